@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+
+.PHONY: chat test lint types
+
+chat: .venv/.installed
+	@$(BIN)/python run_chat.py $(ARGS)
+
+test: lint types
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# mypy does not follow the package mapping in pyproject.toml, so it checks a copy laid out as installed.
+types: .venv/.installed-dev
+	rm -rf build/types && mkdir -p build/types && cp -R ltm benchmarks run_chat.py build/types
+	cp -R agents memory_store prompts build/types/ltm
+	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache .
+
+.venv/.installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ltm needs Python 3.11 or later. Try: make chat PYTHON=python3.12")'
+	@echo "Setting up .venv; this takes a minute, once." >&2
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable . >&2
+	@touch $@
+
+.venv/.installed-dev: .venv/.installed
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,79 @@
+"""The manager's two tools for one turn: every strategy reads and writes through them, and so through the guard."""
+
+import asyncio
+import json
+from typing import Annotated
+
+from autogen_core.tools import FunctionTool
+from pydantic import BaseModel
+
+from ltm.agents.model_use import in_background
+from ltm.memory_store import guard, pipe_format, recall
+from ltm.memory_store.meaning import Meaning
+from ltm.memory_store.records import Outcome
+from ltm.memory_store.store import Store
+from ltm.memory_store.turn import Turn
+
+EMPTY = "|"  # a memory without facts; some servers reject a blank tool result
+
+
+class RemovedFact(BaseModel):
+    fact: str
+    quote: str = ""
+
+
+class MemoryTools:
+    def __init__(self, store: Store, meaning: Meaning, turn: Turn, budget: int) -> None:
+        self.outcome = Outcome()
+        self.refusals: list[str] = []
+        """What the guard refused in the last rewrite."""
+        self.tools = [
+            FunctionTool(self.read_from_memory, "Read the user's memory, or the part that bears on the message."),
+            FunctionTool(self.rewrite_memory, "Replace what you read. A fact goes only if `removed` names it."),
+        ]
+        self._store, self._meaning, self._turn, self._budget = store, meaning, turn, budget
+        self._read: list[str] | None = None
+
+    async def read_from_memory(self) -> str:
+        self._read = await in_background(self._working_set)
+        return pipe_format.render(self._read) or EMPTY
+
+    async def rewrite_memory(
+        self,
+        memory: Annotated[str, "All facts that still hold and the new ones, each closed by a pipe"],
+        removed: Annotated[
+            list[RemovedFact], "Each old fact that goes or changes, with the user's words that justify it"
+        ] = [],  # noqa: B006 (the schema needs a default)
+    ) -> str:
+        removals = [guard.Removal(item.fact, item.quote) for item in removed]
+        verdict = await in_background(lambda: self._review(memory, removals))
+        held = tuple(proposal for proposal in verdict.proposals if proposal.before) if verdict.needs_consent else ()
+        proposals = [proposal for proposal in verdict.proposals if proposal not in held]
+
+        def write() -> Outcome:
+            written = self._store.apply(proposals, "turn", self._turn.said, self._turn.at)
+            self.outcome += written + Outcome(held=held)
+            return written
+
+        written = await asyncio.to_thread(write)
+        self.refusals = verdict.refusals
+        self._read = None if written.edits else self._read
+        return json.dumps(
+            {"status": "waiting for the user's yes" if held else written.status, "refused": verdict.refusals},
+            ensure_ascii=False,
+        )
+
+    async def repeated(self) -> Outcome:
+        """Tells "already known" from "nothing to save", which is not left to the model."""
+        unchanged = [] if self.outcome.edits or self.outcome.held else self._read or []
+        return Outcome(known=tuple(await in_background(lambda: guard.repeated(unchanged, self._turn, self._meaning))))
+
+    def _review(self, memory: str, removals: list[guard.Removal]) -> guard.Verdict:
+        read = self._working_set() if self._read is None else self._read
+        # A later rewrite in the same exchange may still carry what an earlier one settled.
+        settled = {edit.before for edit in self.outcome.edits}
+        return guard.review(read, memory, [r for r in removals if r.fact not in settled], self._turn, self._meaning)
+
+    def _working_set(self) -> list[str]:
+        about = " ".join([self._turn.said, *(line.text for line in self._turn.earlier if line.speaker == "user")][:2])
+        return [fact.text for fact in recall.working_set(self._store.facts(), about, self._meaning, self._budget)]

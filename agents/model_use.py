@@ -1,0 +1,62 @@
+"""What the agents and the model client agree on beyond AutoGen's own interface."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from autogen_core.models import LLMMessage
+
+from ltm.memory_store.errors import ModelError
+from ltm.memory_store.recall import estimate_tokens
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Hints:
+    """Passed as `extra_create_args["hints"]`. The embedded model uses them, and an endpoint never sees them."""
+
+    agent: Literal["conversing", "manager"]
+    prefix: tuple[LLMMessage, ...] = ()
+    """How every such request opens. It is cached on disk, so it must hold no text of the user's."""
+    grammar: str | None = None
+    warm_up: bool = False
+    """The request is only there to have its prompt read ahead of time."""
+
+
+class ToolsUnsupportedError(ModelError):
+    """The endpoint refuses requests that carry tools."""
+
+
+class ContextOverflowError(ModelError):
+    """The prompt was too long. The client has lowered its limit, so a prompt built afresh will be shorter."""
+
+
+def shortened(text: str, tokens: int) -> str:
+    """`text` without as much of its middle as it takes to fit."""
+    keep = len(text)
+    while estimate_tokens(text if keep == len(text) else text[: keep // 2] + text[-keep // 2 :]) > tokens and keep > 40:
+        keep = min(keep * 9 // 10, max(tokens, 10) * 4)
+    return text if keep == len(text) else f"{text[: keep // 2]}\n[…]\n{text[-keep // 2 :]}"
+
+
+async def in_background(work: Callable[[], T]) -> T:
+    """Like `asyncio.to_thread`, except that work which was abandoned does not keep the program from ending."""
+    loop = asyncio.get_running_loop()
+    future: asyncio.Future[T] = loop.create_future()
+
+    def run() -> None:
+        try:
+            result = work()
+            finish: Callable[[], None] = lambda: future.set_result(result)  # noqa: E731
+        except BaseException as caught:
+            error = caught
+            finish = lambda: future.set_exception(error)  # noqa: E731
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(lambda: None if future.done() else finish())
+
+    threading.Thread(target=run, daemon=True).start()
+    return await future

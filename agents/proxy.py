@@ -1,0 +1,78 @@
+"""The function-calling UserProxy: it runs the calls that it is sent and replies by itself."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from autogen_agentchat.agents import BaseChatAgent
+from autogen_agentchat.base import Response
+from autogen_agentchat.messages import BaseChatMessage, StructuredMessage
+from autogen_core import CancellationToken, FunctionCall
+from autogen_core.models import FunctionExecutionResult
+from autogen_core.tools import BaseTool
+from pydantic import BaseModel, ValidationError
+
+CALLS_A_REPLY = 8
+
+
+class Calls(BaseModel):
+    calls: list[FunctionCall]
+
+
+class Results(BaseModel):
+    results: list[FunctionExecutionResult]
+
+
+class FunctionCallingUserProxy(BaseChatAgent):
+    def __init__(self, tools: Sequence[BaseTool[Any, Any]]) -> None:
+        super().__init__("UserProxy", "Runs the memory manager's function calls, with no person involved.")
+        self._tools = tools
+
+    @property
+    def produced_message_types(self) -> Sequence[type[BaseChatMessage]]:
+        return (StructuredMessage[Results],)
+
+    async def on_messages(self, messages: Sequence[BaseChatMessage], cancellation_token: CancellationToken) -> Response:
+        contents = [getattr(message, "content", None) for message in messages]
+        calls = [call for content in contents if isinstance(content, Calls) for call in content.calls]
+        results = await run_calls(self._tools, calls, cancellation_token)
+        return Response(chat_message=StructuredMessage[Results](source=self.name, content=Results(results=results)))
+
+    async def on_reset(self, cancellation_token: CancellationToken) -> None:
+        """It keeps no state."""
+
+
+async def run_calls(
+    tools: Sequence[BaseTool[Any, Any]], calls: Sequence[FunctionCall], token: CancellationToken
+) -> list[FunctionExecutionResult]:
+    """Run calls one after another: AutoGen's own agent runs them at once, and two writes then race."""
+    by_name = {tool.name: tool for tool in tools}
+    results = []
+    for number, call in enumerate(calls):
+        tool = by_name.get(call.name)
+        if tool is None:
+            problem = f"There is no such tool; the tools are {', '.join(by_name)}."
+        elif number >= CALLS_A_REPLY:
+            problem = f"One reply may make at most {CALLS_A_REPLY} calls."
+        else:
+            problem = _problem_with(tool, call.arguments)
+        if tool and not problem:
+            content = tool.return_value_as_string(await tool.run_json(json.loads(call.arguments), token, call.id))
+        else:
+            content = f"Error: {problem}"
+        results.append(
+            FunctionExecutionResult(content=content, name=call.name, call_id=call.id, is_error=bool(problem))
+        )
+    return results
+
+
+def _problem_with(tool: BaseTool[Any, Any], arguments: str) -> str:
+    try:
+        tool.args_type().model_validate_json(arguments)
+    except ValidationError as error:
+        return "; ".join(
+            f"{'.'.join(map(str, item['loc'])) or 'arguments'}: {item['msg']}" for item in error.errors()[:3]
+        )
+    # The caller, never the model, says whose memory this is.
+    unknown = sorted(set(json.loads(arguments)) - set(tool.args_type().model_fields))
+    return f"{tool.name} has no argument {unknown[0]}." if unknown else ""

@@ -1,0 +1,14 @@
+"""The `steps` strategy, for models that can neither call tools nor copy a list.
+
+A small model restates well and judges badly, so it only restates. Each other step is a module of its own:
+
+- `kinds`: is a sentence news, a request to forget, make-believe, or nothing?
+- `restate`: the model turns news into short third-person notes.
+- `judge`: does a note repeat an old claim, outdate it, or stand beside it?
+- `forgetting`: which claims does a request to forget mean?
+- `strategy`: runs them in order, and issues the tool calls.
+"""
+
+from ltm.agents.steps.strategy import Steps
+
+__all__ = ["Steps"]

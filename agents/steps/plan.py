@@ -1,0 +1,112 @@
+"""The memory as one turn means to leave it, built claim by claim."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from ltm.agents.steps.judge import Relation, relation
+from ltm.memory_store import pipe_format
+from ltm.memory_store.language.claims import Claim, claims, remainder
+from ltm.memory_store.language.words import content, is_english
+from ltm.memory_store.meaning import Meaning, similarities
+from ltm.memory_store.records import fact_key
+
+_CLAIMS_JUDGED = 6
+_SAME_IN_ANOTHER_LANGUAGE = 0.92
+
+
+class Note(NamedTuple):
+    text: str
+    said: str
+    in_english: tuple[str, ...] | None = None
+    """For a note in another language: what it says, as far as the translation could be confirmed."""
+
+
+class Plan:
+    def __init__(self, read: list[str], meaning: Meaning, trace: Callable[[str], None]) -> None:
+        self.read = read
+        self.known: list[str] = []
+        self._meaning, self._trace = meaning, trace
+        self._claims = {fact: claims(fact) for fact in read}
+        self._dropped: dict[str, set[Claim]] = {}
+        self._quotes: dict[str, str] = {}
+        self._added: list[str] = []
+
+    @property
+    def changes_memory(self) -> bool:
+        return bool(self._added or self._dropped)
+
+    def claims(self) -> list[Claim]:
+        return [
+            claim for fact, parts in self._claims.items() for claim in parts if claim not in self._dropped.get(fact, ())
+        ]
+
+    def read_as(self, fact: str, in_english: tuple[str, ...]) -> None:
+        """Judge a fact in another language by its translation, if that is one claim: only the whole of it can go."""
+        translated = [claim for text in in_english for claim in claims(text)]
+        if len(translated) == 1:
+            self._claims[fact] = translated
+
+    def drop(self, outdated: Iterable[Claim], quote: str) -> None:
+        for claim in outdated:
+            for fact in self._holders(claim):
+                self._dropped.setdefault(fact, set()).add(claim)
+                self._quotes[fact] = quote
+
+    def fit_in(self, note: Note) -> None:
+        """Add the note unless all of it is known, and drop what it outdates."""
+        if twin := self._twin(note):
+            self.known.append(twin)
+            return
+        new_claims = [
+            claim for text in ((note.text,) if note.in_english is None else note.in_english) for claim in claims(text)
+        ]
+        repeated = []
+        for new in new_claims:
+            relations = {old: relation(old, new, note.said, self._meaning) for old in self._nearest(new)}
+            self._trace(
+                f"{new.text!r} {', '.join(f'{r.value} {old.text!r}' for old, r in relations.items() if r is not Relation.COEXISTS) or 'is new'}"
+            )
+            same = [old for old, found in relations.items() if found is Relation.REPEATS]
+            repeated += same[:1]
+            self.drop([old for old, found in relations.items() if found is Relation.OUTDATES and not same], note.said)
+        if new_claims and len(repeated) == len(new_claims):
+            self.known += [self._holders(claim)[0] for claim in repeated]
+        elif not any(content(note.text) <= content(added) for added in self._added):
+            self._added.append(note.text)
+
+    def as_rewrite(self) -> dict[str, object]:
+        kept = (
+            remainder(self._claims[fact], self._dropped[fact]) if fact in self._dropped else fact for fact in self.read
+        )
+        return {
+            "memory": pipe_format.render([*filter(None, kept), *self._added]),
+            "removed": [{"fact": fact, "quote": quote} for fact, quote in self._quotes.items()],
+        }
+
+    def _twin(self, note: Note) -> str | None:
+        standing = [fact for fact in self.read if fact not in self._dropped]
+        twins = [fact for fact in standing if fact_key(fact) == fact_key(note.text)]
+        if not twins and standing and not is_english(note.text):
+            closeness = similarities(self._meaning, note.text, standing) or []
+            digits = sorted(filter(str.isdigit, content(note.text)))
+            twins = [
+                f
+                for f, close in zip(standing, closeness, strict=False)
+                if close >= _SAME_IN_ANOTHER_LANGUAGE and sorted(filter(str.isdigit, content(f))) == digits
+            ]
+        return twins[0] if twins else None
+
+    def _nearest(self, new: Claim) -> list[Claim]:
+        """The entailment model is too slow to read every pair."""
+        old = [claim for claim in dict.fromkeys(self.claims()) if is_english(claim.text)]
+        if len(old) <= _CLAIMS_JUDGED:
+            return old
+        closeness = similarities(self._meaning, new.text, [claim.text for claim in old]) or [0.0] * len(old)
+        scores = {
+            claim: close + 0.1 * len(content(claim.text) & content(new.text))
+            for claim, close in zip(old, closeness, strict=True)
+        }
+        return sorted(old, key=scores.__getitem__, reverse=True)[:_CLAIMS_JUDGED]
+
+    def _holders(self, claim: Claim) -> list[str]:
+        return [fact for fact, parts in self._claims.items() if claim in parts]

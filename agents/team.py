@@ -1,0 +1,104 @@
+"""Takes one turn's news through the manager and the proxy, within fixed bounds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from autogen_agentchat.messages import BaseChatMessage, StopMessage, TextMessage
+from autogen_core import CancellationToken
+from autogen_core.models import ChatCompletionClient
+
+from ltm.agents.manager import GaveUpError, MemoryManagerAgent, Strategy
+from ltm.agents.memory_tools import MemoryTools
+from ltm.agents.model_use import ContextOverflowError, ToolsUnsupportedError
+from ltm.agents.proxy import Calls, FunctionCallingUserProxy, Results
+from ltm.agents.rewrite import MODEL_CALLS, NoToolCallError, rewrite
+from ltm.agents.steps import Steps
+from ltm.memory_store.errors import ModelError, StoreError
+from ltm.memory_store.language.secrets import MASK, mask_secrets, mask_unless_asked
+from ltm.memory_store.meaning import Meaning
+from ltm.memory_store.records import Outcome
+from ltm.memory_store.store import Store
+from ltm.memory_store.turn import Line, Turn
+from ltm.prompts import Prompts
+
+SECRET_NOTE = 'A secret was left out. To keep one, say "remember ..." or use add.'
+_REWRITE_TOKENS = 1_200
+_STEPS_TOKENS = 2_000
+_TURNS_WITHOUT_TOOLS = 2
+
+Trace = Callable[[str, str], None]
+"""Is given a speaker and what it said."""
+
+
+@dataclass
+class MemoryTeam:
+    client: ChatCompletionClient
+    store: Store
+    meaning: Meaning
+    prompts: Prompts
+    strategy: str
+    trace: Trace
+    _turns_without_tools: int = 0
+
+    async def learn(self, said: str, at: datetime, earlier: Sequence[Line] = (), notes: Sequence[str] = ()) -> Outcome:
+        if self.store.folder.read_only:
+            raise StoreError("Incognito: memory is read, and nothing is written.")
+        masked = mask_unless_asked(said)
+        turn = Turn(masked, at, tuple(Line(line.speaker, mask_secrets(line.text)) for line in earlier))
+        # Notes may hold the secret in a form that no pattern knows.
+        outcome = await self._learn(turn, [mask_secrets(note) for note in notes] if masked == said else [])
+        return outcome + Outcome(notes=(SECRET_NOTE,) if masked.count(MASK) > said.count(MASK) else ())
+
+    async def _learn(self, turn: Turn, notes: Sequence[str]) -> Outcome:
+        reasons = []
+        if self.strategy == "rewrite" and self._turns_without_tools < _TURNS_WITHOUT_TOOLS:
+            tools = MemoryTools(
+                self.store, self.meaning, turn, min(_REWRITE_TOKENS, self.client.remaining_tokens([]) // 6)
+            )
+            try:
+                await self._exchange(rewrite(self.client, self.prompts, tools.tools, turn, notes), tools, turn)
+                self._turns_without_tools = 0
+                return tools.outcome + await tools.repeated()
+            except (GaveUpError, ModelError) as error:
+                if tools.outcome.edits or tools.outcome.held:
+                    return tools.outcome + Outcome(
+                        notes=tuple(tools.refusals or [f"The manager stopped early: {error}"])
+                    )
+                if not isinstance(error, GaveUpError | ToolsUnsupportedError | ContextOverflowError):
+                    raise
+                self._turns_without_tools += isinstance(error, NoToolCallError | ToolsUnsupportedError)
+                reasons.append(str(error).rstrip("."))
+                self.trace("MemoryManagerAgent", f"The model could not rewrite memory ({error}); going on in steps.")
+        tools = MemoryTools(self.store, self.meaning, turn, _STEPS_TOKENS)
+        steps = Steps(self.client, self.prompts, self.meaning, turn, self.trace)
+        try:
+            await self._exchange(steps.run(), tools, turn)
+        except GaveUpError as error:
+            why = "; then ".join([*reasons, str(error)])
+            raise ModelError(
+                f"The model gave no usable answer: {why}. Nothing was saved; try another --model."
+            ) from None
+        outcome = tools.outcome + Outcome(notes=(*steps.notes, *tools.refusals))
+        return replace(outcome, known=tuple(steps.known))
+
+    async def _exchange(self, strategy: Strategy, tools: MemoryTools, turn: Turn) -> None:
+        manager, proxy, token = MemoryManagerAgent(strategy), FunctionCallingUserProxy(tools.tools), CancellationToken()
+        message: BaseChatMessage = TextMessage(source=proxy.name, content=turn.said)
+        try:
+            for agent in (manager, proxy) * (MODEL_CALLS + 1):
+                self.trace(message.source, describe(getattr(message, "content", "")))
+                message = (await agent.on_messages([message], token)).chat_message
+                if isinstance(message, StopMessage):
+                    return
+        finally:
+            await manager.on_reset(token)
+        raise GaveUpError("the exchange reached its bound")
+
+
+def describe(content: object) -> str:
+    if isinstance(content, Calls):
+        return "\n".join(f"{call.name}({call.arguments.removeprefix('{').removesuffix('}')})" for call in content.calls)
+    if isinstance(content, Results):
+        return "\n".join(result.content.strip() for result in content.results)
+    return str(content)

@@ -1,0 +1,122 @@
+"""How often the memory manager is right, on any model.
+
+    python benchmarks/manager.py benchmarks/cases/held_out.jsonl [--model ... --base-url ... --strategy ...]
+
+Each case stores `before`, passes `say` to `learn`, and reads the facts. It passes when every `must` pattern matches a
+fact, no `must_not` pattern does, each fact of `before` that `may_go` does not list is still there word for word, and
+the number of facts grew by at most `max_new`. It loses a fact when one that had to stay is gone, or when a `must`
+pattern that matched before no longer does.
+"""
+
+import argparse
+import json
+import re
+import statistics
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from ltm import LtmError, Memory
+from ltm.agents import team
+from ltm.memory_store import guard, pipe_format
+from ltm.memory_store.records import Proposal
+
+
+@dataclass
+class Result:
+    right: bool
+    lost: bool
+    seconds: float
+    after: list[str]
+    trace: list[str]
+
+
+def judged(case: dict[str, Any], after: list[str]) -> tuple[bool, bool]:
+    """Whether the case is right, and whether it lost a fact."""
+
+    def found(pattern: str, facts: list[str]) -> bool:
+        return any(re.search(pattern, fact, re.IGNORECASE) for fact in facts)
+
+    dropped = any(fact not in after and fact not in case["may_go"] for fact in case["before"])
+    missing = [pattern for pattern in case["must"] if not found(pattern, after)]
+    forbidden = any(found(pattern, after) for pattern in case["must_not"])
+    right = not (dropped or missing or forbidden or len(after) - len(case["before"]) > case["max_new"])
+    return right, dropped or any(found(pattern, case["before"]) for pattern in missing)
+
+
+def run(case: dict[str, Any], settings: dict[str, Any]) -> Result:
+    trace: list[str] = []
+    with (
+        tempfile.TemporaryDirectory() as home,
+        Memory(home, trace=lambda speaker, said: trace.append(f"{speaker}: {said}"), **settings) as memory,
+    ):
+        memory.add(case["before"])
+        started, failed = time.perf_counter(), False
+        try:
+            memory.learn(case["say"], datetime.fromisoformat(case["at"]) if "at" in case else None)
+        except LtmError as error:
+            trace.append(f"failed: {error}")
+            failed = True
+        seconds = time.perf_counter() - started
+        after = [fact.text for fact in memory.facts()]
+    right, lost = judged(case, after)
+    return Result(right and not failed, lost, seconds, after, trace)
+
+
+def unguarded(read: Sequence[str], rewrite: str, *_: object) -> guard.Verdict:
+    """Takes a rewrite as it stands."""
+    written = pipe_format.parse(rewrite)
+    removals = [Proposal(before=fact) for fact in read if fact not in written]
+    return guard.Verdict(removals + [Proposal(after=fact) for fact in written if fact not in read])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("files", nargs="+", type=Path)
+    for flag in ("--model", "--base-url", "--strategy"):
+        parser.add_argument(flag)
+    parser.add_argument("--local", action="store_true", default=None)
+    parser.add_argument("--only", default="", help="a regular expression for the ids to run")
+    parser.add_argument("--no-guard", action="store_true", help="take each rewrite as it stands")
+    parser.add_argument("--no-fallback", action="store_true", help="do not go on in steps after a refused rewrite")
+    parser.add_argument("--show-failures", action="store_true", help="never use this on cases that are held out")
+    options = parser.parse_args()
+    settings = {name: getattr(options, name) for name in ("model", "base_url", "strategy", "local")}
+    lines = [line for path in options.files for line in path.read_text(encoding="utf-8").splitlines() if line.strip()]
+    cases = [case for case in map(json.loads, lines) if re.search(options.only, case["id"])]
+
+    by_kind: dict[str, list[Result]] = defaultdict(list)
+    with ExitStack() as stack:
+        if options.no_guard:
+            stack.enter_context(patch.object(guard, "review", unguarded))
+            stack.enter_context(patch.object(guard, "REMOVALS_WITHOUT_ASKING", 10**9))
+        if options.no_fallback:
+            stack.enter_context(patch.object(team.Steps, "_sentences", lambda _: []))
+        run(cases[0], settings)  # loads the models, which is not what is timed
+        for case in cases:
+            result = run(case, settings)
+            by_kind[case["kind"]].append(result)
+            if options.show_failures and not result.right:
+                print(
+                    f"{'LOST' if result.lost else 'wrong'} {case['id']}: {case['say']}", *result.trace[1:], sep="\n    "
+                )
+                print(f"    gone: {[f for f in case['before'] if f not in result.after]}")
+                print(f"    new: {[f for f in result.after if f not in case['before']]}", flush=True)
+
+    print("| kind | right | lost a fact | median s |\n| --- | --- | --- | --- |")
+    for kind, results in [*by_kind.items(), ("all", [result for group in by_kind.values() for result in group])]:
+        right, median = sum(result.right for result in results), statistics.median(result.seconds for result in results)
+        print(
+            f"| {kind} | {right}/{len(results)} ({right / len(results):.0%}) | {sum(r.lost for r in results)} | {median:.1f} |"
+        )
+
+
+if __name__ == "__main__":
+    main()

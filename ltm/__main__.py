@@ -1,0 +1,5 @@
+import sys
+
+from ltm.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,175 @@
+"""What each command does: one call to `Memory`, shown as text or as JSON."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+from dataclasses import asdict
+from datetime import date, datetime, time
+from typing import Any
+
+from ltm.cli import text
+from ltm.cli.text import Row, print_rows, warn
+from ltm.memory import Memory
+from ltm.memory_store import files, limits
+from ltm.memory_store.errors import InvalidInputError, StoreError
+from ltm.memory_store.records import Outcome
+from ltm.settings import VARIABLES, is_set
+
+
+def given_settings(options: Namespace) -> dict[str, Any]:
+    given = {name: getattr(options, name, None) for name in VARIABLES}
+    if given["home"] is None and options.default_home and not is_set("home"):
+        given["home"] = options.default_home
+    return given
+
+
+def open_memory(options: Namespace) -> Memory:
+    return Memory(notify=warn, trace=trace if options.verbose else None, **given_settings(options))
+
+
+def trace(speaker: str, said: str) -> None:
+    print_rows([Row(f"  [{speaker}] " + said.replace("\n", "\n    "), "dim")], aside=True)
+
+
+def parse_time(value: str, time_of_a_bare_date: time) -> datetime:
+    try:
+        is_bare = len(value) <= len("2026-03-10")
+        return (
+            datetime.combine(date.fromisoformat(value), time_of_a_bare_date)
+            if is_bare
+            else datetime.fromisoformat(value)
+        )
+    except ValueError:
+        raise InvalidInputError(
+            f"{value!r} is not an ISO date or time, such as 2026-03-10 or 2026-03-10T14:30."
+        ) from None
+
+
+def print_json(value: object) -> None:
+    from ltm.memory_store.exporting import to_json
+
+    print(to_json(value))
+
+
+def run_chat(options: Namespace) -> int:
+    from ltm.cli.chat import chat
+
+    with open_memory(options) as memory:
+        return chat(memory)
+
+
+def run_replay(options: Namespace) -> int:
+    from ltm.cli.replay import replay_all
+
+    return replay_all(options)
+
+
+def run_learn(options: Namespace) -> int:
+    said = sys.stdin.read(limits.MESSAGE_CHARS + 1) if options.text == "-" else options.text
+    with open_memory(options) as memory:
+        outcome = memory.learn(said, parse_time(options.at, time(12)) if options.at else None)
+        if outcome.held:
+            print_rows([] if options.yes else text.outcome_rows(Outcome(held=outcome.held)), aside=True)
+            if not options.yes and not _agrees("Go ahead?"):
+                _show_outcome(options, outcome) if outcome.edits else None
+                raise StoreError("Nothing was removed. Add --yes to agree.")
+            outcome = Outcome(outcome.edits, outcome.known, outcome.notes) + memory.approve(outcome)
+    return _show_outcome(options, outcome)
+
+
+def run_add(options: Namespace) -> int:
+    return _show_outcome(options, open_memory(options).add(options.texts))
+
+
+def run_list(options: Namespace) -> int:
+    facts = open_memory(options).facts(as_of=parse_time(options.as_of, time.max) if options.as_of else None)
+    return _show(options, facts, text.fact_rows(facts), "Memory is empty.")
+
+
+def run_forget(options: Namespace) -> int:
+    return _show_outcome(options, open_memory(options).forget(options.fact))
+
+
+def run_history(options: Namespace) -> int:
+    changes = open_memory(options).history(options.limit)
+    return _show(options, changes, text.change_rows(changes), "Nothing has changed yet.")
+
+
+def run_why(options: Namespace) -> int:
+    changes = open_memory(options).why(options.fact)
+    return _show(options, changes, text.change_rows(changes))
+
+
+def run_undo(options: Namespace) -> int:
+    return _show_outcome(options, open_memory(options).undo(options.change))
+
+
+def run_edit(options: Namespace) -> int:
+    from ltm.cli.editor import open_in_editor
+
+    return _show_outcome(options, open_memory(options).edit(open_in_editor))
+
+
+def run_erase(options: Namespace) -> int:
+    memory = open_memory(options)
+    if not options.yes:
+        planned = memory.erase_all(dry_run=True) if options.all else memory.erase(options.fact, dry_run=True)
+        print_rows([Row("This will be erased for good:"), *text.erasure_rows(planned)], aside=True)
+        if not _agrees("Erase it?"):
+            raise StoreError("Nothing was erased. Add --yes to agree.")
+    erased = memory.erase_all() if options.all else memory.erase(options.fact)
+    rows = [Row("Erased:"), *text.erasure_rows(erased)] if options.yes else [Row("Erased.")]
+    return _show(options, {"status": "erased", **asdict(erased)}, rows)
+
+
+def run_export(options: Namespace) -> int:
+    from ltm.memory_store.exporting import FORMATS
+
+    memory, path = open_memory(options), options.output or options.file
+    by_suffix = {suffix: name for name, suffix in FORMATS.items()}.get(path.suffix.lower()) if path else None
+    format_name = options.format or ("json" if options.json else by_suffix or "pipe")
+    exported = memory.export(format_name)
+    if path is None:
+        sys.stdout.buffer.write(
+            (text.inert(exported.replace("\r\n", "\n")) if sys.stdout.isatty() else exported).encode()
+        )
+        return 0
+    if path.resolve() == memory.path.resolve():
+        raise InvalidInputError(f"{path} is the memory file itself. Export to another name.")
+    try:
+        # Without the mark, Excel reads a CSV file in a legacy encoding.
+        with open(path, "wb", opener=files.private_opener) as file:
+            file.write(exported.encode("utf-8-sig" if format_name == "csv" else "utf-8"))
+    except OSError as error:
+        raise StoreError(f"Cannot write {path}: {error.strerror}.") from error
+    return 0
+
+
+def run_import(options: Namespace) -> int:
+    outcome = open_memory(options).import_file(options.file, dry_run=options.dry_run, encoding=options.encoding)
+    if not options.dry_run:
+        return _show_outcome(options, outcome)
+    rows = [
+        *(Row(f"would add: {edit.after}") for edit in outcome.edits),
+        *text.outcome_rows(Outcome((), outcome.known, outcome.notes), quiet=True),
+    ]
+    return _show(options, {"status": "dry run", **asdict(outcome)}, rows)
+
+
+def _show_outcome(options: Namespace, outcome: Outcome) -> int:
+    return _show(options, {"status": outcome.status, **asdict(outcome)}, text.outcome_rows(outcome))
+
+
+def _show(options: Namespace, data: object, rows: Iterable[Row], if_empty: str = "") -> int:
+    if options.json:
+        print_json(data)
+    elif data:
+        print_rows(rows)
+    else:
+        print_rows([Row(if_empty, "dim")], aside=True)
+    return 0
+
+
+def _agrees(question: str) -> bool:
+    print(f"{question} [y/N] ", end="" if sys.stdin.isatty() else "\n", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -1,0 +1,132 @@
+"""The command line: its commands and flags, and how errors become exit codes."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ltm.cli import commands
+from ltm.cli.text import warn
+from ltm.memory_store.errors import InvalidInputError, LtmError
+from ltm.settings import STRATEGIES
+
+_FACT: dict[str, Any] = {"metavar": "ID_OR_TEXT", "help": "a fact's id, its text, or words that only it holds"}
+
+
+def main(arguments: Sequence[str] | None = None, default_home: Path | None = None) -> int:
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # facts are Unicode, whatever the locale says
+            stream.reconfigure(encoding="utf-8", errors="surrogateescape" if stream is sys.stdin else "replace")
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    if options.command is None:
+        parser.print_help(sys.stderr)
+        return 2
+    options.default_home = default_home
+    try:
+        status = int(options.run(options) or 0)
+        sys.stdout.flush()
+        return status
+    except LtmError as error:
+        warn(str(error))
+        if getattr(options, "json", False):
+            commands.print_json({"status": "failed", "error": str(error)})
+        return 2 if isinstance(error, InvalidInputError) else 1
+    except KeyboardInterrupt:
+        warn("Interrupted.")
+        return 130
+    except BrokenPipeError:  # as in `ltm list | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="ltm", description="Long-term memory for chat agents. Start with: ltm chat")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version")
+    subparsers = parser.add_subparsers(dest="command", metavar="COMMAND")
+    shared = _settings_flags()
+
+    def command(name: str, summary: str, *, json: bool = True) -> argparse.ArgumentParser:
+        sub = subparsers.add_parser(name, help=summary, description=summary, parents=[shared], allow_abbrev=False)
+        sub.set_defaults(run=getattr(commands, f"run_{name}"))
+        if json:
+            sub.add_argument("--json", action="store_true", help="print JSON and nothing else")
+        return sub
+
+    command("chat", "talk to an assistant that remembers; piped input is one message a line", json=False)
+
+    learn = command("learn", "do to memory what a chat turn does when you say TEXT")
+    learn.add_argument("text", metavar="TEXT", help="the message, or - to read it from standard input")
+    learn.add_argument("--at", metavar="ISO", help="when it was said, such as 2026-03-10T10:00")
+    learn.add_argument("--yes", action="store_true", help="agree to many removals at once")
+
+    command("add", "store each TEXT as typed, with no model").add_argument("texts", metavar="TEXT", nargs="+")
+    listing = command("list", "show the facts, in the file's order")
+    listing.add_argument("--as-of", metavar="DATE", help="as they were at this time, or at the end of this day")
+    command("forget", "take a fact out of memory; undo brings it back").add_argument("fact", **_FACT)
+    command("history", "show the changes as diffs").add_argument(
+        "-n", "--limit", type=int, metavar="N", help="only the last N"
+    )
+    command("why", "show where a fact came from and what it replaced").add_argument("fact", **_FACT)
+    undo = command("undo", "reverse the last change, or a named one")
+    undo.add_argument("change", nargs="?", metavar="CHANGE", help="a number from ltm history, or a fact's id")
+    command("edit", "open the memory in $VISUAL or $EDITOR, and merge with what changed meanwhile")
+
+    erase = command("erase", "remove every trace of a fact, for good")
+    what = erase.add_mutually_exclusive_group(required=True)
+    what.add_argument("fact", nargs="?", **_FACT)
+    what.add_argument("--all", action="store_true", help="everything that is kept for this user")
+    erase.add_argument("--yes", action="store_true", help="do not ask first")
+
+    export = command("export", "write the memory out")
+    export.add_argument("file", nargs="?", type=Path, metavar="FILE", help="default: standard output")
+    export.add_argument("-o", "--output", type=Path, metavar="FILE", help="the same as FILE")
+    export.add_argument(
+        "--format", choices=("pipe", "json", "csv", "markdown"), help="default: by FILE's suffix, or pipe"
+    )
+
+    importing = command("import", "add facts from an export, a list or mem0's JSON, as one change")
+    importing.add_argument("file", type=Path, metavar="FILE")
+    importing.add_argument("--dry-run", action="store_true", help="show what would be added")
+    importing.add_argument("--encoding", help="for a file that is not Unicode, such as windows-1252")
+
+    replay = command("replay", "play scripted conversations and check their expectations")
+    replay.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    replay.add_argument(
+        "--in-place", action="store_true", help="use the real memory folder, as --home does, and not a scratch one"
+    )
+    mode = replay.add_mutually_exclusive_group()
+    mode.add_argument(
+        "--record", action="store_true", help="keep the models' answers in a .recording.json beside each FILE"
+    )
+    mode.add_argument("--playback", action="store_true", help="use those answers, with no model and no network")
+    return parser
+
+
+def _settings_flags() -> argparse.ArgumentParser:
+    flags = argparse.ArgumentParser(add_help=False)
+    add = flags.add_argument_group("settings (also read from the environment and from .env)").add_argument
+    add("--home", metavar="FOLDER", help="the memory folder (LTM_HOME)")
+    add("--user", metavar="NAME", help="whose memory (LTM_USER)")
+    add("--base-url", metavar="URL", help="an OpenAI-compatible endpoint (OPENAI_BASE_URL; its key is OPENAI_API_KEY)")
+    add("--local", action="store_true", default=None, help="the embedded model, whatever key or URL is set (LTM_LOCAL)")
+    add("--model", metavar="NAME", help="the endpoint's model; or, embedded, a hub name or a GGUF file (LTM_MODEL)")
+    add("--strategy", choices=STRATEGIES, help="how the manager works (LTM_STRATEGY)")
+    add("--incognito", action="store_true", default=None, help="read memory and write nothing (LTM_INCOGNITO)")
+    add("--context", metavar="TOKENS", help="the model's context size (LTM_CONTEXT)")
+    add("--timeout", metavar="SECONDS", help="how long to wait for an endpoint (LTM_TIMEOUT)")
+    add("--prompts", metavar="FOLDER", help="prompt files that replace the built-in ones (LTM_PROMPTS)")
+    add("--cache", metavar="FOLDER", help="where models are kept (LTM_CACHE)")
+    add("-v", "--verbose", action="store_true", help="show what the agents say to each other")
+    return flags
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"ltm {version('autogen-ltm')}")
+        parser.exit()

@@ -1,0 +1,87 @@
+"""The chat's slash commands."""
+
+import re
+from collections.abc import Callable, Iterable
+from datetime import time
+
+from ltm.cli import text
+from ltm.cli.commands import parse_time
+from ltm.cli.editor import open_in_editor
+from ltm.cli.screen import Screen
+from ltm.cli.text import Row, print_rows
+from ltm.memory import Memory
+from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.records import Outcome
+
+HELP = """\
+/memory [DATE]     what is remembered now, or was on a date such as 2026-03-10
+/add TEXT          store a fact as typed
+/forget FACT       take a fact out of memory; name it by its id or its words
+/undo [CHANGE]     reverse the last change, or one named by its number or a fact's id
+/history [N]       the last changes
+/why FACT          where a fact came from and what it replaced
+/edit              open the memory in your editor
+/erase FACT        remove every trace of a fact for good; /erase --all for everything
+/clear             start a new conversation; long-term memory stays
+/help              this list
+/exit              leave, as Ctrl-D does
+
+Alt-Enter (or Esc, then Enter) starts a new line, and a pasted block is one message.
+The up arrow and Ctrl-R recall earlier input. Ctrl-C cancels a reply."""
+_COMMAND = re.compile(r"/([a-z]+)(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)  # not a path such as /etc/hosts
+_HISTORY_SHOWN = 10
+
+
+class SlashCommands:
+    def __init__(self, memory: Memory, screen: Screen, start_afresh: Callable[[], None]) -> None:
+        self._memory, self._screen, self._start_afresh = memory, screen, start_afresh
+
+    async def run(self, line: str) -> bool:
+        """Returns False if the line is a message and not a command."""
+        match = _COMMAND.fullmatch(line)
+        if not match:
+            return False
+        name, argument = match[1].lower(), (match[2] or "").strip()
+        if name in ("add", "forget", "why", "erase") and not argument:
+            raise InvalidInputError(f"Say which fact, as in /{name} {'User keeps bees' if name == 'add' else 'bees'}.")
+        result = await self._erase(argument) if name == "erase" else self._result(name, argument)
+        print_rows(text.outcome_rows(result) if isinstance(result, Outcome) else result)
+        return True
+
+    def _result(self, name: str, argument: str) -> Outcome | Iterable[Row]:
+        memory = self._memory
+        match name:
+            case "memory":
+                as_of = parse_time(argument.removeprefix("--as-of").strip(), time.max) if argument else None
+                return text.fact_rows(memory.facts(as_of=as_of)) or [Row("Memory is empty.", "dim")]
+            case "add":
+                return memory.add(argument)
+            case "forget":
+                return memory.forget(argument)
+            case "undo":
+                return memory.undo(argument or None)
+            case "history":
+                changes = memory.history(int(argument) if re.fullmatch(r"\d{1,9}", argument) else _HISTORY_SHOWN)
+                return text.change_rows(changes) if changes else [Row("Nothing has changed yet.", "dim")]
+            case "why":
+                return text.change_rows(memory.why(argument))
+            case "edit":
+                return memory.edit(open_in_editor)
+            case "clear":
+                self._start_afresh()
+                return [Row("This is a new conversation. Long-term memory stays.", "dim")]
+            case "help":
+                return [Row(HELP)]
+        raise InvalidInputError(f"There is no command /{name}. /help lists them.")
+
+    async def _erase(self, argument: str) -> list[Row]:
+        memory, everything = self._memory, argument == "--all"
+        planned = memory.erase_all(dry_run=True) if everything else memory.erase(argument, dry_run=True)
+        self._screen.aside([Row("This will be erased for good:"), *text.erasure_rows(planned)])
+        if (await self._screen.read("Erase it? [y/N]") or "").strip().lower() not in ("y", "yes"):
+            return [Row("Nothing was erased.")]
+        memory.erase_all() if everything else memory.erase(argument)
+        # The conversation and the up arrow would both bring it back.
+        self._start_afresh()
+        self._screen.reload_history()
+        return [Row("Erased. This is a new conversation.")]

@@ -1,0 +1,97 @@
+"""The chat in a terminal: line editing and history from prompt_toolkit, streamed Markdown from rich."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.history import History
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.patch_stdout import patch_stdout
+from rich.console import Console
+from rich.live import Live
+from rich.spinner import Spinner
+
+from ltm.cli.text import Row, inert, print_rows
+from ltm.memory_store.errors import StoreError
+from ltm.memory_store.folder import Folder
+from ltm.memory_store.input_history import InputHistory
+
+
+class TerminalScreen:
+    is_interactive = True
+
+    def __init__(self, folder: Folder) -> None:
+        self._typed = InputHistory(folder)
+        self._console = Console(highlight=False)
+        self.reload_history()
+
+    def banner(self, rows: list[Row]) -> None:
+        print_rows(
+            [Row("ltm: a chat that remembers", "bold"), *rows, Row("/help lists the commands; Ctrl-D leaves.\n", "dim")]
+        )
+
+    async def read(self, question: str = "") -> str | None:
+        session: PromptSession[str] = PromptSession() if question else self._session
+        prompt = f"{question} " if question else [("" if os.environ.get("NO_COLOR") else "bold ansicyan", "you> ")]
+        try:
+            # Memory catches up in the background, and its lines appear above the prompt.
+            with patch_stdout(raw=True):
+                return await session.prompt_async(prompt)  # type: ignore[arg-type]
+        except KeyboardInterrupt:
+            return ""
+        except EOFError:
+            return None
+
+    @contextmanager
+    def reply(self) -> Iterator[Callable[[str], None]]:
+        from markdown_it import MarkdownIt
+        from rich.markdown import Markdown
+
+        # rich's own parser takes text in angle brackets for HTML, and drops it.
+        parser = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+        pieces: list[str] = []
+
+        def rendered() -> Markdown | Spinner:
+            markdown = Markdown("", hyperlinks=False)  # a link shows where it leads
+            markdown.parsed = parser.parse(inert("".join(pieces)))
+            return markdown if pieces else waiting
+
+        waiting = Spinner("dots", style="dim")
+        try:
+            with Live(get_renderable=rendered, console=self._console, refresh_per_second=8, transient=True):
+                yield pieces.append
+        finally:
+            if pieces:
+                self._console.print(rendered())
+                self._console.print()
+
+    def aside(self, rows: Iterable[Row]) -> None:
+        print_rows(rows)
+
+    def busy(self, label: str) -> AbstractContextManager[object]:
+        return self._console.status(f"[dim]{label}", spinner_style="dim")
+
+    def reload_history(self) -> None:
+        keys = KeyBindings()
+        keys.add("escape", "enter")(_new_line)
+        self._session: PromptSession[str] = PromptSession(history=_KeptHistory(self._typed), key_bindings=keys)
+
+
+def _new_line(event: KeyPressEvent) -> None:
+    event.current_buffer.insert_text("\n")
+
+
+class _KeptHistory(History):
+    def __init__(self, typed: InputHistory) -> None:
+        super().__init__()
+        self._typed = typed
+
+    def load_history_strings(self) -> Iterable[str]:
+        with suppress(StoreError):
+            return reversed(self._typed.read())
+        return []
+
+    def store_string(self, string: str) -> None:
+        with suppress(OSError, StoreError):  # a full disk must not end the chat
+            self._typed.append(string)

@@ -1,0 +1,106 @@
+"""How facts, changes and outcomes read in a terminal. The commands and the chat share it."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from ltm.memory_store.records import Change, Edit, Fact, Outcome
+
+if TYPE_CHECKING:
+    from ltm.memory_store.erasure import Erasure
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_ANSI = {"dim": "2", "green": "32", "red": "31", "yellow": "33", "bold": "1"}
+_QUOTE_CHARS = 300
+_ORIGINS = {"turn": "you said", "command": "by command", "found": "found in the file"}
+
+
+class Row(NamedTuple):
+    text: str
+    style: str = ""
+
+
+def inert(text: str) -> str:
+    """Text that cannot move the cursor, retitle the window or turn a line around."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def print_rows(rows: Iterable[Row], *, aside: bool = False) -> None:
+    stream = sys.stderr if aside else sys.stdout
+    coloured = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    for text, style in rows:
+        print(f"\x1b[{_ANSI[style]}m{inert(text)}\x1b[0m" if coloured and style else inert(text), file=stream)
+    stream.flush()
+
+
+def warn(message: str) -> None:
+    print_rows([Row(f"ltm: {message}", "yellow")], aside=True)
+
+
+def fact_rows(facts: Sequence[Fact]) -> list[Row]:
+    return [Row(f"{fact.id}  {_one_line(fact.text)}") for fact in facts]
+
+
+def outcome_rows(outcome: Outcome, *, quiet: bool = False) -> Iterator[Row]:
+    """With `quiet`, as beside a chat: dim, and silent when there is nothing to tell."""
+    for edit in outcome.edits:
+        before, after = _one_line(edit.before or ""), _one_line(edit.after or "")
+        what = (
+            f"updated: {before} → {after}"
+            if before and after
+            else f"saved: {after}"
+            if after
+            else f"forgotten: {before}"
+        )
+        yield Row(f"· {what}", "dim") if quiet else Row(what)
+    yield from (Row(f"{'· ' * quiet}already known: {_one_line(text)}", "dim") for text in outcome.known)
+    yield from (Row(f"{'· ' * quiet}{note}", "yellow") for note in outcome.notes)
+    if outcome.held:
+        yield Row(f"This would remove or change {len(outcome.held)} facts, so it needs your yes:", "yellow")
+        yield from (row for held in outcome.held for row in _diff(Edit("", held.before, held.after)))
+    elif outcome.status == "nothing to save" and not quiet:
+        yield Row(outcome.status)
+
+
+def change_rows(changes: Sequence[Change]) -> Iterator[Row]:
+    for change in changes:
+        cause = _ORIGINS.get(change.origin, change.origin)
+        if change.origin == "turn":
+            cause = f'{cause}: "{_quoted(change.said)}"' if change.said else "from your words, since erased"
+        yield Row(
+            f"#{change.id}  {change.at:%Y-%m-%d %H:%M}  {cause}{f' of #{change.undoes}' if change.undoes else ''}",
+            "bold",
+        )
+        yield from (row for edit in change.edits for row in _diff(edit))
+
+
+def erasure_rows(erasure: Erasure) -> Iterator[Row]:
+    for label, items in (
+        ("fact", erasure.facts),
+        ("earlier version", erasure.earlier_versions),
+        ("message", erasure.messages),
+        ("file", erasure.files),
+    ):
+        yield from (Row(f"  {label}: {_quoted(str(item))}", "red") for item in items)
+    for text in erasure.still_mentioned_in:
+        yield Row(f"  Another fact repeats it, and stays unless you erase it too: {_quoted(text)}", "yellow")
+
+
+def _diff(edit: Edit) -> Iterator[Row]:
+    for sign, text, style in (("-", edit.before, "red"), ("+", edit.after, "green")):
+        if text:
+            yield Row(f"  {sign} {_one_line(text)}{f'  [{edit.fact_id}]' if edit.fact_id else ''}", style)
+
+
+def _one_line(text: str) -> str:
+    return re.sub(r"\r\n|\r|\n", " ⏎ ", text)
+
+
+def _quoted(text: str) -> str:
+    return _one_line(
+        text if len(text) <= _QUOTE_CHARS else f"{text[: _QUOTE_CHARS // 2]} … {text[-_QUOTE_CHARS // 2 :]}"
+    )

@@ -1,0 +1,1 @@
+"""Chat models (embedded, behind an endpoint, or recorded) and the small encoders."""

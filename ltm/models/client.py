@@ -1,0 +1,213 @@
+"""An AutoGen model client over any transport that speaks the OpenAI chat format.
+
+AutoGen's own OpenAI client loses tool calls and cut-offs in streams, picks a vendor by the model's name, and
+downloads a tokenizer to count tokens.
+"""
+
+import asyncio
+import json
+import re
+import threading
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Literal, Protocol
+
+from autogen_core import CancellationToken
+from autogen_core.models import (
+    AssistantMessage,
+    ChatCompletionClient,
+    CreateResult,
+    FunctionExecutionResultMessage,
+    LLMMessage,
+    ModelInfo,
+    RequestUsage,
+    SystemMessage,
+)
+from autogen_core.tools import Tool, ToolSchema
+from pydantic import BaseModel
+
+from ltm.agents.model_use import ContextOverflowError, Hints, in_background
+from ltm.memory_store.recall import estimate_tokens
+from ltm.models.replies import Reply
+
+Json = dict[str, Any]
+Emit = Callable[[Json], bool]
+"""Takes a completion or a chunk of one, and returns True when no more is wanted."""
+ToolChoice = Tool | Literal["auto", "required", "none"]
+
+_SMALLEST_CONTEXT = 1024
+_CONTROL_TOKEN = re.compile(r"<\|(?=\w+\|>)")
+
+
+class Transport(Protocol):
+    def send(self, request: Json, hints: Hints, emit: Emit) -> None:
+        """Blocks until the reply is complete. Raises ModelError."""
+
+
+class ChatModel(ChatCompletionClient):
+    def __init__(self, transport: Transport, context_tokens: int) -> None:
+        self._transport = transport
+        self._context_tokens = context_tokens
+        self._last_usage = self._total_usage = RequestUsage(0, 0)
+
+    async def create(
+        self,
+        messages: Sequence[LLMMessage],
+        *,
+        tools: Sequence[Tool | ToolSchema] = (),
+        tool_choice: ToolChoice = "auto",
+        json_output: bool | type[BaseModel] | None = None,
+        extra_create_args: Mapping[str, Any] = {},
+        cancellation_token: CancellationToken | None = None,
+    ) -> CreateResult:
+        items = self._run(_request(messages, tools, tool_choice, json_output, extra_create_args), cancellation_token)
+        return [item async for item in items if isinstance(item, CreateResult)][-1]
+
+    def create_stream(
+        self,
+        messages: Sequence[LLMMessage],
+        *,
+        tools: Sequence[Tool | ToolSchema] = (),
+        tool_choice: ToolChoice = "auto",
+        json_output: bool | type[BaseModel] | None = None,
+        extra_create_args: Mapping[str, Any] = {},
+        cancellation_token: CancellationToken | None = None,
+    ) -> AsyncGenerator[str | CreateResult, None]:
+        request = _request(messages, tools, tool_choice, json_output, extra_create_args)
+        return self._run(request | {"stream": True}, cancellation_token)
+
+    async def _run(self, request: Json, token: CancellationToken | None) -> AsyncGenerator[str | CreateResult, None]:
+        hints = request.pop("hints", Hints("conversing"))
+        loop, stopped, reply = asyncio.get_running_loop(), threading.Event(), Reply()
+        events: asyncio.Queue[Json | None] = asyncio.Queue()
+
+        def emit(event: Json) -> bool:
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(events.put_nowait, event or {})
+            return stopped.is_set()
+
+        sending = asyncio.ensure_future(in_background(lambda: self._transport.send(request, hints, emit)))
+        sending.add_done_callback(lambda _: events.put_nowait(None))
+        if token:
+            token.link_future(sending)
+        try:
+            while (event := await events.get()) is not None:
+                reply.take(event)
+                if events.empty() and (text := reply.new_text()):
+                    yield text
+            await sending
+        except ContextOverflowError:
+            used = estimate_tokens(json.dumps(request["messages"], ensure_ascii=False)) + request.get("max_tokens", 0)
+            self._context_tokens = max(_SMALLEST_CONTEXT, min(self._context_tokens, used) * 3 // 5)
+            raise
+        finally:
+            stopped.set()
+            sending.cancel()
+        if text := reply.new_text(final=True):
+            yield text
+        yield self._result(reply)
+
+    def _result(self, reply: Reply) -> CreateResult:
+        usage = self._last_usage = RequestUsage(
+            *(int(reply.usage.get(f"{kind}_tokens") or 0) for kind in ("prompt", "completion"))
+        )
+        total = self._total_usage
+        self._total_usage = RequestUsage(
+            total.prompt_tokens + usage.prompt_tokens, total.completion_tokens + usage.completion_tokens
+        )
+        if reply.finish_reason in ("length", "content_filter"):  # a call that was cut off is never run
+            return CreateResult(finish_reason="length", content=reply.text, usage=usage, cached=False)
+        if calls := reply.calls:
+            return CreateResult(
+                finish_reason="function_calls", content=calls, thought=reply.text or None, usage=usage, cached=False
+            )
+        return CreateResult(finish_reason="stop", content=reply.text, usage=usage, cached=False)
+
+    async def close(self) -> None:
+        """The transport belongs to whoever made it."""
+
+    def actual_usage(self) -> RequestUsage:
+        return self._last_usage
+
+    def total_usage(self) -> RequestUsage:
+        return self._total_usage
+
+    def count_tokens(self, messages: Sequence[LLMMessage], *, tools: Sequence[Tool | ToolSchema] = ()) -> int:
+        parts = [*wire_messages(messages), *map(_wire_tool, tools)]
+        return sum(estimate_tokens(json.dumps(part, ensure_ascii=False)) for part in parts)
+
+    def remaining_tokens(self, messages: Sequence[LLMMessage], *, tools: Sequence[Tool | ToolSchema] = ()) -> int:
+        return self._context_tokens - self.count_tokens(messages, tools=tools)
+
+    @property
+    def model_info(self) -> ModelInfo:
+        return ModelInfo(
+            vision=False, function_calling=True, json_output=True, structured_output=False, family="unknown"
+        )
+
+    @property
+    def capabilities(self) -> Any:
+        return self.model_info
+
+
+def wire_messages(messages: Sequence[LLMMessage]) -> list[Json]:
+    """Only the keys that every server knows, and no blank content."""
+    wire: list[Json] = []
+    for message in messages:
+        if isinstance(message, FunctionExecutionResultMessage):
+            wire += [{"role": "tool", "tool_call_id": r.call_id, "content": _inert(r.content)} for r in message.content]
+        elif isinstance(message, AssistantMessage) and not isinstance(message.content, str):
+            calls = [
+                {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": _valid_json(c.arguments)}}
+                for c in message.content
+            ]
+            wire.append(
+                {"role": "assistant", "tool_calls": calls} | ({"content": message.thought} if message.thought else {})
+            )
+        else:
+            role = (
+                "system"
+                if isinstance(message, SystemMessage)
+                else "assistant"
+                if isinstance(message, AssistantMessage)
+                else "user"
+            )
+            wire.append({"role": role, "content": _inert(str(message.content))})
+    return wire
+
+
+def _inert(text: str) -> str:
+    """Local servers read `<|im_end|>` in a message as the real end of that message."""
+    return _CONTROL_TOKEN.sub("<\u200b|", text) if text.strip() else "…"
+
+
+def _valid_json(arguments: str) -> str:
+    """Servers parse earlier calls again, and reject the whole request for one that was malformed."""
+    with suppress(ValueError):
+        if isinstance(json.loads(arguments), dict):
+            return arguments
+    return "{}"
+
+
+def _wire_tool(tool: Tool | ToolSchema) -> Json:
+    schema = tool.schema if isinstance(tool, Tool) else tool
+    return {"type": "function", "function": {key: value for key, value in schema.items() if key != "strict"}}
+
+
+def _request(
+    messages: Sequence[LLMMessage],
+    tools: Sequence[Tool | ToolSchema],
+    choice: ToolChoice,
+    json_output: object,
+    extra: Mapping[str, Any],
+) -> Json:
+    request: Json = {"messages": wire_messages(messages), **extra}
+    if tools:
+        request["tools"] = [_wire_tool(tool) for tool in tools]
+        if choice != "auto":
+            request["tool_choice"] = (
+                choice if isinstance(choice, str) else {"type": "function", "function": {"name": choice.name}}
+            )
+    if json_output:
+        request["response_format"] = {"type": "json_object"}
+    return request

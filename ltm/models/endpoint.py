@@ -1,0 +1,142 @@
+"""Any OpenAI-compatible endpoint. It learns which fields a server refuses, and explains the errors that remain."""
+
+import json
+import re
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import httpx2
+import openai
+
+from ltm.agents.model_use import ContextOverflowError, Hints, ToolsUnsupportedError
+from ltm.memory_store.errors import ModelError
+from ltm.models.client import Emit, Json
+from ltm.settings import Settings
+
+RETRIES = 3
+_OPTIONAL_FIELDS = ("temperature", "tool_choice", "max_completion_tokens", "max_tokens", "stream")
+_OVERFLOW = re.compile(
+    r"context[ _](length|size|window)|maximum context|too many tokens|(prompt|input) is too long", re.IGNORECASE
+)
+_NO_TOOLS = re.compile(r"\btools?\b|tool[ _-](use|call|choice)|function[ _-]call|--jinja", re.IGNORECASE)
+_REMEDIES = {
+    401: "Check OPENAI_API_KEY.",
+    403: "Check that OPENAI_API_KEY may use this model.",
+    404: "Check --model, and --base-url, which usually ends in /v1.",
+    429: "The rate limit or quota is used up: wait, or use --local.",
+}
+
+
+class Endpoint:
+    def __init__(self, settings: Settings) -> None:
+        url = urlsplit(settings.base_url or "")
+        is_azure = (url.hostname or "").endswith(".azure.com")
+        self._settings = settings
+        self._model = settings.model
+        self._refused: set[str] = set()
+        self._uses_completion_tokens = False
+        self._client = openai.OpenAI(
+            base_url=url._replace(query="").geturl(),
+            api_key=settings.api_key or "no-key",
+            default_query=dict(parse_qsl(url.query)),
+            default_headers={"api-key": settings.api_key} if is_azure and settings.api_key else None,
+            timeout=openai.Timeout(settings.timeout, connect=min(10, settings.timeout)),
+            max_retries=RETRIES,
+        )
+
+    def send(self, request: Json, hints: Hints, emit: Emit) -> None:
+        if hints.warm_up:
+            return
+        where = self._settings.destination
+        try:
+            self._model = self._model or self._only_model()
+            while True:  # each round drops or renames a field, so it ends
+                body = self._adapted(request)
+                try:
+                    return self._post(body, emit)
+                except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+                    if _OVERFLOW.search(self._reason(error)) or not self._adapt(body, self._reason(error)):
+                        raise
+        except (openai.APITimeoutError, httpx2.TimeoutException) as error:
+            raise ModelError(
+                f"{where} did not answer within {self._settings.timeout} s. Raise --timeout, or use --local."
+            ) from error
+        except (openai.APIConnectionError, httpx2.HTTPError) as error:
+            raise ModelError(
+                f"Cannot reach {where}, or it hung up. Check that the server is running, and --base-url."
+            ) from error
+        except openai.APIError as error:
+            raise self._explained(error, request) from error
+        except json.JSONDecodeError as error:
+            raise ModelError(f"{where} did not answer in JSON. Check --base-url; it usually ends in /v1.") from error
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _post(self, body: Json, emit: Emit) -> None:
+        stream = self._client.post(
+            "/chat/completions", body=body, cast_to=object, stream=True, stream_cls=openai.Stream[Any]
+        )
+        with stream:
+            # A server may answer whole although a stream was asked for.
+            if "event-stream" not in stream.response.headers.get("content-type", ""):
+                whole = json.loads(stream.response.read())
+                if not isinstance(whole, dict) or not whole.get("choices"):
+                    raise openai.APIError("The answer holds no reply", stream.response.request, body=whole)
+                emit(whole)
+                return
+            for chunk in stream:
+                if emit(chunk):
+                    return
+
+    def _adapted(self, request: Json) -> Json:
+        body = {"model": self._model, **request}
+        if self._uses_completion_tokens and "max_tokens" in body:
+            body["max_completion_tokens"] = body.pop("max_tokens")
+        return {name: value for name, value in body.items() if name not in self._refused}
+
+    def _adapt(self, body: Json, reason: str) -> bool:
+        if "max_tokens" in body and "max_completion_tokens" in reason:
+            self._uses_completion_tokens = True
+            return True
+        named = next((name for name in _OPTIONAL_FIELDS if name in body and name in reason), None)
+        self._refused.update([named] if named else [])
+        return named is not None
+
+    def _only_model(self) -> str:
+        try:
+            names = [model.id for model in self._client.models.list().data]
+        except (openai.APIStatusError, AttributeError, TypeError):
+            names = []
+        if len(names) > 1:
+            raise ModelError(
+                f"{self._settings.destination} serves several models. Choose one with --model: {', '.join(names[:20])}"
+            )
+        return names[0] if names else "default"  # a server with one model takes any name
+
+    def _reason(self, error: openai.APIError) -> str:
+        body: Any = error.body
+        if isinstance(body, dict):
+            body = body.get("error", body)
+        if isinstance(body, dict) and body.get("message"):
+            body = f"{body['message']} ({body['param']})" if body.get("param") else body["message"]
+        reason = " ".join(str(body or error.message).split())
+        return (
+            reason.replace(self._settings.api_key, "[key]")
+            if len(self._settings.api_key or "") > 7 and self._settings.api_key
+            else reason
+        )[:400]
+
+    def _explained(self, error: openai.APIError, request: Json) -> ModelError:
+        reason, status = self._reason(error), getattr(error, "status_code", None)
+        said = f"{self._settings.destination} answered{f' HTTP {status}' if status else ''}: {reason.rstrip('.')}."
+        if status != 429 and _OVERFLOW.search(reason):
+            return ContextOverflowError(f"{said} Set --context to the model's context size.")
+        if status not in (401, 403, 429) and "tools" in request and _NO_TOOLS.search(reason):
+            return ToolsUnsupportedError(f"{said} Use --strategy steps.")
+        remedy = (
+            f"It was tried {RETRIES + 1} times; try later, or use --local."
+            if (status or 0) >= 500
+            else _REMEDIES.get(status or 0, "")
+        )
+        return ModelError(f"{said} {remedy}".strip())

@@ -1,0 +1,95 @@
+"""Records what the models answer during a replay, and gives the same answers later with no model."""
+
+import base64
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ltm.agents.model_use import Hints
+from ltm.memory_store import files
+from ltm.memory_store.errors import ModelError, StoreError
+from ltm.memory_store.meaning import Inference, Meaning, Vectors
+from ltm.models.client import Emit, Json, Transport
+from ltm.models.replies import Reply
+
+VERSION = 1
+_AGAIN = "Record it again with --record."
+
+
+class Recording:
+    """Stands in for both the chat model and the encoders. With real ones given, it records them."""
+
+    def __init__(self, data: Json, real: tuple[Transport, Meaning] | None = None) -> None:
+        self.data: Json = {"version": VERSION, "replies": [], "encodings": {}} | data
+        self._real = real
+        self._played = 0
+
+    @classmethod
+    def load(cls, path: Path) -> "Recording":
+        try:
+            data = json.loads(files.decode(files.read_bytes(path), path))
+            if data["version"] != VERSION or not {"script", "at", "settings"} <= set(data):
+                raise ValueError
+        except StoreError as error:
+            raise StoreError(f"{error} Make the recording with --record.") from None
+        except (KeyError, TypeError, ValueError):
+            raise StoreError(f"{path} is not a recording that this ltm can play. {_AGAIN}") from None
+        return cls(data)
+
+    def save(self, path: Path) -> None:
+        try:
+            path.write_text(json.dumps(self.data, ensure_ascii=False, indent=1) + "\n", encoding="utf-8")
+        except OSError as error:
+            raise StoreError(f"Cannot write {path}: {error.strerror}.") from error
+
+    def send(self, request: Json, hints: Hints, emit: Emit) -> None:
+        if self._real:
+            self._record_reply(self._real[0], request, hints)
+        replies = self.data["replies"]
+        if self._played >= len(replies) or replies[self._played]["agent"] != hints.agent:
+            raise ModelError(f"The agents asked for a reply that the recording does not hold. {_AGAIN}")
+        self._played += 1
+        emit({"choices": [replies[self._played - 1]]})
+
+    def embed(self, texts: Sequence[str], *, multilingual: bool = False) -> Vectors | None:
+        rows = []
+        for text in texts:
+            key = json.dumps(["embed", multilingual, text], ensure_ascii=False)
+            if self._real:
+                self._keep(key, self._real[1].embed([text], multilingual=multilingual))
+            rows.append(self._kept(key))
+        return None if any(row is None for row in rows) else np.stack(rows)
+
+    def infer(self, premise: str, hypothesis: str) -> Inference | None:
+        key = json.dumps(["infer", premise, hypothesis], ensure_ascii=False)
+        if self._real:
+            found = self._real[1].infer(premise, hypothesis)
+            self._keep(key, found and np.concatenate([found[:2], found.features]))
+        values = self._kept(key)
+        return None if values is None else Inference(float(values[0]), float(values[1]), values[2:])
+
+    def _record_reply(self, transport: Transport, request: Json, hints: Hints) -> None:
+        reply = Reply()
+
+        def collect(event: Json) -> bool:
+            reply.take(event)
+            return False
+
+        transport.send(request, hints, collect)
+        calls = [{"id": call.id, "function": {"name": call.name, "arguments": call.arguments}} for call in reply.calls]
+        message = {"content": reply.text, "tool_calls": calls}
+        self.data["replies"].append({"agent": hints.agent, "message": message, "finish_reason": reply.finish_reason})
+
+    def _keep(self, key: str, values: Any) -> None:
+        self.data["encodings"][key] = (
+            None if values is None else base64.b64encode(values.astype("<f2").tobytes()).decode()
+        )
+
+    def _kept(self, key: str) -> Any:
+        if key not in self.data["encodings"]:
+            raise ModelError(f"The agents compared texts that the recording does not hold. {_AGAIN}")
+        packed = self.data["encodings"][key]
+        return packed and np.frombuffer(base64.b64decode(packed), "<f2").astype(np.float32)

@@ -1,0 +1,43 @@
+"""Tool calls for a GGUF model whose chat template knows none, by holding its reply to a JSON schema.
+
+The model is taken through the tools in the order given, and writes the arguments of each.
+"""
+
+from collections.abc import Callable
+
+from ltm.agents.model_use import Hints
+from ltm.models.client import Emit, Json
+from ltm.models.replies import Reply
+
+
+def send(send_plain: Callable[[Json, Hints, Emit], None], request: Json, hints: Hints, emit: Emit) -> None:
+    tools = [tool["function"] for tool in request["tools"]]
+    calls_made = sum("tool_calls" in message for message in request["messages"])
+    tool = tools[min(calls_made, len(tools) - 1)]
+    reply = Reply()
+    if properties := tool["parameters"].get("properties"):
+        messages = _as_plain_text(request["messages"])
+        messages[-1]["content"] += f"\n\nGive the arguments of {tool['name']} as JSON: {', '.join(properties)}."
+        plain = {name: value for name, value in request.items() if name not in ("tools", "tool_choice")}
+        schema = tool["parameters"] | {"required": list(properties)}
+
+        def collect(event: Json) -> bool:
+            reply.take(event)
+            return emit({})
+
+        send_plain(plain | {"messages": messages, "json_schema": schema}, hints, collect)
+    call = {"function": {"name": tool["name"], "arguments": reply.text}}
+    emit({"choices": [{"message": {"tool_calls": [call]}, "finish_reason": reply.finish_reason}], "usage": reply.usage})
+
+
+def _as_plain_text(messages: list[Json]) -> list[Json]:
+    plain = []
+    for message in messages:
+        if "tool_calls" in message:
+            calls = [f"{call['function']['name']} {call['function']['arguments']}" for call in message["tool_calls"]]
+            plain.append({"role": "assistant", "content": "\n".join(calls)})
+        elif message["role"] == "tool":
+            plain.append({"role": "user", "content": f"Result:\n{message['content']}"})
+        else:
+            plain.append(dict(message))
+    return plain

@@ -1,0 +1,164 @@
+"""Settings: flags or arguments first, then the environment, then `.env` in the working directory, then defaults."""
+
+import io
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypedDict
+from urllib.parse import urlsplit
+
+from ltm.memory_store import files
+from ltm.memory_store.errors import InvalidInputError
+
+STRATEGIES = ("rewrite", "steps")
+OPENAI_URL = "https://api.openai.com/v1"
+OPENAI_MODEL = "gpt-5.4-mini"
+EMBEDDED_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+_SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
+
+
+class Options(TypedDict, total=False):
+    """The settings that `Memory` takes by keyword, beside `home` and `user`."""
+
+    base_url: str | None
+    api_key: str | None
+    local: bool | None
+    model: str | None
+    strategy: str | None
+    incognito: bool | None
+    context: int | None
+    timeout: int | None
+    prompts: str | Path | None
+    cache: str | Path | None
+
+
+VARIABLES = {name: f"LTM_{name.upper()}" for name in ("home", "user", *Options.__annotations__)} | {
+    "base_url": "OPENAI_BASE_URL",
+    "api_key": "OPENAI_API_KEY",
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Path
+    user: str
+    base_url: str | None
+    """None means the embedded model."""
+    api_key: str | None = field(repr=False)
+    model: str | None
+    strategy: str
+    incognito: bool
+    context: int
+    timeout: int
+    prompts: Path | None
+    chosen_cache: Path | None
+
+    @property
+    def cache(self) -> Path:
+        import platformdirs
+
+        return self.chosen_cache or platformdirs.user_cache_path("ltm", appauthor=False)
+
+    @property
+    def destination(self) -> str | None:
+        """Where the user's words are sent, without any credentials in the URL."""
+        url = urlsplit(self.base_url or "")
+        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}" if self.base_url else None
+
+
+def load_settings(given: Mapping[str, object]) -> Settings:
+    if unknown := sorted(set(given) - set(VARIABLES)):
+        raise InvalidInputError(f"Unknown setting {unknown[0]!r}; the settings are {', '.join(VARIABLES)}.")
+    from_file = _dotenv()
+    found: dict[str, str] = {}
+    for name, variable in VARIABLES.items():
+        stated = [
+            value for value in (given.get(name), os.environ.get(variable), from_file.get(variable)) if value is not None
+        ]
+        # An empty user or folder is a script's mistake, and falling back would open somebody else's memory.
+        if stated and stated[0] == "" and name in ("user", "home"):
+            raise InvalidInputError(f"The {name} is empty (--{name} or {variable}).")
+        if stated and stated[0] != "":
+            found[name] = str(stated[0])
+
+    has_endpoint = "base_url" in found or "api_key" in found
+    embedded = _switch(found, "local") or not has_endpoint
+    base_url = None if embedded else _url(found.get("base_url", OPENAI_URL))
+    model = found.get("model")
+    if embedded and has_endpoint and not given.get("model") and "gguf" not in (model or "").lower():
+        model = None  # that name was meant for the endpoint
+    is_openai = urlsplit(base_url or "").hostname == urlsplit(OPENAI_URL).hostname
+    strategy = found.get("strategy", "steps" if embedded else "rewrite")
+    if strategy not in STRATEGIES:
+        raise InvalidInputError(f"Unknown strategy {strategy!r} (--strategy or LTM_STRATEGY); choose rewrite or steps.")
+    return Settings(
+        home=_path(found, "home") or _data_folder(),
+        user=found.get("user", files.DEFAULT_USER),
+        base_url=base_url,
+        api_key=None if embedded else _key(found.get("api_key")),
+        model=model or (EMBEDDED_MODEL if embedded else OPENAI_MODEL if is_openai else None),
+        strategy=strategy,
+        incognito=_switch(found, "incognito"),
+        context=_number(found, "context", 2048 if embedded else 32_768 if is_openai else 8192, 1024, 2_000_000),
+        timeout=_number(found, "timeout", 120, 1, 86_400),
+        prompts=_path(found, "prompts"),
+        chosen_cache=_path(found, "cache"),
+    )
+
+
+def is_set(name: str) -> bool:
+    """Whether the environment or `.env` gives this setting."""
+    return VARIABLES[name] in os.environ or VARIABLES[name] in _dotenv()
+
+
+def _dotenv() -> dict[str, str | None]:
+    path = Path(".env")
+    if not path.is_file():
+        return {}
+    from dotenv import dotenv_values
+
+    return dotenv_values(stream=io.StringIO(files.decode(files.read_bytes(path), path.absolute())))
+
+
+def _data_folder() -> Path:
+    import platformdirs
+
+    return platformdirs.user_data_path("ltm", appauthor=False)
+
+
+def _path(found: dict[str, str], name: str) -> Path | None:
+    return Path(os.path.expanduser(found[name])).absolute() if name in found else None  # noqa: PTH111 (never raises)
+
+
+def _switch(found: dict[str, str], name: str) -> bool:
+    value = found.get(name, "0").strip().lower()
+    if value not in _SWITCH:
+        raise InvalidInputError(f"{VARIABLES[name]} is {found[name]!r}; use 1 or 0.")
+    return _SWITCH[value]
+
+
+def _number(found: dict[str, str], name: str, default: int, least: int, most: int) -> int:
+    value = found.get(name, str(default)).strip()
+    if not (value.isdecimal() and len(value) < 10 and least <= int(value) <= most):
+        raise InvalidInputError(
+            f"--{name} or {VARIABLES[name]} is {value!r}; use a whole number from {least} to {most}."
+        )
+    return int(value)
+
+
+def _key(key: str | None) -> str | None:
+    if key and not (key.isascii() and key.strip().isprintable()):
+        raise InvalidInputError("OPENAI_API_KEY holds characters that no key has; copy it again.")
+    return key.strip() if key else None
+
+
+def _url(url: str) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url.strip()
+    except ValueError:
+        pass
+    raise InvalidInputError("--base-url or OPENAI_BASE_URL must be a URL such as http://localhost:11434/v1.")

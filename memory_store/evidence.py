@@ -1,0 +1,191 @@
+"""Whether the user's words support a new fact, or bear on an old one.
+
+Words decide the plain cases, so that most turns need no model; the entailment and embedding models decide the rest.
+"""
+
+import re
+from collections.abc import Sequence
+
+from ltm.memory_store.language import words as english
+from ltm.memory_store.language.attributes import words_for
+from ltm.memory_store.language.claims import claims, identity
+from ltm.memory_store.language.dates import MONTHS, anchor_dates
+from ltm.memory_store.language.voice import REMOVING, asks_to_keep, is_personal, own_sentences, third_person
+from ltm.memory_store.language.words import content, is_english, is_negative, shared, stems, topics, words
+from ltm.memory_store.meaning import Meaning, similarities
+from ltm.memory_store.turn import Turn
+
+_ENTAILED = 0.5
+_CONTRADICTED = 0.3
+_SAME_IN_TRANSLATION = 0.5
+_RELATED = 0.22
+_FAINTLY_RELATED = 0.05
+_PARAPHRASE = 0.45
+_SENTENCES_COMPARED = 40
+
+_INTERCHANGEABLE = (stems("like love enjoy prefer want fan"), stems("live move relocate"), stems("own keep got get"))
+_ALWAYS_IMPLIED = stems("name named called year old previously")
+_YES = re.compile(r"(yes|yeah|yep|yup|correct|right|exactly|indeed|i (am|do|have))\b", re.IGNORECASE)
+_CLAUSE_END = re.compile(r"[,;:] | - | (?:and|but|so|because|though|although) ")
+_CALENDAR_DATE = re.compile(
+    rf"\b(?:\d{{4}}-\d\d(?:-\d\d)?|(?:\d\d?\w{{0,2}} )?(?:{'|'.join(MONTHS)})(?: \d\d?(?:st|nd|rd|th)?\b)?,?(?: \d{{4}})?|20\d\d)\b"
+)
+_SPEAKS_OF_TIME = re.compile(
+    rf"day\b|\b(tomorrow|tonight|ago|days|weeks?|weekend|months?|years?|{'|'.join(MONTHS)})\b", re.IGNORECASE
+)
+_EVERYTHING = re.compile(r"\b(everything|all (of it|you know|my|your)|whole memory)\b", re.IGNORECASE)
+
+
+class Evidence:
+    def __init__(self, turn: Turn, meaning: Meaning) -> None:
+        self._turn = turn
+        self._meaning = meaning
+        self._own = own_sentences(turn.said)
+        self._own_earlier = [s for line in turn.earlier if line.speaker == "user" for s in own_sentences(line.text)]
+        self._statements = [
+            anchor_dates(s, turn.at.date()) for s in self._own + self._pointed_at() if not _only_asks(s)
+        ]
+
+    def supports(self, fact: str, background: list[str], *, strict: bool = False) -> bool:
+        """`background` holds old facts whose words the new one may reuse. `strict` allows no unproven word."""
+        if not self._statements or not words(fact):
+            return False
+        nearest = sorted(self._statements, key=lambda s: -len(shared(content(fact), content(s))))[:_SENTENCES_COMPARED]
+        said = " ".join(nearest)
+        if words(fact) and f" {' '.join(words(fact))} " in f" {' '.join(words(said))} " and not is_english(fact):
+            return True
+        context = " ".join([*background, *(line.text for line in self._turn.earlier)])
+        if _SPEAKS_OF_TIME.search(self._turn.said) or not is_english(said):
+            fact = _CALENDAR_DATE.sub(lambda date: date[0] if date[0] in said and "-" not in date[0] else "", fact)
+        fact = fact.replace(str(self._turn.at.date()), "")
+        if not is_english(fact) or not is_english(nearest[0]):
+            return self._supports_across_languages(fact, nearest, context)
+        available = _with_equivalents(content(said) | content(context))
+        missing = content(fact) - shared(content(fact), available)
+        if any(word.isdigit() for word in missing) or missing & content(" ".join(english.names(fact))):
+            return False
+        return self._supports_in_english(fact, nearest, missing, background, strict)
+
+    def was_said(self, quote: str) -> bool:
+        """Whether the user said these words in their own voice. An ellipsis may stand for words left out."""
+        said = f" {' '.join(words(' '.join(self._own_earlier + self._own)))} "
+        unspaced = "".join(self._own_earlier + self._own)
+        pieces = [piece.strip() for piece in re.split(r"\.\.\.|…", quote) if words(piece)]
+        return bool(pieces) and all(
+            f" {' '.join(words(p))} " in said or (not p.isascii() and p in unspaced) for p in pieces
+        )
+
+    def bears_on(self, old: str, quote: str, additions: list[str], rivals: Sequence[str] = ()) -> bool:
+        """Whether the quoted words, or the facts drawn from them, are about the old fact at all, of all its `rivals`."""
+        spoken = [
+            s for s in self._own_earlier + self._own if content(s) & content(quote) or words(s) == words(quote)
+        ] or [quote]
+        if (
+            not additions
+            and all(content(s) <= content(old) and is_negative(s) == is_negative(old) for s in spoken if content(s))
+            and content(quote)
+        ):
+            return False  # a repeat is no reason to remove a fact
+        if len(topics(" ".join(spoken))) <= 1:  # "forget that"
+            spoken += self._own_earlier[-2:]
+        news = [*spoken, *additions]
+        names_for_it = frozenset().union(*map(words_for, claims(old)))
+        if any(shared(topics(text), names_for_it) for text in news) or _EVERYTHING.search(quote):
+            return True
+        closeness = similarities(self._meaning, old, news)
+        if closeness is None:
+            return (
+                not additions
+                or not all(map(is_english, [old, *news]))
+                or any(content(old) & content(text) for text in news)
+            )
+        if max(closeness) >= _RELATED:
+            return True
+        # A request to forget may name a fact only faintly, and it then means the nearest.
+        may_be_a_request = not additions and (content(spoken[0]) & REMOVING or not is_english(spoken[0]))
+        others = similarities(self._meaning, spoken[0], [old, *rivals]) if may_be_a_request else None
+        return others is not None and others[0] >= max(_FAINTLY_RELATED, *others)
+
+    def _supports_in_english(
+        self, fact: str, nearest: list[str], missing: frozenset[str], background: list[str], strict: bool
+    ) -> bool:
+        said = content(" ".join(nearest))
+        anchored = bool(shared(topics(fact) or content(fact), said))
+        faithful = anchored and all(_keeps_sense(claim.text, fact, nearest, background) for claim in claims(fact))
+        if faithful and not missing:
+            return True
+        in_order = [sentence for sentence in self._statements if sentence in nearest[:3]]
+        inference = self._meaning.infer(" ".join(third_person(s) + "." for s in in_order), fact.rstrip(". ") + ".")
+        # Anything entails a vacuous line such as "same as before", so the two must also be about the same thing.
+        if (
+            inference
+            and inference.entails >= _ENTAILED
+            and (anchored or max(similarities(self._meaning, fact, in_order) or [0]) >= _PARAPHRASE)
+        ):
+            return True
+        invents_someone = any(missing & frozenset().union(*identity(claim.subject)) for claim in claims(fact))
+        if strict or invents_someone or not faithful or (inference and inference.contradicts >= _CONTRADICTED):
+            return False
+        # Without entailment to prove it, a fact may add a word to the user's, but no claim may rest on added words.
+        unproven = missing & topics(fact)
+        each_grounded = all(topics(claim.predicate) - unproven or not topics(claim.predicate) for claim in claims(fact))
+        return each_grounded and 2 * len(unproven) < len(topics(fact)) + (1 if inference else 0)
+
+    def _supports_across_languages(self, fact: str, nearest: list[str], context: str) -> bool:
+        said = content(" ".join(nearest))
+        missing = content(fact) - shared(content(fact), said | content(context))
+        if shared(content(fact), said) and not missing:
+            return True
+        if any(map(str.isdigit, missing)) and any(map(str.isdigit, said)):
+            return False
+        clauses = [
+            clause
+            for sentence in nearest[:5]
+            for clause in {sentence, *re.split(r"[,，、;]", sentence)}
+            if clause.strip()
+        ]
+        closeness = similarities(self._meaning, fact, clauses)
+        if closeness is None:
+            return bool(shared(content(fact), said)) or (is_english(fact) and fact.startswith("User"))
+        return max(closeness) >= _SAME_IN_TRANSLATION
+
+    def _pointed_at(self) -> list[str]:
+        """What a bare "yes" agrees to, or a bare "remember that" refers to."""
+        said, earlier = self._turn.said, self._turn.earlier
+        if earlier and earlier[-1].speaker == "assistant" and _YES.match(said):
+            questions = [sentence for sentence in own_sentences(earlier[-1].text) if sentence.endswith("?")]
+            return [re.sub(r"(?i)^(\w+) you\b", r"I \1", question).rstrip("?") for question in questions[-1:]]
+        return self._own_earlier[-2:] if asks_to_keep(said) and len(topics(said)) <= 1 else []
+
+
+def _only_asks(sentence: str) -> bool:
+    asks = re.match(r"(what|who|where|when|why|how|which|is|are|does|do)\b[^,]*\?$", sentence, re.IGNORECASE)
+    return bool(asks) and not is_personal(sentence)
+
+
+def _with_equivalents(available: frozenset[str]) -> frozenset[str]:
+    return available.union(_ALWAYS_IMPLIED, *(group for group in _INTERCHANGEABLE if group & available))
+
+
+def _keeps_sense(claim: str, fact: str, sentences: list[str], background: list[str]) -> bool:
+    """Whether a claim has the polarity and the subject of the clause that its words come from."""
+    clauses = [clause for sentence in sentences for clause in _CLAUSE_END.split(sentence)]
+    overlap = {clause: len(shared(content(claim), content(clause))) for clause in clauses}
+    if any(
+        content(claim) <= content(old.text)
+        and is_negative(claim) == is_negative(old.text)
+        and content(claim) - shared(content(claim), content(" ".join(sentences)))
+        for text in background
+        for old in claims(text)
+    ):
+        return True  # carried over from an old fact
+    best = [clause for clause in clauses if overlap[clause] == max(overlap.values())]
+    return any(is_negative(clause) == is_negative(claim) and _same_owner(clause, fact) for clause in best)
+
+
+def _same_owner(clause: str, fact: str) -> bool:
+    """ "My brother is allergic" does not support "User is allergic"."""
+    owned = re.search(r"\b(?:my|our) (\w+(?: \w+)?)", clause, re.IGNORECASE)
+    if owned is None or re.search(r"\b(i|we)\b", " ".join(words(clause[: owned.start()]))):
+        return True
+    return bool(shared(content(owned[1].split()[0]), content(fact))) or not content(owned[1].split()[0])

@@ -1,0 +1,58 @@
+"""Writes memory in the formats that `importing` reads back."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+from ltm.memory_store import pipe_format
+from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.records import Change, Fact
+
+FORMATS = {"pipe": ".txt", "json": ".json", "csv": ".csv", "markdown": ".md"}
+JSON_VERSION = 1
+CSV_COLUMNS = ("id", "text", "learned_at", "source", "replaces")
+MARKDOWN_MARK = "<!-- ltm export: special characters are escaped -->"
+# A spreadsheet runs a cell that opens like this as a formula, unless an apostrophe comes first.
+FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>&|~]|^[#+=-]|(?<=\d)[.)](?= )")
+
+
+def export(facts: Sequence[Fact], changes: Sequence[Change], format_name: str) -> str:
+    if format_name == "pipe":
+        return pipe_format.render(fact.text for fact in facts)
+    if format_name == "json":
+        return to_json({"ltm_export": JSON_VERSION, "facts": facts, "history": changes}) + "\n"
+    if format_name == "csv":
+        return _csv(facts)
+    if format_name == "markdown":
+        return f"# Memory\n\n{MARKDOWN_MARK}\n\n" + "".join(f"- {_markdown_text(fact.text)}\n" for fact in facts)
+    raise InvalidInputError(f"Unknown format {format_name!r}; choose from {', '.join(FORMATS)}.")
+
+
+def to_json(value: object) -> str:
+    return json.dumps(value, default=_plain, ensure_ascii=False, indent=2)
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return asdict(value) if hasattr(value, "__dataclass_fields__") else str(value)
+
+
+def _csv(facts: Sequence[Fact]) -> str:
+    output = io.StringIO()
+    writer = csv.writer(output)
+    writer.writerow(CSV_COLUMNS)
+    for fact in facts:
+        cells = (fact.id, fact.text, fact.learned_at.isoformat(), fact.source or "", fact.replaces or "")
+        writer.writerow("'" + cell if FORMULA.match(cell) else cell for cell in cells)
+    return output.getvalue()
+
+
+def _markdown_text(text: str) -> str:
+    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", text).replace("\n", "&#10;").replace("\r", "&#13;")

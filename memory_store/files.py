@@ -1,0 +1,103 @@
+"""Private folders, durable writes and text decoding."""
+
+import codecs
+import hashlib
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from ltm.memory_store import limits
+from ltm.memory_store.errors import InvalidInputError, StoreError
+
+DEFAULT_USER = "default"
+
+# UTF-32 comes first: its little-endian mark begins with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_UNSAFE_IN_A_NAME = re.compile(r"[^a-z0-9_@.-]|^\.|\.$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).")
+
+
+def user_folder(home: Path, user: str) -> Path:
+    """A folder of this user's own inside `home`, also where file names ignore case."""
+    if user.strip() != user:
+        raise InvalidInputError(f"The user name {user!r} begins or ends with a space.")
+    user = limits.checked_text(user, "The user name", limits.USER_CHARS)
+    if user == DEFAULT_USER:
+        return home
+    name = _UNSAFE_IN_A_NAME.sub(lambda match: "".join(f"%{byte:02x}" for byte in match[0].encode()), user)
+    if len(name) > 100:
+        name = f"{name[:60]}~{hashlib.sha256(user.encode()).hexdigest()[:32]}"
+    return home / "users" / name
+
+
+def make_private_folder(folder: Path) -> None:
+    for missing in reversed([path for path in (folder, *folder.parents) if not path.is_dir()]):
+        missing.mkdir(mode=0o700, exist_ok=True)
+
+
+def private_opener(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def write_durably(path: Path, data: bytes) -> None:
+    with open(path, "wb", opener=private_opener) as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a rename survive a power cut, on the systems that can."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def read_bytes(path: Path, *, missing_ok: bool = False) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(min(os.fstat(file.fileno()).st_size or limits.FILE_BYTES, limits.FILE_BYTES) + 1)
+            if len(data) <= limits.FILE_BYTES:
+                data += file.read()
+    except OSError as error:
+        if missing_ok and isinstance(error, FileNotFoundError) and not path.is_symlink():
+            return b""
+        raise StoreError(f"Cannot read {path}: {error.strerror}.") from error
+    if len(data) > limits.FILE_BYTES:
+        raise StoreError(f"{path} is larger than the limit of {limits.FILE_BYTES // 10**6} MB.")
+    return data
+
+
+def decode(data: bytes, name: object, encoding: str | None = None) -> str:
+    """Decode Unicode in any of its usual forms. Legacy encodings cannot be told apart, so they are refused."""
+    try:
+        text = data.decode(encoding or _unicode_form(data))
+    except LookupError:
+        raise InvalidInputError(f"Unknown encoding {encoding!r}.") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise StoreError(
+            f"{name} is not valid {error.encoding.upper()} (byte 0x{data[error.start]:02X} on line {line}). "
+            "It may be in a legacy encoding such as Windows-1252: save it as UTF-8."
+        ) from None
+    if "\0" in text:
+        raise StoreError(f"{name} is not a text file: it holds NUL bytes.")
+    return text.removeprefix("\ufeff")
+
+
+def _unicode_form(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    even, odd = data[::2].count(0), data[1::2].count(0)
+    if abs(even - odd) > len(data) / 8:  # UTF-16 without a mark: the high bytes of ASCII are all on one side
+        return "utf-16-be" if even > odd else "utf-16-le"
+    return "utf-8"

@@ -1,0 +1,203 @@
+"""One user's folder: the lock, the memory file and its journal, kept in agreement.
+
+A write has three steps: the new file is written under a name that holds the change's number, the journal commits the
+change, and the file is renamed into place. So a leftover of the newest change means that the rename never happened and
+the change is taken back, and any other difference between file and journal is a hand edit.
+"""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from filelock import FileLock, Timeout
+
+from ltm.memory_store import files, limits, pipe_format
+from ltm.memory_store.draft import Draft
+from ltm.memory_store.errors import StoreError
+from ltm.memory_store.journal import Journal, is_damage, open_journal
+from ltm.memory_store.records import Change, Fact, Origin, with_offset
+
+LOCK_SECONDS = 60
+_ATTEMPTS = 5
+_REMOVALS_NAMED = 10
+T = TypeVar("T")
+
+
+class _Snapshot(NamedTuple):
+    data: bytes
+    revision: bytes
+    facts: list[Fact]
+
+
+class _EditedMeanwhileError(Exception):
+    """An editor, which takes no lock, saved the file during a write."""
+
+
+class Folder:
+    def __init__(self, path: Path, *, read_only: bool, notify: Callable[[str], None]) -> None:
+        self.path = path
+        self.file = path / "MemFile.txt"
+        self.database = path / "memory.db"
+        self.read_only = read_only
+        self._notify = notify
+        self._thread_lock = threading.RLock()
+        self._file_lock: FileLock | None = None
+        self._snapshot = _Snapshot(b"", b"", [])
+
+    def read(self, action: Callable[[Journal, list[Fact]], T]) -> T:
+        """Run `action` on the current facts. Works without writing where it must, as on a full disk."""
+        if not self.read_only and self.path.exists():
+            try:
+                return self._run(action)
+            except (OSError, sqlite3.OperationalError):
+                pass
+        with self._thread_lock, self.explained("read"):
+            try:
+                return self._run_on_copy(action, self.database)
+            except sqlite3.DatabaseError as error:
+                if not is_damage(error):
+                    raise
+                return self._run_on_copy(action, self.path / "no database")
+
+    def write(self, action: Callable[[Journal, list[Fact]], T]) -> T:
+        """Run `action`, which may call `commit`, with the lock held from reading to writing."""
+        with self.explained("write"):
+            return self._run(action)
+
+    def commit(
+        self, journal: Journal, draft: Draft, origin: Origin, undoes: int | None = None, past: Sequence[Change] = ()
+    ) -> None:
+        facts = draft.facts
+        if not draft.entries and not past and facts == self._snapshot.facts:
+            return
+        data = pipe_format.render(fact.text for fact in facts).encode()
+        if len(data) > limits.FILE_BYTES:
+            raise StoreError(f"{self.file} would grow past the limit of {limits.FILE_BYTES // 10**6} MB.")
+        change = Change(journal.last_change_id() + len(past) + 1, draft.at, origin, (), draft.source, undoes)
+        target = self.file.resolve()  # a link to a synced folder stays a link
+        staged = target.with_name(f".{target.name}.{change.id}.new")
+        try:
+            files.write_durably(staged, data)
+            if draft.entries or past:  # a new order alone is no change
+                journal.record(change, draft.entries, past)
+            if files.read_bytes(self.file, missing_ok=True) != self._snapshot.data:
+                raise _EditedMeanwhileError
+            _replace(staged, target)
+        except BaseException:
+            self._settle_unfinished_write(journal)
+            raise
+        files.sync_folder(target.parent)
+        self._snapshot = _Snapshot(data, journal.revision(), facts)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        if self.read_only:
+            raise StoreError("Incognito: memory is read, and nothing is written.")
+        with self._thread_lock:
+            files.make_private_folder(self.path)
+            self._file_lock = self._file_lock or FileLock(self.path / ".lock", mode=0o600)
+            try:
+                self._file_lock.acquire(LOCK_SECONDS, poll_interval=0.005)
+            except Timeout:
+                raise StoreError(f"Another process has held the lock on {self.file} for {LOCK_SECONDS} s.") from None
+            try:
+                yield
+            finally:
+                self._file_lock.release()
+
+    def copies_aside(self) -> list[Path]:
+        """Files beside the memory that may hold facts: damaged databases and unsaved edits."""
+        return sorted([*self.path.glob("memory.db.damaged-*"), *self.path.glob("editing-*")])
+
+    def _run(self, action: Callable[[Journal, list[Fact]], T]) -> T:
+        with self.locked():
+            for _ in range(_ATTEMPTS):
+                data = files.read_bytes(self.file, missing_ok=True)
+                if data != self._snapshot.data:
+                    files.decode(data, self.file)  # refuse an unreadable file before touching anything
+                try:
+                    with open_journal(self.database) as journal:
+                        self._settle_unfinished_write(journal)
+                        return action(journal, self._current_facts(journal, data, self._notify))
+                except _EditedMeanwhileError:
+                    continue
+                except sqlite3.DatabaseError as error:
+                    if not is_damage(error):
+                        raise
+                    self._set_database_aside()
+        raise StoreError(f"{self.file} keeps changing while it is being written. Nothing was saved.")
+
+    def _run_on_copy(self, action: Callable[[Journal, list[Fact]], T], database: Path) -> T:
+        data = files.read_bytes(self.file, missing_ok=True)
+        with open_journal(database, scratch_copy=True) as journal:
+            return action(journal, self._current_facts(journal, data, lambda _: None))
+
+    def _current_facts(self, journal: Journal, data: bytes, notify: Callable[[str], None]) -> list[Fact]:
+        """The file is the truth: whatever differs in the journal is recorded as a hand edit."""
+        if (data, journal.revision()) == self._snapshot[:2]:
+            return self._snapshot.facts
+        texts = pipe_format.parse(files.decode(data, self.file))
+        facts = journal.current_facts()
+        by_text = {fact.text: fact for fact in facts}
+        if len(facts) == len(texts) and all(text in by_text for text in texts):
+            facts = [by_text[text] for text in texts]
+        else:
+            last_id = journal.last_change_id()
+            draft = Draft(facts, journal, self._edited_at())
+            facts = draft.match_file(texts)
+            journal.record(Change(last_id + 1, draft.at, "hand edit" if last_id else "found", ()), draft.entries)
+            _announce_losses(draft, last_id + 1, notify)
+        self._snapshot = _Snapshot(data, journal.revision(), facts)
+        return facts
+
+    def _edited_at(self) -> datetime:
+        return with_offset(datetime.fromtimestamp(self.file.stat().st_mtime) if self.file.exists() else None)
+
+    def _settle_unfinished_write(self, journal: Journal) -> None:
+        target = self.file.resolve()
+        prefix = f".{target.name}."
+        for path in target.parent.iterdir():
+            if path.name.startswith(prefix) and path.suffix == ".new":
+                if path.stem.removeprefix(prefix) == str(last_id := journal.last_change_id()):
+                    journal.discard(last_id)
+                path.unlink()
+
+    def _set_database_aside(self) -> None:
+        aside = self.database.with_name(f"memory.db.damaged-{datetime.now():%Y%m%d-%H%M%S-%f}")
+        self.database.rename(aside)
+        self.database.with_name("memory.db-journal").unlink(missing_ok=True)
+        self._notify(f"The history database was damaged and is kept as {aside}. Every fact is safe in {self.file}.")
+
+    @contextmanager
+    def explained(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise StoreError(f"Cannot {verb} {self.file}: {reason}. Memory is as it was.") from error
+
+
+def _replace(source: Path, target: Path) -> None:
+    # On Windows a reader or a virus scanner blocks the rename for a moment.
+    for pause in (0.01, 0.05, 0.2, 0.5):
+        try:
+            source.replace(target)
+            return
+        except PermissionError:
+            time.sleep(pause)
+    source.replace(target)
+
+
+def _announce_losses(draft: Draft, change_id: int, notify: Callable[[str], None]) -> None:
+    """An editor that saves a stale copy drops facts that its user never saw."""
+    losses = [entry.edit for entry in draft.entries if entry.before is not None]
+    for edit in losses[:_REMOVALS_NAMED]:
+        what = f'changed "{edit.before}" to "{edit.after}"' if edit.after else f'removed "{edit.before}"'
+        notify(f"A hand edit {what}. To get it back: ltm undo {edit.fact_id}")
+    if len(losses) > _REMOVALS_NAMED:
+        notify(f"That edit removed or changed {len(losses)} facts in all. To reverse it: ltm undo {change_id}")

@@ -1,0 +1,228 @@
+"""Reads facts from our own exports, from plain and bulleted lists, and from mem0's JSON."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple, get_args
+
+from ltm.memory_store import files, limits, pipe_format
+from ltm.memory_store.errors import InvalidInputError, StoreError
+from ltm.memory_store.exporting import FORMULA, JSON_VERSION, MARKDOWN_MARK
+from ltm.memory_store.records import Change, Edit, Fact, Origin, with_offset
+
+_TEXT_FIELDS = ("text", "memory", "fact", "facts", "memories")
+_LIST_FIELDS = ("facts", "results", "memories")
+_DELIMITERS = ",;\t|"
+_TITLE_ROWS = 20
+_FACT_ID = re.compile(r"f[0-9a-f]{7}")
+_BULLET = re.compile(r"\s*(?:[-*+–—]\s+(?:\[[ xX]\]\s+)?|[•◦▪‣·●]\s*|\d{1,6}[.)]\s+)")
+_NOT_A_FACT = re.compile(r"\s*(#{1,6}\s.*|<!--.*-->|[-*_=]{3,}|```.*|[-*+•])?\s*")
+_DATE_STAMP = re.compile(r"\[(\d{4}-\d\d-\d\d)\][.:]?\s*(?:-\s+)?")
+
+
+class Imported(NamedTuple):
+    facts: list[Fact]
+    """A fact that brings no id has an empty one."""
+    past: list[Change]
+    notes: list[str]
+
+
+def read_file(path: Path, encoding: str | None = None) -> Imported:
+    data = files.read_bytes(path)
+    try:
+        text = files.decode(data, path, encoding)
+    except StoreError as error:
+        raise StoreError(f"{error} Or name its encoding, as in --encoding windows-1252.") from None
+    try:
+        return _read(text, path.suffix.lower())
+    except InvalidInputError as error:
+        raise StoreError(f"Cannot import {path}: {error} Nothing was imported.") from None
+
+
+def _read(text: str, suffix: str) -> Imported:
+    """The format is told by the content, and by the file's suffix where that leaves doubt."""
+    if suffix in (".json", ".jsonl") or re.match(r'\s*(\{\s*["}]|\[\s*[{"\]])', text):
+        return _read_json(text)
+    table = _find_table(text, is_table=suffix in (".csv", ".tsv"))
+    if table:
+        return _read_table(*table)
+    if suffix in (".csv", ".tsv") and text.strip():
+        raise InvalidInputError(
+            "no header row names a column `text`, `fact` or `memory`. Add one, or save a plain list as .txt."
+        )
+    return _read_list(text)
+
+
+def _fact(fields: dict[str, Any], where: str, notes: list[str]) -> Fact:
+    text = next((fields[name] for name in _TEXT_FIELDS if name in fields), None)
+    if text is None:
+        raise InvalidInputError(f"{where} has no `text` or `memory`.")
+    stamp = fields.get("learned_at") or fields.get("updated_at") or fields.get("created_at")
+    try:
+        learned_at = _time(stamp) if stamp else with_offset()
+    except ValueError:
+        # Spreadsheets rewrite dates in the local order, and 01/02 cannot be told from 02/01.
+        notes.append(f"{where}: {stamp!r} is not an ISO date such as 2026-03-09, so the fact is dated today.")
+        learned_at = with_offset()
+    fact_id = str(fields.get("id", "")).strip()
+    return Fact(
+        fact_id if _FACT_ID.fullmatch(fact_id) else "",
+        limits.checked_text(text, f"the fact in {where}", limits.FACT_CHARS),
+        learned_at,
+        _optional(fields.get("source"), where),
+        _optional(fields.get("replaces"), where),
+    )
+
+
+def _optional(value: object, where: str) -> str | None:
+    blank = not isinstance(value, str) or not value.strip()
+    return None if blank else limits.checked_text(value, f"a text in {where}", limits.MESSAGE_CHARS)
+
+
+def _time(stamp: object) -> datetime:
+    try:
+        return with_offset(datetime.fromisoformat(str(stamp).strip()))
+    except OverflowError as error:
+        raise ValueError(error) from error
+
+
+def _read_json(text: str) -> Imported:
+    documents = list(_json_documents(text))
+    data = documents[0] if len(documents) == 1 else documents
+    past = []
+    if isinstance(data, dict):
+        if data.get("ltm_export", JSON_VERSION) not in (JSON_VERSION, str(JSON_VERSION)):
+            raise InvalidInputError(
+                f"it has export version {data['ltm_export']}, and this ltm reads version {JSON_VERSION}."
+            )
+        if "ltm_export" in data:
+            past = _read_past(data.get("history") or [])
+        data = next((data[name] for name in _LIST_FIELDS if name in data), [data])
+    if not isinstance(data, list):
+        raise InvalidInputError("expected a list of facts, alone or under `facts`, `results` or `memories`.")
+    notes: list[str] = []
+    items = (item if isinstance(item, dict) else {"text": item} for item in data)
+    return Imported([_fact(item, f"item {number}", notes) for number, item in enumerate(items, 1)], past, notes)
+
+
+def _json_documents(text: str) -> Iterator[Any]:
+    """One document, or several in a row as in JSON Lines."""
+    decoder, position, next_value = json.JSONDecoder(), 0, re.compile(r"\S")
+    while start := next_value.search(text, position):
+        try:
+            document, position = decoder.raw_decode(text, start.start())
+        except json.JSONDecodeError as error:
+            raise InvalidInputError(
+                f"line {error.lineno}, column {error.colno} is not valid JSON: {error.msg}."
+            ) from None
+        except (RecursionError, ValueError):
+            raise InvalidInputError("its JSON is nested too deeply, or holds too long a number.") from None
+        yield document
+
+
+def _read_past(history: Any) -> list[Change]:
+    changes: list[Change] = []
+    try:
+        for item in history:
+            where = f"history entry {len(changes) + 1}"
+            edits = tuple(
+                Edit(e["fact_id"], _optional(e.get("before"), where), _optional(e.get("after"), where))
+                for e in item["edits"]
+            )
+            if item["origin"] not in get_args(Origin) or not all(
+                _FACT_ID.fullmatch(e.fact_id) and (e.before or e.after) for e in edits
+            ):
+                raise ValueError
+            undoes = int(item["undoes"]) if item.get("undoes") else None
+            changes.append(
+                Change(
+                    int(item["id"]),
+                    _time(item["at"]),
+                    item["origin"],
+                    edits,
+                    _optional(item.get("said"), where),
+                    undoes,
+                )
+            )
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise InvalidInputError(f"history entry {len(changes) + 1} is not as `ltm export` wrote it.") from None
+    if len({change.id for change in changes}) < len(changes):
+        raise InvalidInputError("two history entries have the same id.")
+    return changes
+
+
+def _find_table(text: str, *, is_table: bool) -> tuple[list[str], str, int] | None:
+    """The lines from the header on, the delimiter, and the number of title lines above."""
+    lines = io.StringIO(text, newline="").readlines()
+    for skipped, line in enumerate(lines[:_TITLE_ROWS]):
+        splits = {delimiter: [_column(cell) for cell in line.split(delimiter)] for delimiter in _DELIMITERS}
+        delimiter = max(splits, key=lambda candidate: len(splits[candidate]))
+        header = splits[delimiter]
+        if set(header) & set(_TEXT_FIELDS) and (is_table or {"id", "learned_at"} & set(header)):
+            return lines[skipped:], delimiter, skipped
+    return None
+
+
+def _column(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", cell.strip().strip("\"'").strip().lower())
+
+
+def _read_table(lines: list[str], delimiter: str, skipped: int) -> Imported:
+    csv.field_size_limit(limits.FILE_BYTES)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    facts: list[Fact] = []
+    notes: list[str] = []
+    where = f"line {skipped + 1}"
+    try:
+        header = [_column(cell) for cell in next(reader)]
+        while True:
+            where = f"line {skipped + reader.line_num + 1}"
+            row = next(reader, None)
+            if row is None:
+                return Imported(facts, [], notes)
+            if not "".join(row).strip() or [_column(cell) for cell in row] == header:
+                continue
+            if "".join(row[len(header) :]).strip():
+                raise InvalidInputError(
+                    f"{where} has {len(row)} cells and the header {len(header)}; put a text that holds {delimiter!r} in quotes."
+                )
+            cells = (cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell for cell in row)
+            facts.append(_fact(dict(zip(header, cells, strict=False)), where, notes))
+    except csv.Error as error:
+        raise InvalidInputError(f"{where} is not valid CSV: {error}.") from None
+
+
+def _read_list(text: str) -> Imported:
+    lines = re.split(r"\r\n|\r|\n", text)
+    filled = [line for line in lines if line.strip()]
+    # Our own pipe file may hold facts that look like bullets or headings.
+    is_pipe_file = all(line.rstrip().endswith("|") for line in filled)
+    is_bulleted = not is_pipe_file and any(_BULLET.match(line) for line in filled)
+    is_escaped = MARKDOWN_MARK in text
+    entries: list[tuple[int, str]] = []
+    notes: list[str] = []
+    for number, line in enumerate(lines, 1):
+        if not is_pipe_file and _NOT_A_FACT.fullmatch(line):
+            continue
+        if is_bulleted and (bullet := _BULLET.match(line)):
+            entries.append((number, _unescaped(line[bullet.end() :]) if is_escaped else line[bullet.end() :]))
+        elif is_bulleted and entries and line[0].isspace():
+            entries[-1] = (entries[-1][0], f"{entries[-1][1].rstrip()} {line.strip()}")
+        elif is_bulleted and (not entries or re.fullmatch(r".*:\s*|\*\*.*\*\*\s*", line)):
+            notes.append(f'Line {number} was taken for a heading and left out: "{line.strip()[:200]}"')
+        else:
+            entries += [(number, fact) for fact in pipe_format.parse(line)]
+    facts = []
+    for number, entry in entries:
+        stamp = None if is_pipe_file or is_escaped else _DATE_STAMP.match(entry)
+        fields = {"text": entry[stamp.end() :], "learned_at": stamp[1]} if stamp else {"text": entry}
+        facts.append(_fact(fields, f"line {number}", notes))
+    return Imported(facts, [], notes)
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\([^\w\s]|_)|&#(10|13);", lambda match: match[1] or chr(int(match[2])), text)

@@ -1,0 +1,203 @@
+"""The SQLite database beside a memory file: ids, dates, sources and history.
+
+It is a log of edits. A fact's present state is its newest edit, so taking a change back is deleting its rows.
+"""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ltm.memory_store.errors import StoreError
+from ltm.memory_store.records import Change, Edit, Fact, Origin
+
+# The format version is the number of migrations that have run. Never edit a released one: append.
+MIGRATIONS = (
+    """
+    CREATE TABLE changes (
+        id INTEGER PRIMARY KEY,
+        at TEXT NOT NULL,
+        origin TEXT NOT NULL,
+        said TEXT,
+        undoes INTEGER,
+        imported_by INTEGER
+    );
+    CREATE TABLE edits (
+        id INTEGER PRIMARY KEY,
+        change_id INTEGER NOT NULL,
+        fact_id TEXT NOT NULL,
+        before TEXT,
+        after TEXT,
+        position INTEGER,
+        learned_at TEXT,
+        source TEXT,
+        replaces TEXT
+    );
+    CREATE INDEX edits_by_change ON edits (change_id);
+    CREATE INDEX edits_by_fact ON edits (fact_id);
+    CREATE TABLE revision (token BLOB NOT NULL);
+    INSERT INTO revision VALUES (randomblob(8));
+    """,
+)
+_FACT = "fact_id, after, learned_at, source, replaces"
+
+
+class Entry(NamedTuple):
+    """An edit with what is needed to reverse it."""
+
+    fact_id: str
+    before: str | None
+    after: Fact | None
+    position: int | None = None
+
+    @property
+    def edit(self) -> Edit:
+        return Edit(self.fact_id, self.before, self.after.text if self.after else None)
+
+
+def is_damage(error: sqlite3.DatabaseError) -> bool:
+    """Whether the database itself is at fault, and not the disk or another process."""
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    signs = ("no such table", "no such column", "Could not decode", "unsupported file format")
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or str(error).startswith(signs)
+
+
+@contextmanager
+def open_journal(path: Path, *, scratch_copy: bool = False) -> Iterator["Journal"]:
+    """Open for one operation: no connection outlives the lock, so a replaced database is never missed."""
+    if not scratch_copy and not path.exists():
+        path.touch(mode=0o600)
+    with closing(sqlite3.connect(":memory:" if scratch_copy else path, timeout=30)) as db:
+        if scratch_copy and path.exists():
+            with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=30)) as original:
+                original.backup(db)
+        version = db.execute("PRAGMA user_version").fetchone()[0]
+        if version > len(MIGRATIONS):
+            raise StoreError(
+                f"{path} has format version {version}, from a newer ltm; this one reads up to {len(MIGRATIONS)}. "
+                "Upgrade ltm. Nothing was changed."
+            )
+        db.executescript("PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;")
+        for number, script in enumerate(MIGRATIONS[version:], version + 1):
+            db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
+        yield Journal(db)
+
+
+class Journal:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def revision(self) -> bytes:
+        """Differs after every write, so that a reader knows whether what it holds is current."""
+        return bytes(self._db.execute("SELECT max(token) FROM revision").fetchone()[0] or b"")
+
+    def last_change_id(self) -> int:
+        return int(self._db.execute("SELECT coalesce(max(id), 0) FROM changes").fetchone()[0])
+
+    def current_facts(self) -> list[Fact]:
+        newest = "SELECT max(id) FROM edits GROUP BY fact_id"
+        rows = self._db.execute(f"SELECT {_FACT} FROM edits WHERE id IN ({newest}) AND after IS NOT NULL ORDER BY id")
+        return [_fact(*row) for row in rows]
+
+    def removed_facts(self) -> dict[str, str]:
+        """The last text of each fact that is gone, with its id."""
+        newest = "SELECT max(id) FROM edits GROUP BY fact_id"
+        return dict(self._db.execute(f"SELECT before, fact_id FROM edits WHERE id IN ({newest}) AND after IS NULL"))
+
+    def knows(self, fact_id: str) -> bool:
+        return self._db.execute("SELECT 1 FROM edits WHERE fact_id = ?", (fact_id,)).fetchone() is not None
+
+    def fact_before(self, fact_id: str, change_id: int) -> Fact | None:
+        """The fact as it last stood before that change."""
+        row = self._db.execute(
+            f"SELECT {_FACT} FROM edits WHERE fact_id = ? AND change_id < ? AND after IS NOT NULL ORDER BY id DESC",
+            (fact_id, change_id),
+        ).fetchone()
+        return _fact(*row) if row else None
+
+    def entries(self, change_id: int | None = None) -> Iterator[tuple[int, Entry]]:
+        """Each entry with its change's id, oldest first."""
+        where, arguments = ("WHERE change_id = ?", [change_id]) if change_id else ("", [])
+        query = f"SELECT change_id, before, position, {_FACT} FROM edits {where} ORDER BY id"
+        for change, before, position, *fact in self._db.execute(query, arguments):
+            yield change, Entry(fact[0], before, None if fact[1] is None else _fact(*fact), position)
+
+    def changes(self, limit: int | None = None) -> list[Change]:
+        """The newest changes, oldest first."""
+        query = "SELECT id, at, origin, said, undoes FROM changes ORDER BY id DESC LIMIT ?"
+        rows = self._db.execute(query, (limit or -1,)).fetchall()[::-1]
+        edits = defaultdict(list)
+        query = "SELECT change_id, fact_id, before, after FROM edits WHERE change_id >= ? ORDER BY id"
+        for change_id, *edit in self._db.execute(query, (rows[0][0] if rows else 0,)):
+            edits[change_id].append(Edit(*edit))
+        return [
+            Change(id_, datetime.fromisoformat(at), origin, tuple(edits[id_]), said, undoes)
+            for id_, at, origin, said, undoes in rows
+        ]
+
+    def imported_change_ids(self) -> set[int]:
+        return {row[0] for row in self._db.execute("SELECT id FROM changes WHERE imported_by IS NOT NULL")}
+
+    def record(self, change: Change, entries: Sequence[Entry], past: Sequence[Change] = ()) -> None:
+        """Write a change. `past` is history that an import brings along; it takes the ids just before."""
+        ids = {old.id: change.id - len(past) + index for index, old in enumerate(past)}
+        with self._writing():
+            for old in past:
+                row = (ids[old.id], old.at.isoformat(), old.origin, old.said, ids.get(old.undoes or 0), change.id)
+                self._insert(row, (_past_entry(old, edit) for edit in old.edits))
+            self._insert((change.id, change.at.isoformat(), change.origin, change.said, change.undoes, None), entries)
+
+    def discard(self, change_id: int) -> None:
+        """Take back a change whose file never got written."""
+        ids = "SELECT id FROM changes WHERE ?1 IN (id, imported_by)"
+        with self._writing():
+            self._db.execute(f"DELETE FROM edits WHERE change_id IN ({ids})", (change_id,))
+            self._db.execute(f"DELETE FROM changes WHERE id IN ({ids})", (change_id,))
+
+    def erase(self, texts: Iterable[str], messages: Iterable[str]) -> None:
+        """Remove these fact texts and messages from every row, then from the free pages."""
+        with self._writing():
+            self._db.execute("CREATE TEMP TABLE doomed (text TEXT PRIMARY KEY)")
+            self._db.executemany("INSERT OR IGNORE INTO doomed VALUES (?)", [(text,) for text in texts])
+            self._db.execute("UPDATE edits SET after = NULL, source = NULL, replaces = NULL WHERE after IN doomed")
+            self._db.execute("UPDATE edits SET before = NULL WHERE before IN doomed")
+            self._db.execute("UPDATE edits SET replaces = NULL WHERE replaces IN doomed")
+            self._db.executemany("INSERT OR IGNORE INTO doomed VALUES (?)", [(text,) for text in messages])
+            self._db.execute("UPDATE edits SET source = NULL WHERE source IN doomed")
+            self._db.execute("UPDATE changes SET said = NULL WHERE said IN doomed")
+            self._db.execute("DELETE FROM edits WHERE before IS NULL AND after IS NULL")
+            self._db.execute("DELETE FROM changes WHERE id NOT IN (SELECT change_id FROM edits)")
+            self._db.execute("UPDATE changes SET undoes = NULL WHERE undoes NOT IN (SELECT id FROM changes)")
+            self._db.execute("DROP TABLE doomed")
+        self._db.execute("VACUUM")
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        with self._db:
+            self._db.execute("UPDATE revision SET token = randomblob(8)")
+            yield
+
+    def _insert(
+        self, change: tuple[int, str, Origin, str | None, int | None, int | None], entries: Iterable[Entry]
+    ) -> None:
+        self._db.execute("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?)", change)
+        self._db.executemany(
+            f"INSERT INTO edits (change_id, before, position, {_FACT}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            ((change[0], entry.before, entry.position, entry.fact_id, *_columns(entry.after)) for entry in entries),
+        )
+
+
+def _fact(fact_id: str, text: str, learned_at: str, source: str | None, replaces: str | None) -> Fact:
+    return Fact(fact_id, text, datetime.fromisoformat(learned_at), source, replaces)
+
+
+def _columns(fact: Fact | None) -> tuple[Any, ...]:
+    return (fact.text, fact.learned_at.isoformat(), fact.source, fact.replaces) if fact else (None,) * 4
+
+
+def _past_entry(change: Change, edit: Edit) -> Entry:
+    after = Fact(edit.fact_id, edit.after, change.at, change.said, edit.before) if edit.after else None
+    return Entry(edit.fact_id, edit.before, after)

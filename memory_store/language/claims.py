@@ -1,0 +1,189 @@
+"""Splits a fact into its claims, so that one can go while the others stay."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from ltm.memory_store.language.voice import is_past
+from ltm.memory_store.language.words import (
+    AUXILIARIES,
+    FUNCTION_WORDS,
+    NEGATIONS,
+    PREPOSITIONS,
+    content,
+    expand_contractions,
+    is_english,
+    names,
+    stem,
+    stems,
+    topics,
+)
+
+USER = "User"
+_JOINER = re.compile(r"((?:[,;]? (?:and|but|who)|[,;]) )")
+_COUPLE = re.compile(r"^(?:User and ((?:\S+ ){0,2}?[A-Z]\w+|\w+ \w+)|([A-Z]\w+) and (?:the )?[Uu]ser) ")
+_ADVERBS = NEGATIONS | {"now", "also", "just", "still", "recently", "currently", "always", "often", "usually"}
+_ARTICLES = frozenset(("a", "an", "the"))
+_SUBJECT_WORDS = 7
+_SAME_KIN = {
+    stem(word): group[0]
+    for group in map(
+        str.split,
+        (
+            "mother mum mom mam mummy mommy",
+            "father dad papa daddy",
+            "grandmother grandma granny gran nan",
+            "grandfather grandpa grandad",
+            "child children kid",
+            "dog puppy pup",
+            "cat kitten",
+        ),
+    )
+    for word in group
+}
+_DESCRIPTIONS = stems("named called best little big new dear")
+
+
+@dataclass(frozen=True)
+class Claim:
+    subject: str
+    predicate: str
+    joiner: str = ""
+    """What links it to the claim before, as written."""
+    written: str = ""
+    """Its own words in the fact, without those that it shares with the claim before."""
+
+    @property
+    def text(self) -> str:
+        return f"{self.subject} {self.predicate}"
+
+
+def claims(fact: str) -> list[Claim]:
+    if not is_english(fact):
+        return [Claim(USER, fact, written=fact)]
+    if couple := _COUPLE.match(fact):
+        predicate = re.sub(r"^are\b", "is", fact[couple.end() :].rstrip("."))
+        return [Claim(USER, f"{predicate} with {couple[1] or couple[2]}", written=fact)]
+    first, *rest = _JOINER.split(fact.rstrip("."))
+    found = [Claim(*(_subject_and_predicate(first) or (USER, first[:1].lower() + first[1:])), written=first)]
+    for index in range(0, len(rest), 2):
+        joiner, part = rest[index : index + 2]
+        in_a_list = "and" in "".join(rest[index::2]) and "who" not in joiner
+        last = found[-1]
+        if claim := _continuation(last, joiner, part, in_a_list):
+            found.append(claim)
+        else:
+            found[-1] = Claim(last.subject, last.predicate + joiner + part, last.joiner, last.written + joiner + part)
+    return found
+
+
+def remainder(parts: Sequence[Claim], dropped: Collection[Claim]) -> str | None:
+    """The fact without the dropped claims, in its own words as far as they still make a sentence."""
+    text, last_kept = "", None
+    for index, claim in enumerate(parts):
+        if claim in dropped:
+            continue
+        if last_kept is None:
+            text = claim.text if index else claim.written
+        elif parts[index - 1] is last_kept:
+            text += claim.joiner + claim.written
+        else:
+            text += f" and {claim.predicate if claim.subject == last_kept.subject else claim.text}"
+        last_kept = claim
+    return text or None
+
+
+def identity(phrase: str) -> tuple[frozenset[str], frozenset[str]]:
+    """The proper names and the other words that say who or what a phrase means. Both are empty for the user."""
+    proper = content(" ".join(names(" " + phrase)))
+    return proper, frozenset(_SAME_KIN.get(word, word) for word in content(phrase) - proper - _DESCRIPTIONS)
+
+
+def same_subject(first: str, second: str) -> bool:
+    (first_names, first_kind), (second_names, second_kind) = identity(first), identity(second)
+    if first_names and second_names:
+        return bool(first_names & second_names) and (first_kind <= second_kind or second_kind <= first_kind)
+    if not first_kind and not second_kind:
+        return first_names == second_names
+    return (first_kind or first_names) == (second_kind or second_names)
+
+
+def _continuation(last: Claim, joiner: str, part: str, in_a_list: bool) -> Claim | None:
+    tokens = expand_contractions(part).split()
+    if not tokens:
+        return None
+    head = next((token for token in tokens if token not in _ADVERBS and token != "longer"), tokens[0])
+    if "who" in joiner:
+        describes_subject = re.match(r"(is|was|works as) an? ", last.predicate)
+        other = re.sub(r"^\w+ (an? |the )?", "", last.predicate)
+        return Claim(last.subject if describes_subject else f"{USER}'s {other}", part, joiner, part)
+    if re.match(r"(the )?user\b|his |her |their ", part, re.IGNORECASE) and (own := _subject_and_predicate(part)):
+        return Claim(*own, joiner, part)
+    if tokens[0] in ("he", "she", "they", "it"):
+        return Claim(last.subject, part.partition(" ")[2], joiner, part)
+    is_verb = head in AUXILIARIES or is_past(head) or (_is_present_verb(head) and (len(tokens) > 1 or not topics(head)))
+    if is_verb or tokens[0] in NEGATIONS:
+        about_another = not set(names(" " + last.subject)).isdisjoint(tokens)
+        return Claim(USER if about_another else last.subject, part if is_verb else f"is {part}", joiner, part)
+    if not in_a_list:
+        return None
+    if head[0].isupper() and (own := _subject_and_predicate(part)):
+        return Claim(*own, joiner, part)
+    return Claim(last.subject, f"{_shared_opening(last.predicate, tokens[0])} {part}", joiner, part)
+
+
+def _shared_opening(predicate: str, next_word: str) -> str:
+    """The words that a list's next item leaves out: "is allergic to" in "is allergic to nuts and shellfish"."""
+    tokens = predicate.split()
+    verb_end = 1
+    while verb_end < len(tokens) - 1 and (
+        tokens[verb_end - 1] in _ADVERBS | {"longer"} or tokens[verb_end] in NEGATIONS
+    ):
+        verb_end += 1
+    if verb_end < len(tokens) - 1 and (
+        tokens[verb_end - 1] == "not" or (tokens[0] == "is" and tokens[verb_end].endswith("ing"))
+    ):
+        verb_end += 1
+    prepositions = [index for index, token in enumerate(tokens[:4]) if token in PREPOSITIONS]
+    if prepositions and next_word not in PREPOSITIONS and _ARTICLES.isdisjoint(tokens[: prepositions[0]]):
+        return " ".join(tokens[: prepositions[0] + 1])
+    return " ".join(tokens[:verb_end])
+
+
+def _subject_and_predicate(clause: str) -> tuple[str, str] | None:
+    tokens = re.sub(r"^(the )?user", USER, clause.replace("’", "'"), flags=re.IGNORECASE).split()
+    if not tokens:
+        return None
+    verb = 1 if tokens[0] == USER else _verb_index(tokens)
+    return (" ".join(tokens[:verb]), " ".join(tokens[verb:])) if verb else None
+
+
+def _verb_index(tokens: list[str]) -> int | None:
+    owned = tokens[0].endswith("'s") or tokens[0].lower() in ("his", "her", "their", "the", "my")
+    opener = tokens[0].lower()
+    if not owned and (opener in FUNCTION_WORDS or not topics(opener)):
+        return None  # "Keeps bees": the subject is left out
+    start = 2 if owned else 1
+    candidates = []
+    for index, token in enumerate(tokens[start:_SUBJECT_WORDS], start):
+        word = expand_contractions(token).split()[0]
+        if word in AUXILIARIES or word in _ADVERBS:
+            return candidates[0] if candidates and word in _ADVERBS else index
+        if word in FUNCTION_WORDS and (candidates or word not in ("of", "for")):
+            break
+        after_plural = _is_present_verb(tokens[index - 1]) and index == start and owned
+        followed = index + 1 < len(tokens) and tokens[index + 1] != "and"
+        if word not in ("named", "called") and (
+            is_past(word) or (word.islower() and after_plural) or (_is_present_verb(word) and (owned or followed))
+        ):
+            candidates.append(index)
+    return candidates[0] if candidates else None
+
+
+def _is_present_verb(word: str) -> bool:
+    return (
+        word.islower()
+        and word.endswith("s")
+        and not word.endswith(("ss", "'s", "us", "is"))
+        and word not in FUNCTION_WORDS
+    )

@@ -1,0 +1,94 @@
+"""Turns words such as "yesterday" into dates, so that a fact does not go stale."""
+
+import re
+from datetime import date
+
+from dateutil.relativedelta import relativedelta
+
+_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+MONTHS = "January February March April May June July August September October November December".split()
+_COUNTS = {
+    **dict(zip("one two three four five six seven eight nine ten eleven twelve".split(), range(1, 13), strict=True)),
+    **{"a": 1, "an": 1, "a couple of": 2, "a couple": 2},
+}
+_DAYS_AWAY = {
+    "the day before yesterday": -2,
+    "day before yesterday": -2,
+    "yesterday": -1,
+    "last night": -1,
+    "today": 0,
+    "tonight": 0,
+    "this morning": 0,
+    "this afternoon": 0,
+    "this evening": 0,
+    "tomorrow": 1,
+    "the day after tomorrow": 2,
+    "day after tomorrow": 2,
+}
+_SPAN = rf"(?P<count>\d{{1,3}}|{'|'.join(sorted(_COUNTS, key=len, reverse=True))}) (?P<unit>day|week|fortnight|month|year)s?"
+_RELATIVE = re.compile(
+    rf"(?P<lead>\b(?:since|until|till|from|by|as of|starting|before|after|for) )?\b(?:"
+    rf"(?P<day>{'|'.join(_DAYS_AWAY)})"
+    rf"|(?P<within>in )?{_SPAN}(?P<way> ago| from (?:now|today)|(?(within)(?:['’]? time)?|(?!)))"
+    rf"|(?<!the )(?<!my )(?<!'s )(?<!their )(?P<which>last|next|this|this coming|this past) "
+    rf"(?P<period>weekend|week|month|year|{'|'.join(_WEEKDAYS)})"
+    r")\b(?!['’]s| of\b)",
+    re.IGNORECASE,
+)
+_ANCHORED = re.compile(
+    rf" (?:on|in|since|from|as of) (?:(?:the week(?:end)? of )?\d{{4}}-\d\d-\d\d|(?:{'|'.join(MONTHS)}) \d{{4}})"
+)
+_FUTURE = re.compile(
+    r"\b(will|['’]ll|is|am|are|['’]m|['’]re|due|plans?|starts?|leaves?|flies|turns?|moves?|has an?|have an?)\b",
+    re.IGNORECASE,
+)
+
+
+def without_dates(text: str) -> str:
+    """`text` without the calendar dates that `anchor_dates` writes."""
+    return _ANCHORED.sub("", text)
+
+
+def relative_dates(text: str) -> list[str]:
+    return [match[0] for match in _RELATIVE.finditer(text)]
+
+
+def anchor_dates(text: str, today: date) -> str:
+    """Replace each relative date in `text` with a calendar date, no more exact than the words were."""
+
+    def anchored(match: re.Match[str]) -> str:
+        # "ran it in three days" is a duration, and "in three days" is a date only when the sentence looks ahead.
+        if match["within"] and "from" not in match["way"] and not _FUTURE.search(text[: match.start()]):
+            return match[0]
+        preposition, when = _resolve(match, today)
+        return f"{match['lead'] or preposition + ' '}{when}"
+
+    return _RELATIVE.sub(anchored, text)
+
+
+def _resolve(match: re.Match[str], today: date) -> tuple[str, str]:
+    if match["day"]:
+        return _shifted(today, "day", _DAYS_AWAY[match["day"].lower()])
+    if match["unit"]:
+        count = _COUNTS.get(match["count"].lower()) or int(match["count"])
+        return _shifted(today, match["unit"].lower(), -count if match["way"].lower() == " ago" else count)
+    which, period = match["which"].lower(), match["period"].lower()
+    step = {"last": -1, "this past": -1, "this": 0}.get(which, 1)
+    monday = today - relativedelta(days=today.weekday())
+    if period == "week":
+        return "in", f"the week of {monday + relativedelta(weeks=step)}"
+    if period == "weekend":
+        return "on", f"the weekend of {monday + relativedelta(weeks=0 if 'coming' in which else step, days=5)}"
+    if period in _WEEKDAYS:
+        ahead = (_WEEKDAYS.index(period) - today.weekday()) % 7
+        return _shifted(today, "day", ahead - 7 if step < 0 else ahead or 7 * step)
+    return _shifted(today, period, step)
+
+
+def _shifted(today: date, unit: str, count: int) -> tuple[str, str]:
+    if unit == "year":
+        return "in", str(today.year + count)
+    if unit == "month":
+        then = today + relativedelta(months=count)
+        return "in", f"{MONTHS[then.month - 1]} {then.year}"
+    return "on", str(today + relativedelta(days=count * {"day": 1, "week": 7, "fortnight": 14}[unit]))

@@ -1,0 +1,148 @@
+"""Finds passwords, keys, PINs and card, bank and identity numbers, by their label or by their shape."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from ltm.memory_store.language.voice import asks_to_keep
+from ltm.memory_store.language.words import FUNCTION_WORDS
+
+MASK = "[secret]"
+
+_WORD_LABELS = (
+    r"pass(?:word|wd|phrase|code)s?|pwd?|passwort|kennwort|contraseña|mot de passe|senha|wachtwoord|hasło|пароль"
+    r"|(?:api|secret|access|private|licen[cs]e|product|recovery|encryption|ssh|wi-?fi|openai|aws|stripe)[ _-]?(?:key|token|secret)"
+    r"|(?:auth|bearer|github|refresh|session)[ _-]?token|client[ _-]?secret"
+)
+_UNSPACED_LABELS = "密码|密碼|パスワード|暗証番号|비밀번호"
+_NUMBER_LABELS = (
+    r"pin|cvv2?|cvc|otp|2fa|ssn|iban|sort code|social security|national insurance|(?:security|verification|backup|recovery|unlock) codes?"
+    r"|(?:credit|debit|bank) card|visa card|mastercard|amex|bank account|tax (?:id|code|file)|national id|aadhaar|cpf|dni|bsn"
+    r"|(?:card|account|acct|routing|passport|id|identity|ni|nhs|insurance|tax|licen[cs]e|medicare) (?:number|no\b\.?|num\b|#)"
+    r"|passport|driver'?s licen[cs]e|driving licen[cs]e"
+)
+_LINK = r"(?:[ \t]*(?:[:=]|->)[ \t]*|(?:['’]s|\s(?:is|was|are|to|ist|lautet|es|est|é|è))[ \t]*:?[ \t]+(?:(?:now|still|just|actually)\s)?)"
+_LABEL = rf"(?<![^\W_])(?:{_WORD_LABELS})(?![^\W_])"
+_VALUE = r"""(?P<secret>"[^"\n]{1,200}"|'[^'\n]{1,200}'|[^\s]{1,500}?(?=[,.;?]?(?:\s|$)))"""
+_LINKED = re.compile(rf"{_LABEL}[\"']?(?:(?: [\w'’.@-]+){{0,6}}?){_LINK}{_VALUE}", re.IGNORECASE)
+_AFTER_LABEL = re.compile(rf"{_LABEL}(?P<rest>[^\n]{{0,120}})", re.IGNORECASE)
+_BEFORE_LABEL = re.compile(
+    rf"(?<!\S)(?P<secret>\S{{4,100}}) (?:is|as) (?:my|our|the) (?:\w+ ){{0,2}}(?:{_WORD_LABELS}|pin)\b", re.IGNORECASE
+)
+_UNSPACED = re.compile(rf"(?:{_UNSPACED_LABELS})[^!-~。\n]{{0,8}}:?\s*(?P<secret>[!-~]{{4,200}})")
+_NUMBERED = re.compile(
+    rf"\b(?:{_NUMBER_LABELS})(?![a-z])(?P<between>[^\d\n.?!]{{0,50}}?)"
+    r"(?P<secret>(?<![\w$£€])(?-i:[A-Z]{2} )?[a-z]{0,6}\d(?:[\w]|[ ./-](?=\d)){2,60}(?-i: [A-D]\b)?)",
+    re.IGNORECASE,
+)
+_PHRASE = re.compile(
+    rf"\b(?:(?:seed|recovery|mnemonic) (?:phrase|words)|passphrase)(?: \w+){{0,5}}?{_LINK}(?P<secret>[^\n.,?!]{{8,300}})",
+    re.IGNORECASE,
+)
+_SHAPES = re.compile(
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
+    r"|\b(?:sk|pk|rk|gh[pousr]|github_pat|glpat|hf|xox[abprs]|npm|pypi|whsec)[-_](?=[\w-]{0,200}\d|[\w-]{30})[\w-]{12,}"
+    r"|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{30,}|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"
+    r"|(?<![\d-])\d{3}-\d{2}-\d{4}(?![\d-])|(?<=Bearer )[\w.~+/=-]{16,}",
+    re.DOTALL,
+)
+_ASSIGNED = re.compile(
+    r"\b[A-Z0-9_]{0,60}(?:KEY|TOKEN|SECRET|PASS)[A-Z0-9_]{0,60}[\"']?\s?[=:]\s?[\"']?(?P<secret>[^\s\"']{6,})"
+)
+_BARE_LABEL = re.compile(
+    r"\b(?:key|token|secret|login|pass)\b[^\n.]{0,30}?(?<!\S)(?P<secret>(?=\S{0,60}\d)(?=\S{0,60}[a-z])[\w+/=!@#$%&*-]{12,})",
+    re.IGNORECASE,
+)
+_IN_URL = re.compile(r"://[^\s:/@]{0,100}:(?P<secret>[^\s@/]{1,200})@")
+_CARD = re.compile(r"(?<![\w-])(?P<secret>[2-6]\d{3}(?:[ -]?\d){9,15})(?![\w-])")
+_IBAN = re.compile(r"\b(?P<secret>[A-Z]{2}\d{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?)\b")
+
+
+def mask_secrets(text: str) -> str:
+    pieces, end = [], 0
+    for start, stop in sorted(_secret_spans(text)):
+        if start >= end:
+            pieces += [text[end:start], MASK]
+        end = max(end, stop)
+    return "".join(pieces) + text[end:]
+
+
+def mask_unless_asked(message: str) -> str:
+    """Mask every secret except those in a sentence that asks for it to be remembered, or just before one that is only that."""
+    masked = mask_secrets(message)
+    if masked == message:
+        return message
+    sentences = re.split(r"(?<=[.!?\n])(?=\s)", message)
+    asks = [
+        asks_to_keep(sentence.strip()) and not re.search(r"\b(secret|private|safe)\b", sentence)
+        for sentence in sentences
+    ]
+    bare = [ask and len(sentence.split()) <= 5 for ask, sentence in zip(asks, sentences, strict=True)]
+    wanted = [ask or any(bare[max(index - 1, 0) : index + 2]) for index, ask in enumerate(asks)]
+    if not any(wanted):
+        return masked
+    return "".join(part if keep else mask_secrets(part) for part, keep in zip(sentences, wanted, strict=True))
+
+
+def _secret_spans(text: str) -> Iterator[tuple[int, int]]:
+    yield from (match.span() for match in _SHAPES.finditer(text))
+    for pattern, is_secret in _FINDERS:
+        yield from (
+            match.span("secret") for match in pattern.finditer(text) if MASK not in match["secret"] and is_secret(match)
+        )
+    for match in _AFTER_LABEL.finditer(text):
+        for token in list(re.finditer(r"\S+?(?=[,.;?]?(?:\s|$))", match["rest"]))[:10]:
+            if _looks_made_up(token[0]):
+                yield match.start("rest") + token.start(), match.start("rest") + token.end()
+
+
+def _looks_made_up(token: str) -> bool:
+    """Letters mixed with digits or symbols, as no ordinary word is."""
+    mixed = re.search(r"[^\W\d_].*[\d@#$%&*_]|[^\W\d_]!\w|\d{3}.*[^\W\d_]{3}", token)
+    return len(token) >= 6 and bool(mixed) and MASK not in token and "://" not in token
+
+
+def _is_stated_value(match: re.Match[str]) -> bool:
+    value = match["secret"]
+    if value[0] in "\"'" or re.search(r"\d{4}", value) or _looks_made_up(value):
+        return True
+    if re.search(r"\b(manager|policy|reset|field|app|hint|protected|length)\b", match[0][: -len(value)], re.IGNORECASE):
+        return False
+    # A plain word is the password only where the clause ends with it: not in "my password is too short".
+    ends_clause = re.match(
+        r"[ \t]*($|[,.;?!\n]|(and|but|so|btw|if|lol|for|why|how|can|please)\b)", match.string[match.end() :]
+    )
+    describes = re.fullmatch(
+        r"\w+(ed|ing)|wrong|weak|strong|incorrect|correct|invalid|safe|secure|bad|good|gone|lost|long|short|fine|old",
+        value.lower(),
+    )
+    return bool(ends_clause) and len(value) >= 4 and not describes and value.lower() not in FUNCTION_WORDS
+
+
+def _is_labelled_number(match: re.Match[str]) -> bool:
+    between, value = match["between"].lower(), match["secret"]
+    is_date = re.search(r"\b(in|since|until|by|expires?|from|on)\s+(\w+ )?$", between) and re.fullmatch(
+        r"(19|20)\d\d(-\d\d-\d\d)?", value
+    )
+    is_amount = re.search(r"\b(limit|balance|debt|owe|fee|costs?|has|bill)\b", between)
+    return len(re.findall(r"\d", value)) >= 3 and not is_date and not is_amount
+
+
+def _passes_luhn(match: re.Match[str]) -> bool:
+    digits = [int(digit) for digit in reversed(re.findall(r"\d", match["secret"]))]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+
+
+def _passes_iban_check(match: re.Match[str]) -> bool:
+    code = match["secret"].replace(" ", "")
+    return int("".join(str(int(character, 36)) for character in code[4:] + code[:4])) % 97 == 1
+
+
+_FINDERS: tuple[tuple[re.Pattern[str], Callable[[re.Match[str]], object]], ...] = (
+    (_LINKED, _is_stated_value),
+    (_NUMBERED, _is_labelled_number),
+    (_BEFORE_LABEL, lambda match: match["secret"].isdigit() or _looks_made_up(match["secret"])),
+    (_PHRASE, lambda match: match["secret"].split()[0].lower() not in FUNCTION_WORDS),
+    (_CARD, _passes_luhn),
+    (_IBAN, _passes_iban_check),
+    *((pattern, bool) for pattern in (_UNSPACED, _ASSIGNED, _BARE_LABEL, _IN_URL)),
+)

@@ -1,0 +1,133 @@
+"""Tells the user's own voice from text that they quote or paste, and puts it in the third person."""
+
+import re
+
+from ltm.memory_store.language.words import (
+    AUXILIARIES,
+    FIRST_PERSON,
+    PREPOSITIONS,
+    expand_contractions,
+    stems,
+    words,
+)
+
+REMOVING = stems("forget delete remove erase wipe scrub drop clear purge discard scratch strike unlearn gone")
+
+_SET_OFF = re.compile(r"```.*?(```|\Z)|\"\"\".*?(\"\"\"|\Z)|^[ \t]*>[^\n]*", re.DOTALL | re.MULTILINE)
+_QUOTED = re.compile(
+    r"\"[^\"]*\"|[“„][^“”„]{0,5000}[”“]|«[^«»]{0,5000}»|「[^「」]{0,5000}」|(?<!\w)['‘](?=\w).{0,1000}?['’](?!\w)"
+)
+# What comes after a colon or line break is material when the words before it give a task or report speech.
+_TEXT_TASK = (
+    r"translat\w*|summari[sz]\w*|proofread|rewrite|rephrase|paraphrase|tl;?dr|spellcheck"
+    r"|(fix|check|correct|edit|improve|review|read|explain|continue|finish|polish|shorten|reply to|respond to) "
+    r"(this|these|the|my)|says?|said|wrote|writes|reads|begins?|starts? with|goes|following|texted|e-?mailed|sent me"
+    r"|(this|an?|the) (\w+ )?(e-?mail|text|article|page|post|letter|review|passage|paragraph|sentence|message|lyrics?|quote)"
+)
+_LEAD_IN = re.compile(rf"\b({_TEXT_TASK})\b[^:\n.!?]{{0,80}}(:(?!\d|//)|[.?]?[ \t]*\n)", re.IGNORECASE)
+_ASIDE = re.compile(r"(?:^|(?<=[.!?\n\"”]))\s*(by the way|btw|p\.?s\.?|anyway|unrelated|fyi)\b", re.IGNORECASE)
+_ASIDE_CHARS = 400
+_SENTENCE_END = re.compile(
+    r"(?<!\bMr\.)(?<!\bMs\.)(?<!\bDr\.)(?<!\bSt\.)(?<!Mrs\.)(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?…])\s+|(?<=[。！？])|\n+|(?=¿)"
+)
+_SENTENCE_CHARS = 500
+_KEEP = re.compile(
+    r"(?:^|[.!?,:;-]\s*|\b(?:please|pls|and|also|to|(?:can|could|will|would) you)\s+)"
+    r"(remember|memori[sz]e|save|store|keep|note|make a note|do not forget|never forget)\b",
+    re.IGNORECASE,
+)
+_DO_NOT_KEEP = re.compile(
+    r"\b(not|never|how|where)( \w+){0,3} (remember|memori[sz]e|save|store|keep|note)\b", re.IGNORECASE
+)
+
+
+def own_sentences(message: str) -> list[str]:
+    """The sentences of a message that the user says in their own voice."""
+    text = _SET_OFF.sub("\n", message)
+    quotation_kept = _QUOTED.sub(lambda match: "\x01" if _is_speech(match[0]) else match[0], text)
+    own, material = _split_at_lead_in(quotation_kept)
+    # Only an aside that closes the message is taken as the user's again: further up, it is part of the paste.
+    asides = [aside for aside in _ASIDE.finditer(material, max(0, len(material) - _ASIDE_CHARS)) if aside.start()]
+    if asides:
+        own += "\n" + material[asides[0].start() :]
+    sentences = (sentence.replace("\x01", "…").strip(" \t-*•") for sentence in _SENTENCE_END.split(own))
+    return [piece for sentence in sentences for piece in _bounded(sentence) if any(map(str.isalnum, piece))]
+
+
+def asks_to_keep(sentence: str) -> bool:
+    """Whether the sentence expressly asks for something to be remembered."""
+    sentence = expand_contractions(sentence)
+    return bool(_KEEP.search(sentence)) and not _DO_NOT_KEEP.search(sentence)
+
+
+def is_personal(sentence: str) -> bool:
+    return not FIRST_PERSON.isdisjoint(words(sentence))
+
+
+def third_person(sentence: str) -> str:
+    """A word-for-word change of person: stiff, and true to what was said."""
+    text = expand_contractions(sentence).strip().rstrip(".!")
+    text = re.sub(r"\b(me and (\w+(?: \w+)??)|(\w+) and (?:I|me))\b(?= )", _together, text, flags=re.IGNORECASE)
+    adverb = r"(?:\w+ly|also|just|still|always|never|often|now|sometimes|already|no longer)"
+    text = re.sub(
+        rf"\b(?:I|we)((?: {adverb})*) (\w+)", lambda m: f"User{m[1]} {_agree(m[2])}", text, flags=re.IGNORECASE
+    )
+    text = re.sub(r"\b(?:my|our|mine|ours)\b", "User's", text, flags=re.IGNORECASE)
+    text = re.sub(r"\b(?:I|i|[Mm]e|[Ww]e|us|myself|ourselves)\b", "User", text)
+    return text[:1].upper() + text[1:]
+
+
+_IRREGULAR_PAST = frozenset(
+    "ate became began bought broke brought built came caught chose did drank drove fell felt flew found gave got grew "
+    "had heard kept knew left lost made met paid put quit ran read rode said sang sat saw sent slept sold spent split "
+    "spoke stood swam taught thought told took was went were won wore wrote".split()
+)
+
+
+def is_past(verb: str) -> bool:
+    return verb in _IRREGULAR_PAST or (verb.endswith("ed") and not verb.endswith("eed") and len(verb) > 3)
+
+
+def _agree(verb: str) -> str:
+    verb = verb.lower()
+    if special := {"am": "is", "are": "is", "have": "has", "were": "was"}.get(verb):
+        return special
+    if is_past(verb) or verb == "and" or verb in PREPOSITIONS or (verb in AUXILIARIES and verb != "do"):
+        return verb
+    if re.search(r"[^aeiou]y$", verb):
+        return verb[:-1] + "ies"
+    return verb + ("es" if re.search(r"(s|sh|ch|x|z|o)$", verb) else "s")
+
+
+def _together(match: re.Match[str]) -> str:
+    other = match[2] or match[3]
+    # "Chris and I" is a couple; in "I like jazz and I play bass" the "and" joins two clauses.
+    before = match.string[: match.start()].lower().split()
+    opens = not before or before[-1] in ("my", "our") or before[-1].endswith(",")
+    return f"{other} and User" if opens or match[2] else match[0]
+
+
+def _is_speech(quotation: str) -> bool:
+    """A title or a name in quotation marks is part of the user's sentence; a sentence in them is someone's speech."""
+    length = len(words(quotation))
+    return length >= 8 or (length >= 3 and (is_personal(quotation) or quotation[-2] in ".!?"))
+
+
+def _split_at_lead_in(text: str) -> tuple[str, str]:
+    for match in _LEAD_IN.finditer(text):
+        rest = text[match.end() :]
+        if not rest.lstrip().startswith("\x01"):  # quotation marks have already said where the material ends
+            return text[: match.end()], rest
+    return text, ""
+
+
+def _bounded(sentence: str) -> list[str]:
+    """Text without sentence ends still comes in pieces that a small model can read."""
+    if len(sentence) <= _SENTENCE_CHARS:
+        return [sentence]
+    parts = re.split(r"(?i)(?=\b(?:by the way|btw)\b)", sentence)
+    return [
+        piece.strip()
+        for part in parts
+        for piece in re.findall(rf".{{1,{_SENTENCE_CHARS}}}(?:\s|$)|.{{{_SENTENCE_CHARS}}}", part)
+    ]

@@ -1,0 +1,86 @@
+"""The plain data that passes between the store and everything above it."""
+
+import unicodedata
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+Origin = Literal["turn", "command", "hand edit", "found", "import", "undo"]
+Status = Literal["saved", "already known", "nothing to save"]
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """One entry of the memory file. Its id stays the same when its text is replaced."""
+
+    id: str
+    text: str
+    learned_at: datetime
+    source: str | None = None
+    """The user's words that it came from."""
+    replaces: str | None = None
+    """The text that it had before."""
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """A wish to add (`after`), remove (`before`) or replace (both) a fact, named by its text."""
+
+    before: str | None = None
+    after: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """What happened to one fact: added (`after`), removed (`before`) or replaced (both)."""
+
+    fact_id: str
+    before: str | None
+    after: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """Edits that were made together and are undone together."""
+
+    id: int
+    at: datetime
+    origin: Origin
+    edits: tuple[Edit, ...]
+    said: str | None = None
+    undoes: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What the store did. A failure is never an Outcome: it raises."""
+
+    edits: tuple[Edit, ...] = ()
+    known: tuple[str, ...] = ()
+    """Facts that were already there."""
+    notes: tuple[str, ...] = ()
+    """What was left out, and why."""
+    held: tuple[Proposal, ...] = ()
+    """Removals that wait for the user's yes, because there are many at once."""
+
+    @property
+    def status(self) -> Status:
+        if self.edits:
+            return "saved"
+        return "already known" if self.known else "nothing to save"
+
+    def __add__(self, other: "Outcome") -> "Outcome":
+        notes = tuple(dict.fromkeys(self.notes + other.notes))
+        known = tuple(dict.fromkeys(self.known + other.known))
+        return Outcome(self.edits + other.edits, known, notes, tuple(dict.fromkeys(self.held + other.held)))
+
+
+def fact_key(text: str) -> str:
+    """Equal for two spellings of a fact that differ only in case, spacing or a closing full stop."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().replace("’", "'").split()).rstrip(".。 ") or text
+
+
+def with_offset(when: datetime | None = None) -> datetime:
+    """`when`, or now. A time without an offset is taken as local."""
+    when = when or datetime.now()
+    return when if when.tzinfo else when.astimezone()

@@ -1,0 +1,80 @@
+"""What can be done to one user's memory. Each write is one change, made under the lock."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+from ltm.memory_store import history
+from ltm.memory_store.draft import Draft
+from ltm.memory_store.folder import Folder
+from ltm.memory_store.journal import Journal
+from ltm.memory_store.records import Change, Fact, Origin, Outcome, Proposal, with_offset
+
+
+class Store:
+    def __init__(self, path: Path, *, read_only: bool = False, notify: Callable[[str], None]) -> None:
+        self.folder = Folder(path, read_only=read_only, notify=notify)
+
+    def facts(self) -> list[Fact]:
+        return self.folder.read(lambda _, facts: list(facts))
+
+    def facts_as_of(self, when: datetime) -> list[Fact]:
+        return self.folder.read(lambda journal, facts: history.facts_as_of(journal, facts, when))
+
+    def changes(self, limit: int | None = None) -> list[Change]:
+        return self.folder.read(lambda journal, _: journal.changes(limit))
+
+    def story(self, id_or_text: str) -> list[Change]:
+        return self.folder.read(lambda journal, facts: history.story(journal, facts, id_or_text))
+
+    def apply(
+        self, proposals: Sequence[Proposal], origin: Origin, said: str | None = None, at: datetime | None = None
+    ) -> Outcome:
+        def action(journal: Journal, facts: list[Fact]) -> Outcome:
+            draft = Draft(facts, journal, with_offset(at), said)
+            for proposal in proposals:
+                draft.propose(proposal)
+            self.folder.commit(journal, draft, origin)
+            return draft.outcome
+
+        return self.folder.write(action) if proposals else Outcome()
+
+    def forget(self, id_or_text: str) -> Outcome:
+        def action(journal: Journal, facts: list[Fact]) -> Outcome:
+            draft = Draft(facts, journal, with_offset())
+            fact_id, _ = history.find([(fact.id, fact.text) for fact in facts], id_or_text)
+            draft.remove(next(fact for fact in facts if fact.id == fact_id))
+            self.folder.commit(journal, draft, "command")
+            return draft.outcome
+
+        return self.folder.write(action)
+
+    def undo(self, target: str | None = None) -> Outcome:
+        def action(journal: Journal, facts: list[Fact]) -> Outcome:
+            draft = Draft(facts, journal, with_offset())
+            undone = history.reverse(journal, draft, target)
+            self.folder.commit(journal, draft, "undo", undone)
+            return draft.outcome
+
+        return self.folder.write(action)
+
+    def take_in(self, incoming: Iterable[Fact], past: Sequence[Change], *, dry_run: bool = False) -> Outcome:
+        """Add facts from elsewhere with their ids, dates and past. An id that is empty or taken gives way to a new one."""
+
+        def action(journal: Journal, facts: list[Fact]) -> Outcome:
+            draft = Draft(facts, journal, with_offset())
+            kept_ids = set()
+            for fact in incoming:
+                if twin := draft.by_text(fact.text):
+                    draft.known.append(twin.text)
+                elif fact.id and not draft.by_id(fact.id) and not journal.knows(fact.id):
+                    draft.put(fact)
+                    kept_ids.add(fact.id)
+                else:
+                    draft.put(replace(fact, id=draft.new_id()))
+            if not dry_run:
+                self.folder.commit(journal, draft, "import", past=history.importable(journal, past, kept_ids))
+            return draft.outcome
+
+        return self.folder.read(action) if dry_run else self.folder.write(action)

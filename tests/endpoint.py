@@ -1,0 +1,134 @@
+"""A scripted OpenAI-compatible endpoint on loopback."""
+
+import json
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Reply:
+    text: str | None = None
+    calls: list = field(default_factory=list)
+    finish: str | None = None
+
+
+@dataclass
+class Failure:
+    status: int
+    body: object
+
+
+def call(name, **arguments):
+    return Reply(calls=[(name, json.dumps(arguments))])
+
+
+def rewrite(memory, *removed):
+    return call("rewrite_memory", memory=memory, removed=[{"fact": fact, "quote": quote} for fact, quote in removed])
+
+
+def tool_names(request):
+    return [tool["function"]["name"] for tool in request.get("tools", [])]
+
+
+def is_manager(request):
+    return "rewrite_memory" in tool_names(request)
+
+
+def is_chat(request):
+    return bool(request.get("stream"))
+
+
+def has_read(request):
+    return any(message["role"] == "tool" for message in request["messages"])
+
+
+def what_was_read(request):
+    return next(message["content"] for message in request["messages"] if message["role"] == "tool")
+
+
+def manager(answer, chat="Hello."):
+    """A model whose manager reads and then gives `answer`, as it does to any request without tools."""
+
+    def script(request):
+        if is_chat(request):
+            return chat(request) if callable(chat) else chat
+        if is_manager(request) and not has_read(request):
+            return call("read_from_memory")
+        return answer(request) if callable(answer) else answer
+
+    return script
+
+
+def adds(fact, chat="Hello."):
+    return manager(lambda request: rewrite(f"{what_was_read(request)}{fact}|"), chat)
+
+
+class Endpoint:
+    def __init__(self):
+        self.script = manager("NOTHING")
+        self.requests = []
+        self.headers = []
+        self.paths = []
+        self.models = ["pebble-7b"]
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.endpoint = self
+        self._server.handle_error = lambda *_: None  # clients hang up on purpose
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def sent(self):
+        return json.dumps(self.requests, ensure_ascii=False)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        self._send(200, json.dumps({"data": [{"id": name} for name in self.server.endpoint.models]}))
+
+    def do_POST(self):
+        endpoint = self.server.endpoint
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        endpoint.requests.append(request)
+        endpoint.headers.append(self.headers)
+        endpoint.paths.append(self.path)
+        reply = endpoint.script(request)
+        if isinstance(reply, Failure):
+            self._send(reply.status, reply.body if isinstance(reply.body, str) else json.dumps(reply.body))
+            return
+        reply = Reply(reply) if isinstance(reply, str) else reply
+        calls = [
+            {
+                "index": index,
+                "id": f"call{len(endpoint.requests)}x{index}",
+                "function": {"name": name, "arguments": arguments},
+            }
+            for index, (name, arguments) in enumerate(reply.calls)
+        ]
+        finish = reply.finish or ("tool_calls" if calls else "stop")
+        if not request.get("stream"):
+            message = {"role": "assistant", "content": reply.text, "tool_calls": calls or None}
+            self._send(200, json.dumps({"choices": [{"message": message, "finish_reason": finish}]}))
+            return
+        # The last piece of text shares its chunk with the calls, the finish reason and the usage, as on some servers.
+        pieces = [(reply.text or "")[start : start + 5] for start in range(0, len(reply.text or " "), 5)]
+        chunks = [{"choices": [{"delta": {"content": piece}}]} for piece in pieces]
+        chunks[-1]["choices"][0]["delta"]["tool_calls"] = calls
+        chunks[-1]["choices"][0]["finish_reason"] = finish
+        chunks[-1]["usage"] = {"prompt_tokens": 1, "completion_tokens": 1}
+        events = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks)
+        self._send(200, events + "data: [DONE]\n\n", "text/event-stream")
+
+    def _send(self, status, body, kind="application/json"):
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(body.encode())))
+        self.send_header("retry-after-ms", "5")
+        self.end_headers()
+        self.wfile.write(body.encode())
