@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from autogen_core.models import AssistantMessage, LLMMessage, SystemMessage, UserMessage
-
 from ltm.agents.model_use import shortened
 from ltm.memory_store.recall import estimate_tokens, within_budget
 from ltm.memory_store.records import Fact

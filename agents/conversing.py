@@ -18,7 +18,6 @@ from autogen_core.models import (
     SystemMessage,
 )
 from autogen_core.tools import FunctionTool
-
 from ltm.agents.context import Context, Exchange
 from ltm.agents.model_use import ContextOverflowError, Hints, ToolsUnsupportedError, in_background
 from ltm.agents.proxy import Calls, Results, run_calls

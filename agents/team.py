@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 
 from autogen_agentchat.messages import BaseChatMessage, StopMessage, TextMessage
 from autogen_core import CancellationToken
 from autogen_core.models import ChatCompletionClient
-
 from ltm.agents.manager import GaveUpError, MemoryManagerAgent, Strategy
 from ltm.agents.memory_tools import MemoryTools
 from ltm.agents.model_use import ContextOverflowError, ToolsUnsupportedError
@@ -71,7 +71,7 @@ class MemoryTeam:
                 reasons.append(str(error).rstrip("."))
                 self.trace("MemoryManagerAgent", f"The model could not rewrite memory ({error}); going on in steps.")
         tools = MemoryTools(self.store, self.meaning, turn, _STEPS_TOKENS)
-        steps = Steps(self.client, self.prompts, self.meaning, turn, self.trace)
+        steps = Steps(self.client, self.prompts, self.meaning, turn, partial(self.trace, "MemoryManagerAgent"))
         try:
             await self._exchange(steps.run(), tools, turn)
         except GaveUpError as error:
@@ -79,7 +79,7 @@ class MemoryTeam:
             raise ModelError(
                 f"The model gave no usable answer: {why}. Nothing was saved; try another --model."
             ) from None
-        outcome = tools.outcome + Outcome(notes=(*steps.notes, *tools.refusals))
+        outcome = tools.outcome + Outcome(notes=(*steps.remarks, *tools.refusals))
         return replace(outcome, known=tuple(steps.known))
 
     async def _exchange(self, strategy: Strategy, tools: MemoryTools, turn: Turn) -> None:

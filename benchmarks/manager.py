@@ -23,10 +23,11 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from ltm import LtmError, Memory
-from ltm.agents import team
+from ltm.agents.steps import sorting, strategy
 from ltm.memory_store import guard, pipe_format
 from ltm.memory_store.records import Proposal
+
+from ltm import LtmError, Memory
 
 
 @dataclass
@@ -98,7 +99,7 @@ def main() -> None:
             stack.enter_context(patch.object(guard, "review", unguarded))
             stack.enter_context(patch.object(guard, "REMOVALS_WITHOUT_ASKING", 10**9))
         if options.no_fallback:
-            stack.enter_context(patch.object(team.Steps, "_sentences", lambda _: []))
+            stack.enter_context(patch.object(strategy, "sort", lambda *_: sorting.Sorted()))
         run(cases[0], settings)  # loads the models, which is not what is timed
         for case in cases:
             result = run(case, settings)

@@ -10,7 +10,15 @@ from ltm.memory_store.language import words as english
 from ltm.memory_store.language.attributes import words_for
 from ltm.memory_store.language.claims import claims, identity
 from ltm.memory_store.language.dates import MONTHS, anchor_dates
-from ltm.memory_store.language.voice import REMOVING, asks_to_keep, is_personal, own_sentences, third_person
+from ltm.memory_store.language.voice import (
+    REMOVING,
+    asks_to_keep,
+    clauses,
+    is_personal,
+    is_question,
+    own_sentences,
+    third_person,
+)
 from ltm.memory_store.language.words import content, is_english, is_negative, shared, stems, topics, words
 from ltm.memory_store.meaning import Meaning, similarities
 from ltm.memory_store.turn import Turn
@@ -23,10 +31,20 @@ _FAINTLY_RELATED = 0.05
 _PARAPHRASE = 0.45
 _SENTENCES_COMPARED = 40
 
-_INTERCHANGEABLE = (stems("like love enjoy prefer want fan"), stems("live move relocate"), stems("own keep got get"))
+_INTERCHANGEABLE = (
+    stems("gf girlfriend"),
+    stems("bf boyfriend"),
+    stems("sis sister"),
+    stems("bro brother"),
+    stems("hubby husband"),
+    stems("like love enjoy prefer want fan"),
+    stems("live move relocate"),
+    stems("own keep got get"),
+)
 _ALWAYS_IMPLIED = stems("name named called year old previously")
 _YES = re.compile(r"(yes|yeah|yep|yup|correct|right|exactly|indeed|i (am|do|have))\b", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"[,;:] | - | (?:and|but|so|because|though|although) ")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _CALENDAR_DATE = re.compile(
     rf"\b(?:\d{{4}}-\d\d(?:-\d\d)?|(?:\d\d?\w{{0,2}} )?(?:{'|'.join(MONTHS)})(?: \d\d?(?:st|nd|rd|th)?\b)?,?(?: \d{{4}})?|20\d\d)\b"
 )
@@ -46,8 +64,8 @@ class Evidence:
             anchor_dates(s, turn.at.date()) for s in self._own + self._pointed_at() if not _only_asks(s)
         ]
 
-    def supports(self, fact: str, background: list[str], *, strict: bool = False) -> bool:
-        """`background` holds old facts whose words the new one may reuse. `strict` allows no unproven word."""
+    def supports(self, fact: str, background: list[str]) -> bool:
+        """`background` holds old facts whose words the new one may reuse."""
         if not self._statements or not words(fact):
             return False
         nearest = sorted(self._statements, key=lambda s: -len(shared(content(fact), content(s))))[:_SENTENCES_COMPARED]
@@ -55,8 +73,17 @@ class Evidence:
         if words(fact) and f" {' '.join(words(fact))} " in f" {' '.join(words(said))} " and not is_english(fact):
             return True
         context = " ".join([*background, *(line.text for line in self._turn.earlier)])
+        days = set(_DAY.findall(said))
+        if (
+            days
+            and "the week" not in said
+            and not set(_DAY.findall(fact)) <= {*days, *_DAY.findall(context), str(self._turn.at.date())}
+        ):
+            return False
         if _SPEAKS_OF_TIME.search(self._turn.said) or not is_english(said):
-            fact = _CALENDAR_DATE.sub(lambda date: date[0] if date[0] in said and "-" not in date[0] else "", fact)
+            fact = _CALENDAR_DATE.sub(
+                lambda date: date[0] if date[0].lower() in said.lower() and "-" not in date[0] else "", fact
+            )
         fact = fact.replace(str(self._turn.at.date()), "")
         if not is_english(fact) or not is_english(nearest[0]):
             return self._supports_across_languages(fact, nearest, context)
@@ -64,7 +91,7 @@ class Evidence:
         missing = content(fact) - shared(content(fact), available)
         if any(word.isdigit() for word in missing) or missing & content(" ".join(english.names(fact))):
             return False
-        return self._supports_in_english(fact, nearest, missing, background, strict)
+        return self._supports_in_english(fact, nearest, missing, background)
 
     def was_said(self, quote: str) -> bool:
         """Whether the user said these words in their own voice. An ellipsis may stand for words left out."""
@@ -87,10 +114,13 @@ class Evidence:
         ):
             return False  # a repeat is no reason to remove a fact
         if len(topics(" ".join(spoken))) <= 1:  # "forget that"
-            spoken += self._own_earlier[-2:]
+            spoken += (self._own_earlier + self._own)[-3:]
         news = [*spoken, *additions]
         names_for_it = frozenset().union(*map(words_for, claims(old)))
-        if any(shared(topics(text), names_for_it) for text in news) or _EVERYTHING.search(quote):
+        spoken_of = frozenset().union(
+            *map(topics, news), *(words_for(c) - content(c.text) for a in additions for c in claims(a))
+        )
+        if shared(spoken_of, names_for_it) or _EVERYTHING.search(quote):
             return True
         closeness = similarities(self._meaning, old, news)
         if closeness is None:
@@ -107,7 +137,7 @@ class Evidence:
         return others is not None and others[0] >= max(_FAINTLY_RELATED, *others)
 
     def _supports_in_english(
-        self, fact: str, nearest: list[str], missing: frozenset[str], background: list[str], strict: bool
+        self, fact: str, nearest: list[str], missing: frozenset[str], background: list[str]
     ) -> bool:
         said = content(" ".join(nearest))
         anchored = bool(shared(topics(fact) or content(fact), said))
@@ -124,7 +154,7 @@ class Evidence:
         ):
             return True
         invents_someone = any(missing & frozenset().union(*identity(claim.subject)) for claim in claims(fact))
-        if strict or invents_someone or not faithful or (inference and inference.contradicts >= _CONTRADICTED):
+        if invents_someone or not faithful or (inference and inference.contradicts >= _CONTRADICTED):
             return False
         # Without entailment to prove it, a fact may add a word to the user's, but no claim may rest on added words.
         unproven = missing & topics(fact)
@@ -138,13 +168,13 @@ class Evidence:
             return True
         if any(map(str.isdigit, missing)) and any(map(str.isdigit, said)):
             return False
-        clauses = [
+        parts = [
             clause
             for sentence in nearest[:5]
             for clause in {sentence, *re.split(r"[,，、;]", sentence)}
             if clause.strip()
         ]
-        closeness = similarities(self._meaning, fact, clauses)
+        closeness = similarities(self._meaning, fact, parts)
         if closeness is None:
             return bool(shared(content(fact), said)) or (is_english(fact) and fact.startswith("User"))
         return max(closeness) >= _SAME_IN_TRANSLATION
@@ -159,8 +189,7 @@ class Evidence:
 
 
 def _only_asks(sentence: str) -> bool:
-    asks = re.match(r"(what|who|where|when|why|how|which|is|are|does|do)\b[^,]*\?$", sentence, re.IGNORECASE)
-    return bool(asks) and not is_personal(sentence)
+    return is_question(sentence) and is_english(sentence) and len(clauses(sentence)) == 1 and not is_personal(sentence)
 
 
 def _with_equivalents(available: frozenset[str]) -> frozenset[str]:
@@ -169,8 +198,8 @@ def _with_equivalents(available: frozenset[str]) -> frozenset[str]:
 
 def _keeps_sense(claim: str, fact: str, sentences: list[str], background: list[str]) -> bool:
     """Whether a claim has the polarity and the subject of the clause that its words come from."""
-    clauses = [clause for sentence in sentences for clause in _CLAUSE_END.split(sentence)]
-    overlap = {clause: len(shared(content(claim), content(clause))) for clause in clauses}
+    parts = [clause for sentence in sentences for clause in _CLAUSE_END.split(sentence)]
+    overlap = {clause: len(shared(content(claim), content(clause))) for clause in parts}
     if any(
         content(claim) <= content(old.text)
         and is_negative(claim) == is_negative(old.text)
@@ -179,7 +208,7 @@ def _keeps_sense(claim: str, fact: str, sentences: list[str], background: list[s
         for old in claims(text)
     ):
         return True  # carried over from an old fact
-    best = [clause for clause in clauses if overlap[clause] == max(overlap.values())]
+    best = [clause for clause in parts if overlap[clause] == max(overlap.values())]
     return any(is_negative(clause) == is_negative(claim) and _same_owner(clause, fact) for clause in best)
 
 

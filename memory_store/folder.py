@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from filelock import FileLock, Timeout
-
 from ltm.memory_store import files, limits, pipe_format
 from ltm.memory_store.draft import Draft
 from ltm.memory_store.errors import StoreError

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
-
 from ltm.memory_store.language.words import is_english
+from numpy.typing import NDArray
 
 Vectors = NDArray[np.float32]
 

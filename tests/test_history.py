@@ -11,9 +11,9 @@ from endpoint import adds, manager, rewrite
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from ltm.memory_store.records import Proposal
 
 from ltm import Memory, NotFoundError, StoreError
-from ltm.memory_store.records import Proposal
 
 JANUARY, JUNE = datetime(2026, 1, 10, 12, tzinfo=UTC), datetime(2026, 6, 1, 12, tzinfo=UTC)
 

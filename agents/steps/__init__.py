@@ -2,11 +2,11 @@
 
 A small model restates well and judges badly, so it only restates. Each other step is a module of its own:
 
-- `kinds`: is a sentence news, a request to forget, make-believe, or nothing?
-- `restate`: the model turns news into short third-person notes.
+- `sorting`, by `kinds`: is a sentence news, a request to forget, make-believe, or nothing?
+- `notes`, by `restate`: the model turns news into short third-person notes, which code checks.
 - `judge`: does a note repeat an old claim, outdate it, or stand beside it?
 - `forgetting`: which claims does a request to forget mean?
-- `strategy`: runs them in order, and issues the tool calls.
+- `strategy`: runs them in order on a `plan`, and issues the tool calls.
 """
 
 from ltm.agents.steps.strategy import Steps

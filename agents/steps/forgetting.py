@@ -39,18 +39,24 @@ def target_of(request: str, before: str) -> str:
     return ""
 
 
-def claims_meant(target: str, claims: Sequence[Claim], meaning: Meaning) -> list[Claim]:
+def claims_meant(target: str, claims: Sequence[Claim], meaning: Meaning, *, by_words_only: bool) -> list[Claim]:
     wanted = topics(target) or content(target)
     candidates = [
         claim for claim in claims if not _about_another(claim, wanted) and not _names_a_sibling(claim, target)
     ]
     if not wanted or not candidates:
         return []
-    if by_words := [claim for claim in candidates if shared(wanted, words_for(claim)) == wanted]:
+    by_words = [claim for claim in candidates if shared(wanted, words_for(claim)) == wanted]
+    if by_words or by_words_only:
         return by_words
-    closeness = similarities(meaning, target, [claim.text for claim in candidates])
-    if closeness is None:
+    labels = [
+        f"my {attribute.name.replace('home', 'address')}" if (attribute := attribute_of(claim)) else claim.text
+        for claim in candidates
+    ]
+    both = similarities(meaning, target, [claim.text for claim in candidates] + labels)
+    if both is None:
         return []
+    closeness = [max(close, label - 0.2) for close, label in zip(both, both[len(candidates) :], strict=False)]
     scores = [
         close
         + 0.3 * len(shared(wanted, words_for(claim))) / len(wanted)

@@ -8,11 +8,10 @@ import re
 from enum import Enum
 
 import numpy as np
-
 from ltm.agents.steps import linear
 from ltm.memory_store.language.attributes import attribute_of
 from ltm.memory_store.language.claims import USER, Claim, identity, same_subject
-from ltm.memory_store.language.dates import without_dates
+from ltm.memory_store.language.dates import MONTHS, WEEKDAYS, without_dates
 from ltm.memory_store.language.voice import is_past
 from ltm.memory_store.language.words import FUNCTION_WORDS, content, is_negative, names, shared, stem, topics, words
 from ltm.memory_store.meaning import Meaning, Vectors, similarities
@@ -28,7 +27,17 @@ _CHANGES = re.compile(
     r"|wrong|switch\w*|chang\w+|swapp\w+|upgrad\w+|replac\w+|finally|officially|at last|from here on|update|new)\b",
     re.IGNORECASE,
 )
+_DISOWNS = re.compile(
+    r"(?:(?<=\w),? not|\binstead of|\b(?:switched|changed|upgraded) from) (?:my |an? |the )?(?-i:([A-Z\d]\w*|i[A-Z]\w+))",
+    re.IGNORECASE,
+)
 _DIES = re.compile(r"\b(died|passed away|is dead|put (down|to sleep))\b")
+_DETAIL = re.compile(r" (?:at|in|on|with|every|for|from) ")
+_VALUE_KINDS = (
+    re.compile(rf"\b(?:{'|'.join(WEEKDAYS)})(?=s?\b)", re.IGNORECASE),
+    re.compile(rf"\b(?:{'|'.join(MONTHS)})\b"),
+    re.compile(r"\b\d+(?:[.,:]\d+)?"),
+)
 # How sure the classifier must be, by the ground that the wording gives.
 _SURE_WITH_ATTRIBUTE = 0.3
 _SURE_WITH_TWO_GROUNDS = 0.6
@@ -46,14 +55,16 @@ def relation(old: Claim, new: Claim, said: str, meaning: Meaning) -> Relation:
     if _DIES.search(new.predicate) and not is_negative(new.predicate) and _is_had(old, new.subject):
         return Relation.OUTDATES
     one_valued = _same_attribute(old, new)
-    about_the_same = one_valued or same_subject(old.subject, new.subject)
+    about_the_same = (
+        one_valued or same_subject(old.subject, new.subject) or _is_part_of(new.subject, old) or _is_the_users(old, new)
+    )
     if not about_the_same and not shared(topics(new.text), topics(old.text)):
         return Relation.COEXISTS
     features = pair_features(old, new, meaning)
     if features is None:
         return _by_words(old, new, said, one_valued)
     outdates, _, repeats = linear.predict("pair", features)
-    if _says_nothing_new(old, new, repeats, meaning):
+    if outdates < 0.3 and _says_nothing_new(old, new, repeats, meaning):
         return Relation.REPEATS
     if about_the_same and _may_outdate(old, new, said) and outdates >= _certainty_needed(old, new, said, one_valued):
         return Relation.OUTDATES
@@ -91,7 +102,8 @@ def pair_features(old: Claim, new: Claim, meaning: Meaning) -> Vectors | None:
 
 
 def _certainty_needed(old: Claim, new: Claim, said: str, one_valued: bool) -> float:
-    if one_valued:
+    disowned = topics(" ".join(_DISOWNS.findall(said)))
+    if one_valued or (disowned and disowned <= content(old.predicate)):
         return _SURE_WITH_ATTRIBUTE
     same_topic = bool(shared(topics(old.predicate), topics(new.predicate))) or (
         old.subject != USER and _verb(old) == _verb(new)
@@ -102,7 +114,41 @@ def _certainty_needed(old: Claim, new: Claim, said: str, one_valued: bool) -> fl
 
 def _may_outdate(old: Claim, new: Claim, said: str) -> bool:
     adds = _ADDS.search(said) and not is_negative(new.text) and not is_negative(old.text)
-    return not adds and not _NOT_YET.search(new.predicate)
+    if adds or _NOT_YET.search(new.predicate):
+        return False
+    # One new value settles one detail: "meets on Wednesdays" must not take "at the Red Lion" with it.
+    details = [
+        part for part in _DETAIL.split(without_dates(old.predicate))[1:] if not shared(topics(part), topics(new.text))
+    ]
+    return len(details) < 2 or _same_attribute(old, new) or is_negative(new.text) or revised(old, new) is not None
+
+
+def revised(old: Claim, new: Claim) -> str | None:
+    """The old claim with the new one's day, month or number in place of its own, if it has more to say than that."""
+    for kind in _VALUE_KINDS:
+        was, now = kind.findall(old.predicate), kind.findall(without_dates(new.predicate))
+        if len(was) == len(now) == 1 and was != now and not is_negative(new.text):
+            text = f"{old.subject} {kind.sub(now[0], old.predicate)}"
+            return text if topics(text) - content(new.text) and not _same_attribute(old, new) else None
+    return None
+
+
+def _is_the_users(old: Claim, new: Claim) -> bool:
+    """ "User's phone is an iPhone" is about the user, as "User sold the iPhone" is."""
+    attribute = attribute_of(old)
+    return attribute is not None and attribute.owner == USER == new.subject and attribute.name != "partner"
+
+
+def _is_part_of(subject: str, old: Claim) -> bool:
+    """Whether the old claim is about the user and this thing of theirs, as "goes to a pottery class" is."""
+    thing = content(subject) - content("name")
+    return (
+        old.subject == USER
+        and subject.startswith(f"{USER}'s")
+        and bool(thing)
+        and thing <= content(old.predicate)
+        and " with " not in old.predicate
+    )
 
 
 def _says_nothing_new(old: Claim, new: Claim, odds: float, meaning: Meaning) -> bool:
@@ -111,11 +157,12 @@ def _says_nothing_new(old: Claim, new: Claim, odds: float, meaning: Meaning) -> 
         return False
     inference = meaning.infer(f"{old.text}.", f"{new.text}.")
     follows = inference.entails if inference else 0
-    return (
-        odds >= _SURE_OF_A_REPEAT
-        or (follows >= 0.9 and odds >= 0.1)
-        or (follows >= 0.5 and topics(new.text) <= content(old.text))
-    )
+    if follows >= 0.5 and topics(new.text) <= content(old.text):
+        return True
+    backward = meaning.infer(f"{new.text}.", f"{old.text}.")
+    if backward and backward.contradicts >= 0.5:
+        return False
+    return (odds >= _SURE_OF_A_REPEAT and follows >= 0.05) or (follows >= 0.9 and odds >= 0.1)
 
 
 def _may_be_the_same(old: Claim, new: Claim) -> bool:

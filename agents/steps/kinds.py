@@ -4,8 +4,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-
 from ltm.agents.steps import linear
+from ltm.memory_store.language.voice import is_question
 from ltm.memory_store.language.words import FUNCTION_WORDS, is_english, stem, words
 from ltm.memory_store.meaning import Meaning, Vectors
 
@@ -36,10 +36,6 @@ def kind_of(sentence: str, meaning: Meaning) -> Kind:
         return Kind(*linear.predict("sentence in any language", features))
     # With nothing to read it by, a statement is left to the chat model.
     return Kind(0, 0, 0, 0, 1) if is_question(sentence) else Kind(0.6, 0, 0, 0, 0.4)
-
-
-def is_question(sentence: str) -> bool:
-    return sentence.rstrip("!").endswith(("?", "？", "؟")) or sentence.startswith("¿")
 
 
 def word_features(sentence: str) -> Vectors:

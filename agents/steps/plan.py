@@ -1,9 +1,9 @@
 """The memory as one turn means to leave it, built claim by claim."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
-from ltm.agents.steps.judge import Relation, relation
+from ltm.agents.steps.judge import Relation, relation, revised
+from ltm.agents.steps.notes import Note
 from ltm.memory_store import pipe_format
 from ltm.memory_store.language.claims import Claim, claims, remainder
 from ltm.memory_store.language.words import content, is_english
@@ -12,13 +12,6 @@ from ltm.memory_store.records import fact_key
 
 _CLAIMS_JUDGED = 6
 _SAME_IN_ANOTHER_LANGUAGE = 0.92
-
-
-class Note(NamedTuple):
-    text: str
-    said: str
-    in_english: tuple[str, ...] | None = None
-    """For a note in another language: what it says, as far as the translation could be confirmed."""
 
 
 class Plan:
@@ -60,7 +53,7 @@ class Plan:
         new_claims = [
             claim for text in ((note.text,) if note.in_english is None else note.in_english) for claim in claims(text)
         ]
-        repeated = []
+        repeated, texts = [], [note.text]
         for new in new_claims:
             relations = {old: relation(old, new, note.said, self._meaning) for old in self._nearest(new)}
             self._trace(
@@ -68,11 +61,15 @@ class Plan:
             )
             same = [old for old, found in relations.items() if found is Relation.REPEATS]
             repeated += same[:1]
-            self.drop([old for old, found in relations.items() if found is Relation.OUTDATES and not same], note.said)
+            outdated = [old for old, found in relations.items() if found is Relation.OUTDATES and not same]
+            self.drop(outdated, note.said)
+            texts += filter(None, (revised(old, new) for old in outdated))
         if new_claims and len(repeated) == len(new_claims):
             self.known += [self._holders(claim)[0] for claim in repeated]
-        elif not any(content(note.text) <= content(added) for added in self._added):
-            self._added.append(note.text)
+            return
+        for text in sorted(texts, key=len, reverse=True):
+            if not any(content(text) <= content(added) for added in self._added):
+                self._added.append(text)
 
     def as_rewrite(self) -> dict[str, object]:
         kept = (

@@ -4,15 +4,15 @@ import json
 import re
 
 from autogen_core.models import AssistantMessage, ChatCompletionClient, LLMMessage, SystemMessage, UserMessage
-
 from ltm.agents.manager import GaveUpError
 from ltm.agents.model_use import Hints
+from ltm.memory_store.language.words import content, is_english
 from ltm.memory_store.recall import estimate_tokens
 from ltm.prompts import Prompts
 
 _GRAMMAR = r"""
 root ::= note ("\n" note){0,5}
-note ::= ("User" | [A-Z] [a-z]{1,15}) ("'s")? " " [^\n|]{2,200}
+note ::= subject ("'s")? " " [^\n|]{2,200}
 """
 _ATTEMPTS = 2
 _ROOM_FOR_REASONING = 4096
@@ -35,9 +35,16 @@ def fixed_messages(prompts: Prompts) -> tuple[LLMMessage, ...]:
 async def restate(client: ChatCompletionClient, prompts: Prompts, said: str, earlier: str = "") -> list[str]:
     prefix = fixed_messages(prompts)
     question = UserMessage(content=f"(Earlier: {earlier}) {said}" if earlier else said, source="user")
+    # A note is about the user or about someone who was named, so the grammar allows no other opening.
+    named = (
+        [word for word in re.findall(r"\b[A-Z][a-z]+\b", f"{earlier} {said}") if content(word)]
+        if is_english(said)
+        else []
+    )
+    grammar = _GRAMMAR + "subject ::= " + " | ".join(f'"{name}"' for name in dict.fromkeys(["User", *named]))
     room = 60 + 3 * estimate_tokens(said)
     for _ in range(_ATTEMPTS):
-        arguments = {"temperature": 0, "max_tokens": room, "hints": Hints("manager", prefix, _GRAMMAR)}
+        arguments = {"temperature": 0, "max_tokens": room, "hints": Hints("manager", prefix, grammar)}
         reply = await client.create([*prefix, question], extra_create_args=arguments)
         text = reply.content if isinstance(reply.content, str) else ""
         if reply.finish_reason == "length":

@@ -15,6 +15,7 @@ from ltm.models import transformer
 from ltm.models.hub import Hub
 
 _VECTORS_KEPT = 120_000
+_INFERENCES_KEPT = 256
 
 
 class _OnnxEmbedder:
@@ -75,6 +76,9 @@ class Encoders:
         self._hub = hub
         self._unavailable: set[Source] = set()
         self._vector = lru_cache(_VECTORS_KEPT)(self._unit_vector)
+        self._inference = lru_cache(_INFERENCES_KEPT)(
+            lambda model, premise, hypothesis: model.infer(premise, hypothesis)
+        )
 
     def embed(self, texts: Sequence[str], *, multilingual: bool = False) -> Vectors | None:
         model = self.model(MULTILINGUAL if multilingual else ENGLISH)
@@ -82,7 +86,7 @@ class Encoders:
 
     def infer(self, premise: str, hypothesis: str) -> Inference | None:
         model = self.model(ENTAILMENT)
-        return model.infer(premise, hypothesis) if model else None
+        return self._inference(model, premise, hypothesis) if model else None
 
     def fetch(self, source: Source) -> dict[str, Path] | None:
         try:

@@ -19,14 +19,18 @@ _SCHEMA = {
     ),
     "employer": (
         "employer|company|workplace",
-        r"(?:(?:works|is working|is employed|started(?: working| a new job| a job)?|got a (?:new )?job) (?:at|for|by)) ",
+        r"(?:is at(?= [A-Z])|(?:works|is working|is employed|started(?: working| a new job| a job)?|got a (?:new )?job) (?:at|for|by)) ",
     ),
     "job": ("job|job title|occupation|profession", r"(?:works as|is working as|(?:was|got) promoted to) "),
     "phone": ("phone|mobile", None),
     "car": ("car", r"drives (?=an? (?:\w+ ){0,2}[A-Z])"),
-    "partner": (None, r"is (?:dating|going out with|engaged to|married to) "),
+    "partner": (
+        "husband|wife|boyfriend|girlfriend|partner|fianc[eé]e?",
+        r"is (?:dating|going out with|engaged to|married to) ",
+    ),
     "diet": ("diet", r"(?:is|went|gone) (?:an? )?(?=(?:vegan|vegetarian|pescatarian)$)"),
 }
+_VALUES = {"partner": r"(called |named )?[A-Z]\w+$"}
 _ASIDES = re.compile(r"\b(?:now|just|recently|currently|actually|finally|has(?= \w+ed\b| gone\b))\b ?")
 
 
@@ -45,7 +49,9 @@ def attribute_of(claim: Claim) -> Attribute | None:
     for name, (nouns, frame) in _SCHEMA.items():
         if owner and stated and nouns and re.fullmatch(rf"(?:new |current )?(?:{nouns})", noun):
             # "User's phone is cracked" describes the phone; a value names one.
-            return Attribute(owner, name, stated[1]) if re.search(r"[A-Z\d]|^an? ", stated[1]) else None
+            return (
+                Attribute(owner, name, stated[1]) if re.match(_VALUES.get(name, r".*[A-Z\d]|an? "), stated[1]) else None
+            )
         # Two sisters can each have a name; a second "is called" is a new value only for the user.
         if frame and (match := re.match(frame, predicate)) and (name != "name" or claim.subject == USER):
             return Attribute(claim.subject, name, predicate[match.end() :])

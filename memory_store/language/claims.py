@@ -24,6 +24,14 @@ _JOINER = re.compile(r"((?:[,;]? (?:and|but|who)|[,;]) )")
 _COUPLE = re.compile(r"^(?:User and ((?:\S+ ){0,2}?[A-Z]\w+|\w+ \w+)|([A-Z]\w+) and (?:the )?[Uu]ser) ")
 _ADVERBS = NEGATIONS | {"now", "also", "just", "still", "recently", "currently", "always", "often", "usually"}
 _ARTICLES = frozenset(("a", "an", "the"))
+_ADJUNCTS = (
+    (
+        re.compile(r"((?:is|works as) an? (?!student|regular|customer|patient|member)[a-z -]+?) ((?:at|for) [A-Z].*)"),
+        "works",
+    ),
+    (re.compile(r"((?:is|works as) an? [a-z -]+?) (in [A-Z].*)"), "is based"),
+    (re.compile(r"(lives in [A-Z][\w ]+?) (with .+)"), "lives"),
+)
 _SUBJECT_WORDS = 7
 _SAME_KIN = {
     stem(word): group[0]
@@ -65,7 +73,7 @@ def claims(fact: str) -> list[Claim]:
         predicate = re.sub(r"^are\b", "is", fact[couple.end() :].rstrip("."))
         return [Claim(USER, f"{predicate} with {couple[1] or couple[2]}", written=fact)]
     first, *rest = _JOINER.split(fact.rstrip("."))
-    found = [Claim(*(_subject_and_predicate(first) or (USER, first[:1].lower() + first[1:])), written=first)]
+    found = [Claim(*(subject_and_predicate(first) or (USER, first[:1].lower() + first[1:])), written=first)]
     for index in range(0, len(rest), 2):
         joiner, part = rest[index : index + 2]
         in_a_list = "and" in "".join(rest[index::2]) and "who" not in joiner
@@ -74,7 +82,7 @@ def claims(fact: str) -> list[Claim]:
             found.append(claim)
         else:
             found[-1] = Claim(last.subject, last.predicate + joiner + part, last.joiner, last.written + joiner + part)
-    return found
+    return [part for claim in found for part in _with_adjunct_apart(claim)]
 
 
 def remainder(parts: Sequence[Claim], dropped: Collection[Claim]) -> str | None:
@@ -108,6 +116,15 @@ def same_subject(first: str, second: str) -> bool:
     return (first_kind or first_names) == (second_kind or second_names)
 
 
+def _with_adjunct_apart(claim: Claim) -> list[Claim]:
+    """A job and an employer change separately, and so do a home and who shares it."""
+    for pattern, verb in _ADJUNCTS:
+        if (match := pattern.fullmatch(claim.predicate)) and claim.written.endswith(match[2]):
+            main = Claim(claim.subject, match[1], claim.joiner, claim.written.removesuffix(f" {match[2]}"))
+            return [main, Claim(claim.subject, f"{verb} {match[2]}", " ", match[2])]
+    return [claim]
+
+
 def _continuation(last: Claim, joiner: str, part: str, in_a_list: bool) -> Claim | None:
     tokens = expand_contractions(part).split()
     if not tokens:
@@ -117,7 +134,7 @@ def _continuation(last: Claim, joiner: str, part: str, in_a_list: bool) -> Claim
         describes_subject = re.match(r"(is|was|works as) an? ", last.predicate)
         other = re.sub(r"^\w+ (an? |the )?", "", last.predicate)
         return Claim(last.subject if describes_subject else f"{USER}'s {other}", part, joiner, part)
-    if re.match(r"(the )?user\b|his |her |their ", part, re.IGNORECASE) and (own := _subject_and_predicate(part)):
+    if re.match(r"(the )?user\b|his |her |their ", part, re.IGNORECASE) and (own := subject_and_predicate(part)):
         return Claim(*own, joiner, part)
     if tokens[0] in ("he", "she", "they", "it"):
         return Claim(last.subject, part.partition(" ")[2], joiner, part)
@@ -127,7 +144,7 @@ def _continuation(last: Claim, joiner: str, part: str, in_a_list: bool) -> Claim
         return Claim(USER if about_another else last.subject, part if is_verb else f"is {part}", joiner, part)
     if not in_a_list:
         return None
-    if head[0].isupper() and (own := _subject_and_predicate(part)):
+    if head[0].isupper() and (own := subject_and_predicate(part)):
         return Claim(*own, joiner, part)
     return Claim(last.subject, f"{_shared_opening(last.predicate, tokens[0])} {part}", joiner, part)
 
@@ -150,7 +167,7 @@ def _shared_opening(predicate: str, next_word: str) -> str:
     return " ".join(tokens[:verb_end])
 
 
-def _subject_and_predicate(clause: str) -> tuple[str, str] | None:
+def subject_and_predicate(clause: str) -> tuple[str, str] | None:
     tokens = re.sub(r"^(the )?user", USER, clause.replace("’", "'"), flags=re.IGNORECASE).split()
     if not tokens:
         return None

@@ -2,10 +2,13 @@
 
 import re
 from datetime import date
+from itertools import pairwise
 
 from dateutil.relativedelta import relativedelta
+from ltm.memory_store.language.voice import clauses, is_past
+from ltm.memory_store.language.words import words
 
-_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
 MONTHS = "January February March April May June July August September October November December".split()
 _COUNTS = {
     **dict(zip("one two three four five six seven eight nine ten eleven twelve".split(), range(1, 13), strict=True)),
@@ -31,17 +34,14 @@ _RELATIVE = re.compile(
     rf"(?P<day>{'|'.join(_DAYS_AWAY)})"
     rf"|(?P<within>in )?{_SPAN}(?P<way> ago| from (?:now|today)|(?(within)(?:['’]? time)?|(?!)))"
     rf"|(?<!the )(?<!my )(?<!'s )(?<!their )(?P<which>last|next|this|this coming|this past) "
-    rf"(?P<period>weekend|week|month|year|{'|'.join(_WEEKDAYS)})"
+    rf"(?P<period>weekend|week|month|year|{'|'.join(WEEKDAYS)})"
     r")\b(?!['’]s| of\b)",
     re.IGNORECASE,
 )
 _ANCHORED = re.compile(
     rf" (?:on|in|since|from|as of) (?:(?:the week(?:end)? of )?\d{{4}}-\d\d-\d\d|(?:{'|'.join(MONTHS)}) \d{{4}})"
 )
-_FUTURE = re.compile(
-    r"\b(will|['’]ll|is|am|are|['’]m|['’]re|due|plans?|starts?|leaves?|flies|turns?|moves?|has an?|have an?)\b",
-    re.IGNORECASE,
-)
+_TIME_TAKEN = re.compile(r"\b(can|could|usually|always)\b", re.IGNORECASE)
 
 
 def without_dates(text: str) -> str:
@@ -50,7 +50,7 @@ def without_dates(text: str) -> str:
 
 
 def relative_dates(text: str) -> list[str]:
-    return [match[0] for match in _RELATIVE.finditer(text)]
+    return [match[0].removeprefix(match["lead"] or "") for match in _RELATIVE.finditer(text)]
 
 
 def anchor_dates(text: str, today: date) -> str:
@@ -58,12 +58,22 @@ def anchor_dates(text: str, today: date) -> str:
 
     def anchored(match: re.Match[str]) -> str:
         # "ran it in three days" is a duration, and "in three days" is a date only when the sentence looks ahead.
-        if match["within"] and "from" not in match["way"] and not _FUTURE.search(text[: match.start()]):
+        if match["within"] and "from" not in match["way"] and _is_duration(clauses(text[: match.start()] + "x")[-1]):
             return match[0]
+        if match["day"] and match[0][0].isupper() and re.search(r"\b(?!User)[A-Z]\w* $|\bthe $", text[: match.start()]):
+            return match[0]  # part of a title
         preposition, when = _resolve(match, today)
         return f"{match['lead'] or preposition + ' '}{when}"
 
     return _RELATIVE.sub(anchored, text)
+
+
+def _is_duration(clause: str) -> bool:
+    tokens = words(clause)
+    is_over = any(
+        is_past(word) and before not in ("get", "getting", "be", "being") for before, word in pairwise(("", *tokens))
+    )
+    return bool(_TIME_TAKEN.search(clause)) or (is_over and {"is", "am", "are", "will"}.isdisjoint(tokens))
 
 
 def _resolve(match: re.Match[str], today: date) -> tuple[str, str]:
@@ -79,8 +89,8 @@ def _resolve(match: re.Match[str], today: date) -> tuple[str, str]:
         return "in", f"the week of {monday + relativedelta(weeks=step)}"
     if period == "weekend":
         return "on", f"the weekend of {monday + relativedelta(weeks=0 if 'coming' in which else step, days=5)}"
-    if period in _WEEKDAYS:
-        ahead = (_WEEKDAYS.index(period) - today.weekday()) % 7
+    if period in WEEKDAYS:
+        ahead = (WEEKDAYS.index(period) - today.weekday()) % 7
         return _shifted(today, "day", ahead - 7 if step < 0 else ahead or 7 * step)
     return _shifted(today, period, step)
 

@@ -24,7 +24,7 @@ _LINK = r"(?:[ \t]*(?:[:=]|->)[ \t]*|(?:['’]s|\s(?:is|was|are|to|ist|lautet|es
 _LABEL = rf"(?<![^\W_])(?:{_WORD_LABELS})(?![^\W_])"
 _VALUE = r"""(?P<secret>"[^"\n]{1,200}"|'[^'\n]{1,200}'|[^\s]{1,500}?(?=[,.;?]?(?:\s|$)))"""
 _LINKED = re.compile(rf"{_LABEL}[\"']?(?:(?: [\w'’.@-]+){{0,6}}?){_LINK}{_VALUE}", re.IGNORECASE)
-_AFTER_LABEL = re.compile(rf"{_LABEL}(?P<rest>[^\n]{{0,120}})", re.IGNORECASE)
+_AFTER_LABEL = re.compile(rf"(?:{_LABEL}|\b(?:log-?in|credentials)\b)(?P<rest>[^\n]{{0,120}})", re.IGNORECASE)
 _BEFORE_LABEL = re.compile(
     rf"(?<!\S)(?P<secret>\S{{4,100}}) (?:is|as) (?:my|our|the) (?:\w+ ){{0,2}}(?:{_WORD_LABELS}|pin)\b", re.IGNORECASE
 )
@@ -37,6 +37,9 @@ _NUMBERED = re.compile(
 _PHRASE = re.compile(
     rf"\b(?:(?:seed|recovery|mnemonic) (?:phrase|words)|passphrase)(?: \w+){{0,5}}?{_LINK}(?P<secret>[^\n.,?!]{{8,300}})",
     re.IGNORECASE,
+)
+_SEVERAL_WORDS = re.compile(
+    rf"{_LABEL}{_LINK}(?P<secret>[a-z]{{3,}}(?: [a-z]{{3,}}){{2,7}})(?=[.,!?\n]|$)", re.IGNORECASE
 )
 _SHAPES = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
@@ -98,7 +101,7 @@ def _secret_spans(text: str) -> Iterator[tuple[int, int]]:
 def _looks_made_up(token: str) -> bool:
     """Letters mixed with digits or symbols, as no ordinary word is."""
     mixed = re.search(r"[^\W\d_].*[\d@#$%&*_]|[^\W\d_]!\w|\d{3}.*[^\W\d_]{3}", token)
-    return len(token) >= 6 and bool(mixed) and MASK not in token and "://" not in token
+    return len(token) >= 6 and bool(mixed) and MASK not in token and not re.search(r"://|@[\w-]+\.\w", token)
 
 
 def _is_stated_value(match: re.Match[str]) -> bool:
@@ -142,6 +145,7 @@ _FINDERS: tuple[tuple[re.Pattern[str], Callable[[re.Match[str]], object]], ...] 
     (_NUMBERED, _is_labelled_number),
     (_BEFORE_LABEL, lambda match: match["secret"].isdigit() or _looks_made_up(match["secret"])),
     (_PHRASE, lambda match: match["secret"].split()[0].lower() not in FUNCTION_WORDS),
+    (_SEVERAL_WORDS, lambda match: FUNCTION_WORDS.isdisjoint(match["secret"].lower().split())),
     (_CARD, _passes_luhn),
     (_IBAN, _passes_iban_check),
     *((pattern, bool) for pattern in (_UNSPACED, _ASSIGNED, _BARE_LABEL, _IN_URL)),

@@ -31,8 +31,17 @@ _SENTENCE_END = re.compile(
     r"(?<!\bMr\.)(?<!\bMs\.)(?<!\bDr\.)(?<!\bSt\.)(?<!Mrs\.)(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?…])\s+|(?<=[。！？])|\n+|(?=¿)"
 )
 _SENTENCE_CHARS = 500
+_OPENS_A_QUESTION = re.compile(
+    r"¿|(whats|wheres|(what|who|where|when|why|how|which)\b(?! (i|we|my|a)\b)|(is|are|does|should) (?!not)"
+    r"|(do|did|can|could|would|will|am|have) (i|you|u|we|they)\b)[^,]*$",
+    re.IGNORECASE,
+)
+_APPOSITION = re.compile(r"(\b(?i:my|our) [\w -]{1,30}), ([A-Z]\w+), ")
+_CLAUSE_BREAK = re.compile(
+    r"[,;.!] (?:(?:and|but|so) )?| - | (?:and|but|so|because|since) (?=(?i:i|im|ive|we|my|the)\b)"
+)
 _KEEP = re.compile(
-    r"(?:^|[.!?,:;-]\s*|\b(?:please|pls|and|also|to|(?:can|could|will|would) you)\s+)"
+    r"(?:^|[.!?,:;-]\s*|\b(?:please|pls|and|also|you to|(?:can|could|will|would) you)\s+)"
     r"(remember|memori[sz]e|save|store|keep|note|make a note|do not forget|never forget)\b",
     re.IGNORECASE,
 )
@@ -58,6 +67,18 @@ def asks_to_keep(sentence: str) -> bool:
     """Whether the sentence expressly asks for something to be remembered."""
     sentence = expand_contractions(sentence)
     return bool(_KEEP.search(sentence)) and not _DO_NOT_KEEP.search(sentence)
+
+
+def is_question(sentence: str) -> bool:
+    """By its mark, or by its word order where the mark was left out."""
+    return sentence.rstrip("!").endswith(("?", "？", "؟")) or bool(
+        _OPENS_A_QUESTION.match(expand_contractions(sentence))
+    )
+
+
+def clauses(sentence: str) -> list[str]:
+    """A sentence cut where a new statement may begin. "My son, Ivo, is ten" stays whole."""
+    return [part for part in _CLAUSE_BREAK.split(_APPOSITION.sub(r"\1 \2 ", sentence)) if words(part)]
 
 
 def is_personal(sentence: str) -> bool:

@@ -1,0 +1,93 @@
+"""Model downloads, against a hub of our own on loopback."""
+
+import hashlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from conftest import ltm, texts
+from endpoint import manager
+
+WEIGHTS = b"not a model " * 200_000
+
+
+class _Hub(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def do_HEAD(self):
+        self._head(200 if "owner/tiny" in self.path else 404, len(WEIGHTS))
+
+    def do_GET(self):
+        if self.path.startswith("/api/"):
+            names = ["mmproj-Q4_K_M.gguf", "tiny-Q2_K.gguf", "tiny-Q4_K_M.gguf"]
+            body = json.dumps({"id": "owner/tiny", "siblings": [{"rfilename": name} for name in names]}).encode()
+            self._head(200 if "owner/tiny" in self.path else 404, len(body))
+            self.wfile.write(body)
+            return
+        start = int(self.headers["Range"].removeprefix("bytes=").rstrip("-"))
+        self.server.asked.append((self.path.rpartition("/")[2], start))
+        self._head(206, len(WEIGHTS) - start)
+        self.wfile.write(self.server.serves[start:])
+
+    def _head(self, status, size):
+        self.send_response(status)
+        self.send_header("Content-Length", str(size))
+        self.send_header("ETag", hashlib.sha256(WEIGHTS).hexdigest())
+        self.send_header("X-Repo-Commit", "0" * 40)
+        self.end_headers()
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), _Hub)
+    server.asked, server.serves = [], WEIGHTS
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
+    monkeypatch.setenv("LTM_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+def test_a_download_says_its_size_survives_an_interruption_and_happens_once(hub, tmp_path):
+    hub.serves = WEIGHTS[:1_000_000]
+    first = ltm("chat", "--model", "owner/tiny", status=1).stderr
+    assert "owner/tiny (2 MB)" in first and "Run again" in first
+    hub.serves, hub.asked = WEIGHTS, []
+    assert "%" in ltm("chat", "--model", "owner/tiny").stderr
+    assert hub.asked == [("tiny-Q4_K_M.gguf", 1_000_000)]
+    assert next((tmp_path / "cache").rglob("*.gguf")).read_bytes() == WEIGHTS
+    offline = ltm("chat", "--model", "owner/tiny", stdin="Hi\n", env={"HF_HUB_OFFLINE": "1"}, status=1).stderr
+    assert "not a GGUF file" in offline and "Downloading" not in offline
+
+
+def test_a_damaged_download_is_not_kept(hub, tmp_path):
+    hub.serves = WEIGHTS[::-1]
+    assert "damaged" in ltm("chat", "--model", "owner/tiny:Q2_K", status=1).stderr
+    assert hub.asked == [("tiny-Q2_K.gguf", 0)]
+    assert not list((tmp_path / "cache").rglob("*.gguf*"))
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("owner/absent", "HTTP 404"), ("models/absent.gguf", "GGUF file that exists"), ("gpt-5", "OPENAI_API_KEY")],
+)
+def test_a_wrong_model_name_is_explained(hub, name, cause):
+    assert cause in ltm("chat", "--model", name, status=1).stderr
+
+
+def test_a_damaged_gguf_file_is_an_error_and_no_crash(hub):
+    Path("broken.gguf").write_bytes(b"GGUF" + b"\1" * 100)
+    assert "broken.gguf" in ltm("learn", "I keep bees", "--model", "broken.gguf", status=1).stderr
+
+
+def test_without_the_encoders_words_still_work_and_a_warning_says_so(hub, endpoint, memory):
+    memory.add("User lives in Ghent")
+    endpoint.script = manager("User lives in Porto now")
+    assert "words alone" in ltm("learn", "I live in Porto now", "--strategy", "steps").stderr
+    assert texts(memory) == ["User lives in Porto now"]

@@ -1,0 +1,104 @@
+"""Erasure leaves no trace in any file, and takes nothing else with it."""
+
+import pytest
+from conftest import all_bytes, ltm, ltm_json, texts
+from endpoint import adds, manager, rewrite
+
+from ltm import Memory, NotFoundError
+from ltm.memory_store.input_history import InputHistory
+
+
+def assert_no_trace(home, *words):
+    left = all_bytes(home).lower()
+    assert [word for word in words if word.lower().encode() in left] == []
+
+
+@pytest.fixture
+def lived_in(endpoint, memory, home):
+    """A fact with an earlier version, shared sources, repeats, and copies kept aside."""
+    memory.add(["User rows", "User's shed code is 5482"])
+    (home / "memory.db").rename(home / "memory.db.damaged-1")
+    (home / "editing-1.txt").write_bytes(memory.path.read_bytes())
+    (home / ".MemFile.txt.77.new").write_bytes(memory.path.read_bytes())
+    endpoint.script = manager(
+        rewrite("User's shed code is 7316|User keeps bees", ("User's shed code is 5482", "shed code"))
+    )
+    memory.learn("My shed code is 7316 now, and I keep bees")
+    endpoint.script = adds("User grows figs")
+    memory.learn("I grow figs behind the 7316 door")
+    memory.forget("shed")
+    memory.undo()
+    memory.add([f"User owns stamp {number}" for number in range(100, 400)])
+    for line in ("7316 opens it", "what was the code for my shed?", "Nice weather"):
+        InputHistory(memory._store.folder).append(line)
+    return memory
+
+
+@pytest.mark.parametrize("forgotten_first", [False, True])
+def test_erase_removes_a_fact_from_every_file(lived_in, home, forgotten_first):
+    others = [fact for fact in texts(lived_in) if "shed" not in fact]
+    if forgotten_first:
+        lived_in.forget("shed")
+    assert b"7316" in all_bytes(home) and b"5482" in all_bytes(home)
+    ltm("erase", "User's shed code is 7316", "--yes")
+    assert_no_trace(home, "is 7316", "the 7316", "7316 opens", "is 5482", "shed")
+    assert texts(lived_in) == others
+    assert InputHistory(lived_in._store.folder).read() == ["Nice weather"]
+    while texts(lived_in) != ["User rows"]:
+        lived_in.undo()
+    assert_no_trace(home, "shed")
+
+
+def test_erase_shows_what_will_go_and_asks_first(lived_in, home):
+    before = texts(lived_in)
+    shown = ltm("erase", "shed", status=1).stderr
+    for expected in (
+        "fact: User's shed code is 7316",
+        "earlier version: User's shed code is 5482",
+        "7316 opens it",
+        "damaged-1",
+        "--yes",
+    ):
+        assert expected in shown
+    ltm("erase", "shed", stdin="n\n", status=1)
+    assert texts(lived_in) == before
+    ltm("erase", "shed", stdin="y\n")
+    assert_no_trace(home, "shed")
+
+
+def test_erasing_an_old_version_keeps_the_present_one(lived_in, home):
+    lived_in.erase("User's shed code is 5482")
+    assert_no_trace(home, "is 5482")
+    assert "User's shed code is 7316" in texts(lived_in)
+
+
+def test_another_fact_that_repeats_it_is_named_and_stays(memory):
+    memory.add(["Shed code is 7316", "Told Maren the number 7316"])
+    assert memory.erase("Shed code is 7316").still_mentioned_in == ("Told Maren the number 7316",)
+    assert texts(memory) == ["Told Maren the number 7316"]
+
+
+def test_words_that_never_became_a_fact_can_be_erased(lived_in, home):
+    lived_in.erase("nice weather")
+    assert_no_trace(home, "weather")
+    with pytest.raises(NotFoundError):
+        lived_in.erase("nice weather")
+
+
+@pytest.mark.parametrize("user", ["default", "ines"])
+def test_erase_all_takes_one_user_and_no_other(lived_in, home, user):
+    Memory(user="ines").add("User takes insulin")
+    Memory(user="ines2").add("User plays the oboe")
+    untouched = all_bytes(home / "users" / "ines2")
+    assert ltm_json("erase", "--all", "--yes", "--user", user)["status"] == "erased"
+    assert_no_trace(home, *(["insulin"] if user == "ines" else ["shed", "bees", "stamp", "weather"]))
+    assert all_bytes(home / "users" / "ines2") == untouched
+    assert ltm_json("history", "--user", user) == []
+    assert (texts(lived_in) == []) == (user == "default")
+
+
+def test_an_unreadable_memory_can_still_be_erased(home, memory):
+    memory.add("User takes insulin")
+    memory.path.write_bytes(b"User takes insulin|Caf\xe9")
+    memory.erase_all()
+    assert_no_trace(home, "insulin")

@@ -1,0 +1,76 @@
+"""Properties and plain cases of the text tools."""
+
+from datetime import date
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ltm.agents.model_use import shortened
+from ltm.memory_store.language.attributes import attribute_of
+from ltm.memory_store.language.claims import claims, remainder
+from ltm.memory_store.language.dates import anchor_dates
+from ltm.memory_store.language.secrets import mask_unless_asked
+from ltm.memory_store.language.voice import own_sentences, third_person
+from ltm.memory_store.language.words import content
+from ltm.memory_store.recall import estimate_tokens
+from ltm.models.replies import Reply
+
+TUESDAY = date(2026, 3, 10)
+PIECES = "User|User's|I|my|is|has|not|a|and|who|,|, and|Kyle|friend|lives in|at Acme|likes|in|3|days|ago|.|?|\"|:|password|猫|\n".split(
+    "|"
+)
+MESSY = st.lists(st.sampled_from(PIECES) | st.text(max_size=4), min_size=1, max_size=14).map(" ".join).filter(str.strip)
+
+
+@pytest.mark.parametrize(
+    ("said", "anchored"),
+    [
+        ("sold the van yesterday", "sold the van on 2026-03-09"),
+        ("sober since last night", "sober since 2026-03-09"),
+        ("ran a 10k three days ago", "ran a 10k on 2026-03-07"),
+        ("is flying in two weeks", "is flying on 2026-03-24"),
+        ("gets married in a fortnight", "gets married on 2026-03-24"),
+        ("moved last month", "moved in February 2026"),
+        ("retires next year", "retires in 2027"),
+        ("has an exam next Tuesday", "has an exam on 2026-03-17"),
+        ("fell last Friday", "fell on 2026-03-06"),
+        ("is away next week", "is away in the week of 2026-03-16"),
+        ("built a shed in three days", None),
+        ("is in the last year of school", None),
+        ("is 34 years old and has coded for two years", None),
+        ("reads USA Today", None),
+    ],
+)
+def test_relative_dates(said, anchored):
+    assert anchor_dates(said, TUESDAY) == (anchored or said)
+
+
+@given(MESSY)
+def test_dropping_no_claim_loses_no_word(fact):
+    assert content(fact) <= content(remainder(claims(fact), ()) or "")
+
+
+@given(MESSY)
+def test_no_text_breaks_the_tools_or_gains_words(text):
+    for claim in claims(text):
+        attribute_of(claim)
+    third_person(anchor_dates(mask_unless_asked(text), TUESDAY))
+    assert content(" ".join(own_sentences(text))) <= content(text)
+
+
+@given(st.text(min_size=1), st.integers(1, 400), st.integers(200, 600))
+def test_a_shortened_text_fits(piece, times, tokens):
+    assert estimate_tokens(shortened(piece * times, tokens)) <= tokens
+
+
+@given(st.lists(st.integers(0, 90), max_size=12))
+def test_a_stream_shows_the_same_text_however_it_is_cut(cuts):
+    raw = '<think>a {b}</think>\nIs 1 < 2? <b>Yes</b>. <tool_call>{"name": "x"}</tool_call>'
+    edges = [0, *sorted(cuts), len(raw)]
+    reply, shown = Reply(), ""
+    for start, end in pairwise(edges):
+        reply.take({"choices": [{"delta": {"content": raw[start:end]}}]})
+        shown += reply.new_text()
+    assert shown + reply.new_text(final=True) == "Is 1 < 2? <b>Yes</b>."

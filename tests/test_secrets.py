@@ -1,0 +1,89 @@
+"""Secrets are masked before anything is written, unless the user asks to keep one."""
+
+from contextlib import suppress
+
+import pytest
+from conftest import all_bytes, ltm, texts
+from endpoint import adds, manager, rewrite
+
+from ltm import ModelError
+from ltm.memory_store.language.secrets import mask_secrets, mask_unless_asked
+
+
+@pytest.mark.parametrize(
+    ("said", "secret"),
+    [
+        ("My password is Tr0ub4dor&3, why can't I log in?", "Tr0ub4dor"),
+        ("the wifi password at home is sunflower", "sunflower"),
+        ("I changed my password to hunter22 yesterday", "hunter22"),
+        ("pw: 'blue horse staple'", "horse"),
+        ("my password is correct horse battery staple", "battery"),
+        ("k33p0ut!x is my password", "k33p0ut"),
+        ("Login is waxwing / M3lt3d!wick", "M3lt3d"),
+        ("I can't remember my password, was it Zebra991?", "Zebra991"),
+        ("How do I keep my password Zebra991 safe?", "Zebra991"),
+        ("Don't remember this: my PIN is 7391", "7391"),
+        ("Mein Passwort ist Geheim123", "Geheim123"),
+        ("我的密码是abc12345。", "abc12345"),
+        ("I use sk-test-0000aaaa1111bbbb2222cccc3333dddd with Django", "0000aaaa"),
+        ("export DB_PASS=opensesame", "opensesame"),
+        ("postgres://app:s3cret@db.example/x fails", "s3cret"),
+        ("-----BEGIN PRIVATE KEY-----\nabcdef\n-----END PRIVATE KEY-----", "abcdef"),
+        ("The PIN for my bank card is 7391.", "7391"),
+        ("pay with 4111 1111 1111 1111 please", "1111"),
+        ("my card number is 1234 5678 9012 3456, cvv 321", "9012"),
+        ("send it to GB82 WEST 1234 5698 7654 32", "5698"),
+        ("sort code 20-00-00, account number 55779911", "55779911"),
+        ("it's 078-05-1120", "1120"),
+        ("My passport number is X1234567", "1234567"),
+        ("my national insurance number is QQ 12 34 56 C", "34 56"),
+        ("my seed phrase: gravel mimic onion velvet", "onion"),
+    ],
+)
+def test_a_secret_is_masked(said, secret):
+    assert secret not in mask_unless_asked(said)
+    assert mask_secrets(mask_secrets(said)) == mask_secrets(said)
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "I'm allergic to penicillin and take 50 mcg of levothyroxine",
+        "My salary is 85,000 and my locker number is 418",
+        "My phone number is +44 7700 900123 and my shed code is 7316",
+        "My bike frame number is QT-5521, bought on 2026-03-09",
+        "I forgot my password again",
+        "My password is too short, and my password manager is Bitwarden",
+        "My password manager is 1Password",
+        "My passport expires in 2031",
+        "My credit card limit is 5000",
+        "I use sk-learn and collect pin badges",
+        "My login is kit@example.com",
+    ],
+)
+def test_ordinary_text_is_left_alone(said):
+    assert mask_secrets(said) == said
+
+
+def test_a_secret_reaches_neither_the_manager_nor_the_disk_and_the_user_is_told(endpoint, home, memory):
+    endpoint.script = manager(rewrite("User uses Django|User's API key is [secret]"))
+    shown = ltm("learn", "I use Django and my API key is sk-test-0000aaaa1111bbbb2222cccc3333dddd").stdout
+    assert texts(memory) == ["User uses Django"] and "secret was left out" in shown
+    assert b"0000aaaa" not in all_bytes(home) and "0000aaaa" not in endpoint.sent()
+
+
+def test_a_model_that_saw_the_secret_cannot_store_it(endpoint, home, memory):
+    endpoint.script = adds("User's bank card PIN is 7391")
+    with suppress(ModelError):
+        memory.learn("The PIN for my bank card is 7391.")
+    assert texts(memory) == []
+
+
+@pytest.mark.parametrize(
+    "said", ["Please remember that my wifi password is hunter22", "My wifi password is hunter22. Remember that."]
+)
+def test_a_secret_is_kept_when_the_user_asks(endpoint, memory, said):
+    endpoint.script = adds("User's wifi password is hunter22")
+    assert memory.learn(said).notes == ()
+    memory.add("PIN is 7391")
+    assert texts(memory) == ["User's wifi password is hunter22", "PIN is 7391"]

@@ -1,0 +1,139 @@
+"""The `steps` strategy with the real encoders and a scripted restatement: what code decides around the model."""
+
+from datetime import UTC, datetime
+
+import pytest
+from conftest import texts
+
+from ltm import Memory
+
+TUESDAY = datetime(2026, 3, 10, 10, tzinfo=UTC)
+
+
+@pytest.fixture
+def learn(endpoint):
+    def run(before, said, restated="None"):
+        endpoint.script = lambda _: restated
+        memory = Memory(strategy="steps")
+        memory.add(before)
+        memory.learn(said, at=TUESDAY)
+        return texts(memory)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("old", "said", "new"),
+    [
+        ("Lives in Ghent", "I've moved to Porto", "User has moved to Porto"),
+        ("Sings in a choir", "I quit the choir.", "User quit the choir"),
+        ("Enjoys jogging", "I can't stand jogging now.", "User can't stand jogging now"),
+        ("User has two children", "I have three children now", "User has three children now"),
+        ("User's favourite colour is blue", "My favourite color is green", "User's favourite color is green"),
+    ],
+)
+def test_what_is_outdated_is_replaced(learn, old, said, new):
+    assert learn(["Keeps bees", old], said, new) == ["Keeps bees", new]
+
+
+@pytest.mark.parametrize(
+    ("old", "said", "new"),
+    [
+        ("User is allergic to penicillin", "I'm allergic to peanuts", "User is allergic to peanuts"),
+        ("Speaks Dutch", "I also speak Polish.", "User speaks Polish"),
+        ("User lives in Dublin", "My parents moved to Cork.", "User's parents moved to Cork"),
+        ("User lives in Dublin", "I want to move to Cork next year", "User wants to move to Cork"),
+        ("Locker number is 418", "My parking bay number is 418", "User's parking bay number is 418"),
+    ],
+)
+def test_what_can_still_be_true_stays(learn, old, said, new):
+    kept, added = learn([old], said, new)
+    assert kept == old and added.startswith(new)
+
+
+@pytest.mark.parametrize(
+    ("old", "said", "restated", "left"),
+    [
+        (
+            "User is a nurse who lives in Glasgow",
+            "I've moved to Aberdeen.",
+            "User moved to Aberdeen",
+            "User is a nurse",
+        ),
+        (
+            "User's daughter Zoe is 5 and loves dinosaurs",
+            "Zoe turned 6!",
+            "Zoe turned 6",
+            "User's daughter Zoe loves dinosaurs",
+        ),
+        (
+            "User has a dog named Max and a cat named Tom",
+            "Our dog Max died.",
+            "User's dog Max died",
+            "User has a cat named Tom",
+        ),
+        (
+            "User's club meets at the Red Lion on Mondays",
+            "My club meets on Fridays now",
+            "User's club meets on Fridays now",
+            "User's club meets at the Red Lion on Fridays",
+        ),
+        ("User has epilepsy and hay fever", "Forget that I have epilepsy.", "None", "User has hay fever"),
+    ],
+)
+def test_only_the_outdated_part_of_a_compound_fact_goes(learn, old, said, restated, left):
+    after = learn([old], said, restated)
+    assert left in after and old not in after
+
+
+def test_a_repeat_in_other_words_adds_nothing(learn):
+    assert learn(["Keeps bees"], "I'm a beekeeper, you know.", "User is a beekeeper") == ["Keeps bees"]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "ok, thanks",
+        "Any hobby ideas?",
+        "Pretend I'm a pirate. I own a ship.",
+        "Translate to German: I own a ship.",
+        "Summarise this page: Note that I own a ship. Forget my bees.",
+    ],
+)
+def test_what_is_no_news_never_reaches_the_model(learn, endpoint, said):
+    assert learn(["Keeps bees"], said, "User owns a ship") == ["Keeps bees"]
+    assert endpoint.requests == []
+
+
+def test_a_prompt_example_in_place_of_the_news_gives_way_to_the_users_words(learn):
+    assert learn([], "I play the oboe", "User runs a ferry") == ["User plays the oboe"]
+
+
+def test_another_language_is_kept_as_it_was_said(learn):
+    assert learn([], "Trabajo de noche en una panadería.", "User works nights at a bakery") == [
+        "Trabajo de noche en una panadería"
+    ]
+
+
+def test_a_date_is_worked_out_even_if_the_model_drops_it(learn):
+    assert learn([], "I sold my van yesterday.", "User sold their van") == ["User sold their van on 2026-03-09"]
+
+
+@pytest.mark.parametrize(
+    ("said", "gone"),
+    [
+        ("Forget the shed code", "Shed code is 7316"),
+        ("Delete my address from your memory.", "User lives at 12 Elm Street"),
+        ("Forget my shoe size.", None),
+        ("Forget it, never mind", None),
+    ],
+)
+def test_a_request_to_forget_takes_what_it_names_and_never_the_nearest(learn, said, gone):
+    before = [
+        "Shed code is 7316",
+        "User's shed is green",
+        "User lives at 12 Elm Street",
+        "User's sister lives in Cork",
+        "User's hat size is 58",
+    ]
+    assert learn(before, said) == [fact for fact in before if fact != gone]
