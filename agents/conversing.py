@@ -19,12 +19,14 @@ from autogen_core.models import (
 )
 from autogen_core.tools import FunctionTool
 from ltm.agents.context import Context, Exchange
+from ltm.agents.framing import Framing, SmallModelFraming
 from ltm.agents.model_use import ContextOverflowError, Hints, ToolsUnsupportedError, in_background
 from ltm.agents.proxy import Calls, Results, run_calls
 from ltm.agents.team import MemoryTeam, describe
 from ltm.memory_store import limits, recall
 from ltm.memory_store.errors import LtmError, ModelError
-from ltm.memory_store.language.voice import asks_to_keep, is_personal
+from ltm.memory_store.language.cues import asks_to_keep
+from ltm.memory_store.language.voice import is_personal
 from ltm.memory_store.language.words import content, is_english
 from ltm.memory_store.records import Fact, Outcome, with_offset
 
@@ -32,7 +34,6 @@ MODEL_CALLS = 5
 NO_ANSWER = "I could not come up with an answer. Please try again, or put it another way."
 _WRITES_A_TURN = 3
 _EXCHANGES_FOR_THE_MANAGER = 2
-_FACTS_BESIDE_A_MESSAGE = 4
 _OVERFLOW_RETRIES = 4
 
 
@@ -57,9 +58,8 @@ class ConversingAgent(BaseChatAgent):
         return (TextMessage,)
 
     async def on_messages(self, messages: Sequence[BaseChatMessage], cancellation_token: CancellationToken) -> Response:
-        return [
-            item async for item in self.on_messages_stream(messages, cancellation_token) if isinstance(item, Response)
-        ][0]  # noqa: RUF015
+        items = [item async for item in self.on_messages_stream(messages, cancellation_token)]
+        return next(item for item in items if isinstance(item, Response))
 
     async def on_messages_stream(
         self, messages: Sequence[BaseChatMessage], cancellation_token: CancellationToken
@@ -95,7 +95,7 @@ class ConversingAgent(BaseChatAgent):
         context = await self._current_context()
         exchange = Exchange(said)
         context.exchanges.append(exchange)
-        exchange.recalled = await in_background(lambda: self._facts_for(said, context))
+        await in_background(lambda: self._recall_for(exchange, context))
         tool_messages: list[LLMMessage] = []
         for calls_left in reversed(range(MODEL_CALLS)):
             before = exchange.reply
@@ -145,7 +145,8 @@ class ConversingAgent(BaseChatAgent):
             return "Not saved: no further writes in this turn."
         earlier = self._context.earlier_lines(_EXCHANGES_FOR_THE_MANAGER) if self._context else []
         try:
-            outcome = await self._team.learn(self._said, self.clock(), earlier, memories)
+            removed = sum(bool(edit.before) for edit in self._outcome.edits) + len(self._outcome.held)
+            outcome = await self._team.learn(self._said, self.clock(), earlier, memories, removed)
         except LtmError as error:
             self._failure = error
             return f"Failed, so tell the user that it was not saved: {error}"
@@ -162,33 +163,25 @@ class ConversingAgent(BaseChatAgent):
             return recall.within_budget(found, self._memory_budget())
 
         facts = await in_background(look_up)
-        return Context(self._team.prompts).block(facts) if facts else "Nothing is remembered about that."
+        return self._framing().block(facts) if facts else "Nothing is remembered about that."
 
     async def _current_context(self) -> Context:
         facts = await in_background(self._team.store.facts)
         if self._context is None:
-            self._context = Context(self._team.prompts)
-            self._context.open_with(facts, self._memory_budget())
+            self._context = Context(facts, self._memory_budget())
             self._team.trace(
                 self.name, f"read_from_memory_intent: opens with {len(self._context.shown())} of {len(facts)} facts"
             )
         self._context.keep_only(facts)
         return self._context
 
-    def _facts_for(self, said: str, context: Context) -> list[Fact]:
-        """What the model has not seen while memory is small, and what bears on the message."""
-        facts, shown, budget = self._team.store.facts(), context.shown(), self._memory_budget()
-        unseen = [fact for fact in facts if fact.text not in shown]
-        all_fits = len(recall.within_budget(facts, budget)) == len(facts)
-        if all_fits and self._calls_tools:
-            return unseen
-        related = recall.related(facts, said, self._team.meaning)
-        if self._calls_tools:
-            return recall.within_budget([fact for fact in related if fact.text not in shown], budget // 2)
-        # A small model overlooks a fact that is far from the question, so it is repeated here.
-        chosen = recall.within_budget(related[:_FACTS_BESIDE_A_MESSAGE], budget // 2)
-        self._team.trace(self.name, f"read_from_memory_intent: {[fact.text for fact in chosen]}")
-        return chosen + [fact for fact in unseen if all_fits and fact not in chosen]
+    def _recall_for(self, exchange: Exchange, context: Context) -> None:
+        talked_of = " ".join(earlier.said for earlier in context.exchanges[:-1])
+        exchange.recalled, exchange.purpose = self._framing().choose(
+            exchange.said, self._team.store.facts(), context.shown(), talked_of, self._memory_budget()
+        )
+        if exchange.recalled:
+            self._team.trace(self.name, f"read_from_memory_intent: {[fact.text for fact in exchange.recalled]}")
 
     async def _ask_model(
         self, context: Context, tool_messages: list[LLMMessage], *, may_call: bool
@@ -213,13 +206,13 @@ class ConversingAgent(BaseChatAgent):
 
     def _messages(self, context: Context, reserved: int = 0) -> list[LLMMessage]:
         budget = self._team.client.remaining_tokens([]) - self._reply_tokens() - reserved
-        return context.messages(self._instructions(), self.clock().date(), budget)
+        return context.messages(self._framing(), self.clock().date(), budget)
 
-    def _instructions(self) -> str:
-        return self._team.prompts("conversing" if self._calls_tools else "conversing_small")
+    def _framing(self) -> Framing:
+        return (Framing if self._calls_tools else SmallModelFraming)(self._team.prompts, self._team.meaning)
 
     def _hints(self, *, warm_up: bool = False) -> Hints:
-        return Hints("conversing", (SystemMessage(content=self._instructions()),), warm_up=warm_up)
+        return Hints("conversing", (SystemMessage(content=self._framing().instructions),), warm_up=warm_up)
 
     def _reply_tokens(self) -> int:
         return self._team.client.remaining_tokens([]) // 4

@@ -5,8 +5,9 @@ import json
 from typing import Annotated
 
 from autogen_core.tools import FunctionTool
-from ltm.agents.model_use import in_background
+from ltm.agents.model_use import in_background, shortened
 from ltm.memory_store import guard, pipe_format, recall
+from ltm.memory_store.language.secrets import mask_secrets
 from ltm.memory_store.meaning import Meaning
 from ltm.memory_store.records import Outcome
 from ltm.memory_store.store import Store
@@ -14,6 +15,7 @@ from ltm.memory_store.turn import Turn
 from pydantic import BaseModel
 
 EMPTY = "|"  # a memory without facts; some servers reject a blank tool result
+_SOURCE_TOKENS = 1_000
 
 
 class RemovedFact(BaseModel):
@@ -22,7 +24,9 @@ class RemovedFact(BaseModel):
 
 
 class MemoryTools:
-    def __init__(self, store: Store, meaning: Meaning, turn: Turn, budget: int) -> None:
+    def __init__(self, store: Store, meaning: Meaning, turn: Turn, budget: int, removed_before: int) -> None:
+        """`removed_before` counts the facts that earlier exchanges of this turn removed."""
+        self._removed_before = removed_before
         self.outcome = Outcome()
         self.refusals: list[str] = []
         """What the guard refused in the last rewrite."""
@@ -46,11 +50,16 @@ class MemoryTools:
     ) -> str:
         removals = [guard.Removal(item.fact, item.quote) for item in removed]
         verdict = await in_background(lambda: self._review(memory, removals))
-        held = tuple(proposal for proposal in verdict.proposals if proposal.before) if verdict.needs_consent else ()
+        removing = tuple(proposal for proposal in verdict.proposals if proposal.before)
+        removed_so_far = self._removed_before + len(self.outcome.held) + sum(bool(e.before) for e in self.outcome.edits)
+        held = removing if removed_so_far + len(removing) > guard.REMOVALS_WITHOUT_ASKING else ()
         proposals = [proposal for proposal in verdict.proposals if proposal not in held]
 
+        # A secret that the user asked to keep is in its fact, and nowhere else.
+        source = shortened(mask_secrets(self._turn.said), _SOURCE_TOKENS)
+
         def write() -> Outcome:
-            written = self._store.apply(proposals, "turn", self._turn.said, self._turn.at)
+            written = self._store.apply(proposals, "turn", source, self._turn.at)
             self.outcome += written + Outcome(held=held)
             return written
 
@@ -71,7 +80,10 @@ class MemoryTools:
         read = self._working_set() if self._read is None else self._read
         # A later rewrite in the same exchange may still carry what an earlier one settled.
         settled = {edit.before for edit in self.outcome.edits}
-        return guard.review(read, memory, [r for r in removals if r.fact not in settled], self._turn, self._meaning)
+        added = [edit.after for edit in self.outcome.edits if edit.after]
+        return guard.review(
+            read, memory, [r for r in removals if r.fact not in settled], self._turn, self._meaning, added
+        )
 
     def _working_set(self) -> list[str]:
         about = " ".join([self._turn.said, *(line.text for line in self._turn.earlier if line.speaker == "user")][:2])

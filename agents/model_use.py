@@ -36,10 +36,11 @@ class ContextOverflowError(ModelError):
 
 def shortened(text: str, tokens: int) -> str:
     """`text` without as much of its middle as it takes to fit."""
-    keep = len(text)
-    while estimate_tokens(text if keep == len(text) else text[: keep // 2] + text[-keep // 2 :]) > tokens and keep > 40:
-        keep = min(keep * 9 // 10, max(tokens, 10) * 4)
-    return text if keep == len(text) else f"{text[: keep // 2]}\n[…]\n{text[-keep // 2 :]}"
+    short, kept = text, min(len(text), max(tokens, 10) * 4)
+    while estimate_tokens(short) > tokens and kept > 20:
+        kept = kept * 9 // 10
+        short = f"{text[: kept // 2]}\n[…]\n{text[-kept // 2 :]}"
+    return short
 
 
 async def in_background(work: Callable[[], T]) -> T:

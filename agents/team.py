@@ -1,7 +1,7 @@
 """Takes one turn's news through the manager and the proxy, within fixed bounds."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
@@ -14,15 +14,18 @@ from ltm.agents.model_use import ContextOverflowError, ToolsUnsupportedError
 from ltm.agents.proxy import Calls, FunctionCallingUserProxy, Results
 from ltm.agents.rewrite import MODEL_CALLS, NoToolCallError, rewrite
 from ltm.agents.steps import Steps
-from ltm.memory_store.errors import ModelError, StoreError
+from ltm.memory_store.errors import ModelError
+from ltm.memory_store.language.cues import asks_to_keep
 from ltm.memory_store.language.secrets import MASK, mask_secrets, mask_unless_asked
+from ltm.memory_store.language.voice import own_sentences
 from ltm.memory_store.meaning import Meaning
 from ltm.memory_store.records import Outcome
 from ltm.memory_store.store import Store
 from ltm.memory_store.turn import Line, Turn
 from ltm.prompts import Prompts
 
-SECRET_NOTE = 'A secret was left out. To keep one, say "remember ..." or use add.'
+_UNSAVED_NOTE = "Not saved: no fact was found in that. add stores one exactly as you type it."
+_SECRET_NOTE = 'A secret was left out. To keep one, say "remember ..." or use add.'
 _REWRITE_TOKENS = 1_200
 _STEPS_TOKENS = 2_000
 _TURNS_WITHOUT_TOOLS = 2
@@ -41,36 +44,47 @@ class MemoryTeam:
     trace: Trace
     _turns_without_tools: int = 0
 
-    async def learn(self, said: str, at: datetime, earlier: Sequence[Line] = (), notes: Sequence[str] = ()) -> Outcome:
-        if self.store.folder.read_only:
-            raise StoreError("Incognito: memory is read, and nothing is written.")
+    async def learn(
+        self, said: str, at: datetime, earlier: Sequence[Line] = (), notes: Sequence[str] = (), removed_before: int = 0
+    ) -> Outcome:
+        self.store.folder.require_writable()
         masked = mask_unless_asked(said)
         turn = Turn(masked, at, tuple(Line(line.speaker, mask_secrets(line.text)) for line in earlier))
+        was_asked = any(map(asks_to_keep, own_sentences(masked)))
+        reasons: list[str] = []
         # Notes may hold the secret in a form that no pattern knows.
-        outcome = await self._learn(turn, [mask_secrets(note) for note in notes] if masked == said else [])
-        return outcome + Outcome(notes=(SECRET_NOTE,) if masked.count(MASK) > said.count(MASK) else ())
+        outcome = await self._by_rewrite(turn, notes if masked == said else [], removed_before, reasons)
+        if outcome is None or (was_asked and outcome == Outcome()):
+            outcome = await self._by_steps(turn, removed_before, reasons)
+        if masked.count(MASK) > said.count(MASK):
+            return outcome + Outcome(notes=(_SECRET_NOTE,))
+        return outcome + Outcome(notes=(_UNSAVED_NOTE,) if was_asked and outcome == Outcome() else ())
 
-    async def _learn(self, turn: Turn, notes: Sequence[str]) -> Outcome:
-        reasons = []
-        if self.strategy == "rewrite" and self._turns_without_tools < _TURNS_WITHOUT_TOOLS:
-            tools = MemoryTools(
-                self.store, self.meaning, turn, min(_REWRITE_TOKENS, self.client.remaining_tokens([]) // 6)
-            )
-            try:
-                await self._exchange(rewrite(self.client, self.prompts, tools.tools, turn, notes), tools, turn)
-                self._turns_without_tools = 0
-                return tools.outcome + await tools.repeated()
-            except (GaveUpError, ModelError) as error:
-                if tools.outcome.edits or tools.outcome.held:
-                    return tools.outcome + Outcome(
-                        notes=tuple(tools.refusals or [f"The manager stopped early: {error}"])
-                    )
-                if not isinstance(error, GaveUpError | ToolsUnsupportedError | ContextOverflowError):
-                    raise
-                self._turns_without_tools += isinstance(error, NoToolCallError | ToolsUnsupportedError)
-                reasons.append(str(error).rstrip("."))
-                self.trace("MemoryManagerAgent", f"The model could not rewrite memory ({error}); going on in steps.")
-        tools = MemoryTools(self.store, self.meaning, turn, _STEPS_TOKENS)
+    async def _by_rewrite(
+        self, turn: Turn, notes: Sequence[str], removed_before: int, reasons: list[str]
+    ) -> Outcome | None:
+        """None if it is left to `steps`; if that is because it failed, `reasons` gains why."""
+        if self.strategy != "rewrite" or self._turns_without_tools >= _TURNS_WITHOUT_TOOLS:
+            return None
+        budget = min(_REWRITE_TOKENS, self.client.remaining_tokens([]) // 6)
+        tools = MemoryTools(self.store, self.meaning, turn, budget, removed_before)
+        strategy = rewrite(self.client, self.prompts, tools.tools, turn, [mask_secrets(note) for note in notes])
+        try:
+            await self._exchange(strategy, tools, turn)
+        except (GaveUpError, ModelError) as error:
+            if tools.outcome.edits or tools.outcome.held:
+                return tools.outcome + Outcome(notes=tuple(tools.refusals or [f"The manager stopped early: {error}"]))
+            if not isinstance(error, GaveUpError | ToolsUnsupportedError | ContextOverflowError):
+                raise
+            self._turns_without_tools += isinstance(error, NoToolCallError | ToolsUnsupportedError)
+            reasons.append(str(error).rstrip("."))
+            self.trace("MemoryManagerAgent", f"The model could not rewrite memory ({error}); going on in steps.")
+            return None
+        self._turns_without_tools = 0
+        return tools.outcome + await tools.repeated()
+
+    async def _by_steps(self, turn: Turn, removed_before: int, reasons: list[str]) -> Outcome:
+        tools = MemoryTools(self.store, self.meaning, turn, _STEPS_TOKENS, removed_before)
         steps = Steps(self.client, self.prompts, self.meaning, turn, partial(self.trace, "MemoryManagerAgent"))
         try:
             await self._exchange(steps.run(), tools, turn)
@@ -79,8 +93,7 @@ class MemoryTeam:
             raise ModelError(
                 f"The model gave no usable answer: {why}. Nothing was saved; try another --model."
             ) from None
-        outcome = tools.outcome + Outcome(notes=(*steps.remarks, *tools.refusals))
-        return replace(outcome, known=tuple(steps.known))
+        return tools.outcome + Outcome(known=tuple(steps.known), notes=(*steps.remarks, *tools.refusals))
 
     async def _exchange(self, strategy: Strategy, tools: MemoryTools, turn: Turn) -> None:
         manager, proxy, token = MemoryManagerAgent(strategy), FunctionCallingUserProxy(tools.tools), CancellationToken()

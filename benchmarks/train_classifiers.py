@@ -55,9 +55,9 @@ def main() -> None:
     examples = read("sentence_kinds.tsv")
     labels, texts = [kinds.Kind._fields.index(kind) for kind, _ in examples], [text for _, text in examples]
     pairs = read("fact_pairs.tsv")
-    verdicts = [list(judge.Relation).index(judge.Relation(verdict)) for verdict, _, _ in pairs]
+    verdicts = [judge.VERDICTS.index(verdict) for verdict, _, _ in pairs]
     pair_rows = [judge.pair_features(claims(old)[0], claims(new)[0], meaning) for _, old, new in pairs]
-    jobs = {
+    jobs: dict[str, tuple[list[Vectors | None], list[int], list[str], int]] = {
         "sentence": ([kinds.english_features(text, meaning) for text in texts], labels, texts, width),
         "sentence by words": ([kinds.word_features(text) for text in texts], labels, texts, 0),
         "sentence in any language": ([kinds.multilingual_features(text, meaning) for text in texts], labels, texts, 0),

@@ -1,5 +1,6 @@
 """Removes a fact, or all of a user's memory, from every file that is kept."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +11,10 @@ from ltm.memory_store.errors import NotFoundError, StoreError
 from ltm.memory_store.folder import Folder
 from ltm.memory_store.input_history import InputHistory
 from ltm.memory_store.journal import Journal
-from ltm.memory_store.language.words import content, names, shared, topics
-from ltm.memory_store.records import Change, Fact, fact_key, with_offset
+from ltm.memory_store.language.words import content, names, topics
+from ltm.memory_store.records import Change, Fact, with_offset
+
+_YEAR = re.compile(r"(19|20)\d\d")
 
 
 @dataclass(frozen=True)
@@ -76,67 +79,61 @@ def _plan(folder: Folder, journal: Journal, facts: list[Fact], id_or_text: str) 
     every_fact = [entry.after for _, entry in journal.entries() if entry.after]
     said = [*(change.said for change in changes), *(fact.source for fact in every_fact), *InputHistory(folder).read()]
     messages = [message for message in dict.fromkeys(said) if message]
+    holds_the_words = history.holder_of(id_or_text)
     try:
         fact_id, text = history.find_ever(changes, facts, id_or_text)
     except NotFoundError:
         # Words that never became a fact may still be in a message.
-        key = fact_key(id_or_text)
-        holding = tuple(message for message in messages if key in fact_key(message))
-        if not holding or any(key in fact_key(fact.text) for fact in every_fact):
+        holding = tuple(filter(holds_the_words, messages))
+        if not holding or any(holds_the_words(fact.text) for fact in every_fact):
             raise
         return Erasure(messages=holding, files=tuple(folder.copies_aside()))
 
-    versions = _versions(changes, facts, fact_id, text)
-    going = [fact.text for fact in facts if fact.text in versions and (fact.id == fact_id or fact.text == text)]
-    staying = [fact.text for fact in facts if fact.text not in going]
+    going = tuple(fact.text for fact in facts if fact.text == text)
+    staying = [fact.text for fact in facts if fact.text != text]
+    versions = [version for version in _versions(changes, fact_id, text, bool(going)) if version not in staying]
     repeats = _repeats(versions, staying)
-    present = {fact.text for fact in facts}
     past = dict.fromkeys(edit.before for change in changes for edit in change.edits if edit.before)
-    earlier = [old for old in past if old not in present and (old in versions or _holds(old, text))]
-    sources = {fact.source for fact in every_fact if fact.text in versions or fact.text in earlier}
-    sources |= {change.said for change in changes if any(edit.before in versions for edit in change.edits)}
+    earlier = [old for old in past if old not in (*going, *staying) and (old in versions or repeats(old))]
+    gone = {*versions, *earlier}
+    sources = {fact.source for fact in every_fact if fact.text in gone}
+    sources |= {change.said for change in changes if any(edit.before in gone for edit in change.edits)}
     return Erasure(
-        facts=tuple(going),
+        facts=going,
         earlier_versions=tuple(earlier),
-        messages=tuple(message for message in messages if message in sources or repeats(message)),
+        messages=tuple(m for m in messages if m in sources or repeats(m) or holds_the_words(m)),
         files=tuple(folder.copies_aside()),
-        still_mentioned_in=tuple(other for other in staying if _holds(other, text)),
+        still_mentioned_in=tuple(filter(_repeats([text], []), staying)),
     )
 
 
-def _versions(changes: Sequence[Change], facts: Sequence[Fact], fact_id: str, text: str) -> list[str]:
-    """The named text and what it replaced. Erasing an old address leaves the one that replaced it."""
-    texts = list(
-        dict.fromkeys(t for c in changes for e in c.edits if e.fact_id == fact_id for t in (e.before, e.after) if t)
-    )
-    if any(fact.id == fact_id and fact.text == text for fact in facts):
-        return texts
-    return texts[: texts.index(text) + 1]
-
-
-def _holds(other: str, text: str) -> bool:
-    numbers = {word for word in content(text) if len(word) >= 4 and any(map(str.isdigit, word)) and not _is_year(word)}
-    return fact_key(text).removeprefix("user ") in fact_key(other) or bool(numbers & content(other))
-
-
-def _is_year(word: str) -> bool:
-    return len(word) == 4 and word.startswith(("19", "20"))
+def _versions(changes: Sequence[Change], fact_id: str, text: str, is_present: bool) -> list[str]:
+    """Every text that a present fact has had; or an old text and those before it."""
+    edits = [edit for change in changes for edit in change.edits if edit.fact_id == fact_id]
+    texts = list(dict.fromkeys(version for edit in edits for version in (edit.before, edit.after) if version))
+    return texts if is_present else texts[: texts.index(text) + 1]
 
 
 def _repeats(versions: list[str], staying: list[str]) -> Callable[[str], bool]:
-    """Generous on purpose: a line of history lost costs little, and a trace left breaks the promise."""
-    elsewhere = frozenset().union(*map(content, staying))
-    marks = frozenset().union(
-        *(content(" ".join(names(text))) | {w for w in content(text) if not w.isalpha()} for text in versions)
-    )
+    """Whether a text holds a version whole, most of its words, or a telling word that no remaining fact has.
 
-    def repeats(message: str) -> bool:
-        said = content(message)
-        if (marks - elsewhere) & said or any(fact_key(text) in fact_key(message) for text in versions):
-            return True
-        return any(
-            own and 2 * len(shared(own, said)) >= len(own)
-            for own in (topics(text) - elsewhere or topics(text) for text in versions)
+    Generous on purpose: a line of history lost costs little, and a trace left breaks the promise.
+    """
+    elsewhere = frozenset().union(*map(content, staying))
+    holders = [history.holder_of(version.removeprefix("User ")) for version in versions]
+    telling = frozenset().union(*map(_telling_words, versions)) - elsewhere
+
+    def repeats(text: str) -> bool:
+        said = content(text)
+        most_of_one = any(
+            topics(version) and 3 * len(topics(version) & said) >= 2 * len(topics(version)) for version in versions
         )
+        return bool(telling & said) or most_of_one or any(holds(text) for holds in holders)
 
     return repeats
+
+
+def _telling_words(text: str) -> frozenset[str]:
+    """Names, codes and long words, which point to this fact more than to any other."""
+    unusual = (word for word in topics(text) if len(word) >= (7 if word.isalpha() else 3) and not _YEAR.fullmatch(word))
+    return content(" ".join(names(text))) | frozenset(unusual)

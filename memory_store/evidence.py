@@ -1,33 +1,23 @@
-"""Whether the user's words support a new fact, or bear on an old one.
+"""Whether the user's words support a new fact.
 
 Words decide the plain cases, so that most turns need no model; the entailment and embedding models decide the rest.
 """
 
 import re
-from collections.abc import Sequence
 
 from ltm.memory_store.language import words as english
-from ltm.memory_store.language.attributes import words_for
-from ltm.memory_store.language.claims import claims, identity
+from ltm.memory_store.language.claims import USER, claims, identity
+from ltm.memory_store.language.cues import asks_to_keep
 from ltm.memory_store.language.dates import MONTHS, anchor_dates
-from ltm.memory_store.language.voice import (
-    REMOVING,
-    asks_to_keep,
-    clauses,
-    is_personal,
-    is_question,
-    own_sentences,
-    third_person,
-)
+from ltm.memory_store.language.voice import clauses, is_personal, is_question, own_sentences, third_person
 from ltm.memory_store.language.words import content, is_english, is_negative, shared, stems, topics, words
 from ltm.memory_store.meaning import Meaning, similarities
-from ltm.memory_store.turn import Turn
+from ltm.memory_store.turn import Line, Turn
 
 _ENTAILED = 0.5
 _CONTRADICTED = 0.3
 _SAME_IN_TRANSLATION = 0.5
-_RELATED = 0.22
-_FAINTLY_RELATED = 0.05
+_PROVEN = 0.9
 _PARAPHRASE = 0.45
 _SENTENCES_COMPARED = 40
 
@@ -46,12 +36,16 @@ _YES = re.compile(r"(yes|yeah|yep|yup|correct|right|exactly|indeed|i (am|do|have
 _CLAUSE_END = re.compile(r"[,;:] | - | (?:and|but|so|because|though|although) ")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _CALENDAR_DATE = re.compile(
-    rf"\b(?:\d{{4}}-\d\d(?:-\d\d)?|(?:\d\d?\w{{0,2}} )?(?:{'|'.join(MONTHS)})(?: \d\d?(?:st|nd|rd|th)?\b)?,?(?: \d{{4}})?|20\d\d)\b"
+    rf"\b(?:\d{{4}}-\d\d(?:-\d\d)?|(?:\d\d?\w{{0,2}} )?(?:{'|'.join(MONTHS)})"
+    r"(?: \d\d?(?:st|nd|rd|th)?\b)?,?(?: \d{4})?|20\d\d)\b"
 )
 _SPEAKS_OF_TIME = re.compile(
     rf"day\b|\b(tomorrow|tonight|ago|days|weeks?|weekend|months?|years?|{'|'.join(MONTHS)})\b", re.IGNORECASE
 )
-_EVERYTHING = re.compile(r"\b(everything|all (of it|you know|my|your)|whole memory)\b", re.IGNORECASE)
+_NOT_MEANT = re.compile(
+    r"\W*(let us |let's |please )?(pretend|imagine|suppose|what if|if i (were|was|had))\b", re.IGNORECASE
+)
+_YES_OR_NO = re.compile(r"(am|do|did|have|was|are) (i|we)\b", re.IGNORECASE)
 
 
 class Evidence:
@@ -72,7 +66,7 @@ class Evidence:
         said = " ".join(nearest)
         if words(fact) and f" {' '.join(words(fact))} " in f" {' '.join(words(said))} " and not is_english(fact):
             return True
-        context = " ".join([*background, *(line.text for line in self._turn.earlier)])
+        context = " ".join([*background, *map(self._usable_part, self._turn.earlier)])
         days = set(_DAY.findall(said))
         if (
             days
@@ -87,58 +81,28 @@ class Evidence:
         fact = fact.replace(str(self._turn.at.date()), "")
         if not is_english(fact) or not is_english(nearest[0]):
             return self._supports_across_languages(fact, nearest, context)
-        available = _with_equivalents(content(said) | content(context))
-        missing = content(fact) - shared(content(fact), available)
-        if any(word.isdigit() for word in missing) or missing & content(" ".join(english.names(fact))):
-            return False
-        return self._supports_in_english(fact, nearest, missing, background)
+        available = _with_equivalents(content(said) | content(context), said)
+        return self._supports_in_english(fact, nearest, content(fact) - shared(content(fact), available), background)
 
-    def was_said(self, quote: str) -> bool:
-        """Whether the user said these words in their own voice. An ellipsis may stand for words left out."""
-        said = f" {' '.join(words(' '.join(self._own_earlier + self._own)))} "
-        unspaced = "".join(self._own_earlier + self._own)
-        pieces = [piece.strip() for piece in re.split(r"\.\.\.|…", quote) if words(piece)]
-        return bool(pieces) and all(
-            f" {' '.join(words(p))} " in said or (not p.isascii() and p in unspaced) for p in pieces
-        )
-
-    def bears_on(self, old: str, quote: str, additions: list[str], rivals: Sequence[str] = ()) -> bool:
-        """Whether the quoted words, or the facts drawn from them, are about the old fact at all, of all its `rivals`."""
-        spoken = [
-            s for s in self._own_earlier + self._own if content(s) & content(quote) or words(s) == words(quote)
-        ] or [quote]
-        if (
-            not additions
-            and all(content(s) <= content(old) and is_negative(s) == is_negative(old) for s in spoken if content(s))
-            and content(quote)
-        ):
-            return False  # a repeat is no reason to remove a fact
-        if len(topics(" ".join(spoken))) <= 1:  # "forget that"
-            spoken += (self._own_earlier + self._own)[-3:]
-        news = [*spoken, *additions]
-        names_for_it = frozenset().union(*map(words_for, claims(old)))
-        spoken_of = frozenset().union(
-            *map(topics, news), *(words_for(c) - content(c.text) for a in additions for c in claims(a))
-        )
-        if shared(spoken_of, names_for_it) or _EVERYTHING.search(quote):
-            return True
-        closeness = similarities(self._meaning, old, news)
-        if closeness is None:
-            return (
-                not additions
-                or not all(map(is_english, [old, *news]))
-                or any(content(old) & content(text) for text in news)
-            )
-        if max(closeness) >= _RELATED:
-            return True
-        # A request to forget may name a fact only faintly, and it then means the nearest.
-        may_be_a_request = not additions and (content(spoken[0]) & REMOVING or not is_english(spoken[0]))
-        others = similarities(self._meaning, spoken[0], [old, *rivals]) if may_be_a_request else None
-        return others is not None and others[0] >= max(_FAINTLY_RELATED, *others)
+    def _usable_part(self, line: Line) -> str:
+        """The assistant's words say who is meant and what was asked; its suggestions are not the user's."""
+        is_answered = line is self._turn.earlier[-1] and len(words(self._turn.said)) <= 6
+        asked = [sentence for sentence in own_sentences(line.text) if is_answered and is_question(sentence)]
+        return line.text if line.speaker == "user" else " ".join(english.names(line.text) + asked)
 
     def _supports_in_english(
         self, fact: str, nearest: list[str], missing: frozenset[str], background: list[str]
     ) -> bool:
+        other = re.match(r"([A-Z][a-z]+) (?:is|has|was|\w+s)\b", nearest[0])
+        if (
+            other
+            and topics(other[1])
+            and not is_personal(nearest[0])
+            and claims(fact)[0].subject == USER
+            and not shared(content(other[1]), content(fact))
+            and not missing
+        ):
+            return False  # what is said of Tom is not said of the user
         said = content(" ".join(nearest))
         anchored = bool(shared(topics(fact) or content(fact), said))
         faithful = anchored and all(_keeps_sense(claim.text, fact, nearest, background) for claim in claims(fact))
@@ -146,6 +110,8 @@ class Evidence:
             return True
         in_order = [sentence for sentence in self._statements if sentence in nearest[:3]]
         inference = self._meaning.infer(" ".join(third_person(s) + "." for s in in_order), fact.rstrip(". ") + ".")
+        if any(map(str.isdigit, missing)) or missing & content(" ".join(english.names(fact))):
+            return inference is not None and inference.entails >= _PROVEN  # "NYC" for "New York City"
         # Anything entails a vacuous line such as "same as before", so the two must also be about the same thing.
         if (
             inference
@@ -168,6 +134,11 @@ class Evidence:
             return True
         if any(map(str.isdigit, missing)) and any(map(str.isdigit, said)):
             return False
+        renames = missing & content(" ".join(english.names(fact)[-1:])) and content(
+            " ".join(english.names(nearest[0]))
+        ) - content(fact)
+        if renames and not is_english(fact):
+            return False
         parts = [
             clause
             for sentence in nearest[:5]
@@ -177,6 +148,8 @@ class Evidence:
         closeness = similarities(self._meaning, fact, parts)
         if closeness is None:
             return bool(shared(content(fact), said)) or (is_english(fact) and fact.startswith("User"))
+        if len(parts) == 1 and english.denies(parts[0]) and not (english.denies(fact) or is_negative(fact)):
+            return False
         return max(closeness) >= _SAME_IN_TRANSLATION
 
     def _pointed_at(self) -> list[str]:
@@ -189,11 +162,14 @@ class Evidence:
 
 
 def _only_asks(sentence: str) -> bool:
-    return is_question(sentence) and is_english(sentence) and len(clauses(sentence)) == 1 and not is_personal(sentence)
+    asks = is_question(sentence) and is_english(sentence) and len(clauses(sentence)) == 1
+    return bool(_NOT_MEANT.match(sentence) or (asks and (not is_personal(sentence) or _YES_OR_NO.match(sentence))))
 
 
-def _with_equivalents(available: frozenset[str]) -> frozenset[str]:
-    return available.union(_ALWAYS_IMPLIED, *(group for group in _INTERCHANGEABLE if group & available))
+def _with_equivalents(available: frozenset[str], said: str) -> frozenset[str]:
+    # Someone who moved from one place to another lives in only one of them.
+    usable = available - stems("move relocate") if " from " in said else available
+    return available.union(_ALWAYS_IMPLIED, *(group for group in _INTERCHANGEABLE if group & usable))
 
 
 def _keeps_sense(claim: str, fact: str, sentences: list[str], background: list[str]) -> bool:
@@ -208,13 +184,16 @@ def _keeps_sense(claim: str, fact: str, sentences: list[str], background: list[s
         for old in claims(text)
     ):
         return True  # carried over from an old fact
-    best = [clause for clause in parts if overlap[clause] == max(overlap.values())]
+    most = max(overlap.values())
+    numbers = frozenset(filter(str.isdigit, content(claim) & content(" ".join(sentences))))
+    best = [clause for clause in parts if overlap[clause] == most and numbers <= content(clause)]
     return any(is_negative(clause) == is_negative(claim) and _same_owner(clause, fact) for clause in best)
 
 
 def _same_owner(clause: str, fact: str) -> bool:
     """ "My brother is allergic" does not support "User is allergic"."""
-    owned = re.search(r"\b(?:my|our) (\w+(?: \w+)?)", clause, re.IGNORECASE)
+    owned = re.search(r"\b(?:my|our) (\w+)", clause, re.IGNORECASE)
     if owned is None or re.search(r"\b(i|we)\b", " ".join(words(clause[: owned.start()]))):
         return True
-    return bool(shared(content(owned[1].split()[0]), content(fact))) or not content(owned[1].split()[0])
+    owner = _with_equivalents(content(owned[1]), "") - _ALWAYS_IMPLIED | identity(owned[1])[1]
+    return bool(shared(owner, content(fact) | identity(fact)[1])) or not content(owned[1])

@@ -88,6 +88,8 @@ def decode(data: bytes, name: object, encoding: str | None = None) -> str:
             f"{name} is not valid {error.encoding.upper()} (byte 0x{data[error.start]:02X} on line {line}). "
             "It may be in a legacy encoding such as Windows-1252: save it as UTF-8."
         ) from None
+    if (encoding or _unicode_form(data)).startswith("utf-16") and re.search(rb"[ -~]{4,}\r?\n(?!\0)", data[-2000:]):
+        raise StoreError(f"{name} mixes UTF-16 with text in another encoding at its end. Save it as UTF-8.")
     if "\0" in text:
         raise StoreError(f"{name} is not a text file: it holds NUL bytes.")
     return text.removeprefix("\ufeff")

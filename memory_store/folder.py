@@ -93,10 +93,13 @@ class Folder:
         files.sync_folder(target.parent)
         self._snapshot = _Snapshot(data, journal.revision(), facts)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
+    def require_writable(self) -> None:
         if self.read_only:
             raise StoreError("Incognito: memory is read, and nothing is written.")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self.require_writable()
         with self._thread_lock:
             files.make_private_folder(self.path)
             self._file_lock = self._file_lock or FileLock(self.path / ".lock", mode=0o600)
@@ -110,8 +113,15 @@ class Folder:
                 self._file_lock.release()
 
     def copies_aside(self) -> list[Path]:
-        """Files beside the memory that may hold facts: damaged databases and unsaved edits."""
-        return sorted([*self.path.glob("memory.db.damaged-*"), *self.path.glob("editing-*")])
+        """Files beside the memory that may hold facts: damaged databases, unsaved edits and editors' backups."""
+        patterns = (
+            "memory.db.damaged-*",
+            "*editing-????????.txt*",
+            "MemFile.txt?*",
+            "[.#]MemFile.txt[.#~][!0-9]*",
+            "#MemFile.txt#",
+        )
+        return sorted({path for pattern in patterns for path in self.path.glob(pattern) if path.is_file()})
 
     def _run(self, action: Callable[[Journal, list[Fact]], T]) -> T:
         with self.locked():

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from ltm.memory_store import limits, pipe_format
 from ltm.memory_store.evidence import Evidence
+from ltm.memory_store.grounds import Grounds
 from ltm.memory_store.language.claims import claims, remainder
 from ltm.memory_store.language.dates import anchor_dates
-from ltm.memory_store.language.secrets import MASK
+from ltm.memory_store.language.secrets import MASK, mask_secrets
 from ltm.memory_store.language.words import content, is_negative, names, shared, topics
 from ltm.memory_store.meaning import Meaning
 from ltm.memory_store.records import Proposal, fact_key
@@ -33,14 +34,17 @@ class Verdict:
     refusals: list[str] = field(default_factory=list)
     """What was not accepted and why, in words that both a model and a person can act on."""
 
-    @property
-    def needs_consent(self) -> bool:
-        return sum(proposal.before is not None for proposal in self.proposals) > REMOVALS_WITHOUT_ASKING
 
-
-def review(read: Sequence[str], rewrite: str, removed: Sequence[Removal], turn: Turn, meaning: Meaning) -> Verdict:
-    """Compare `rewrite` with the facts that its author read."""
-    evidence = Evidence(turn, meaning)
+def review(
+    read: Sequence[str],
+    rewrite: str,
+    removed: Sequence[Removal],
+    turn: Turn,
+    meaning: Meaning,
+    added_before: Sequence[str] = (),
+) -> Verdict:
+    """Compare `rewrite` with the facts that its author read. `added_before` came from the same turn."""
+    evidence, grounds = Evidence(turn, meaning), Grounds(turn, meaning)
     verdict = Verdict()
     old = {fact_key(fact): fact for fact in read}
     written = {fact_key(fact): fact for fact in pipe_format.parse(rewrite.replace("\0", ""))}
@@ -56,22 +60,28 @@ def review(read: Sequence[str], rewrite: str, removed: Sequence[Removal], turn: 
         background = [text for text in read if text in named or set(names(" " + text)) & set(names(" " + fact))]
         if MASK in fact:
             continue
-        if len(fact) > limits.FACT_CHARS:
+        if (
+            mask_secrets(fact) != fact
+            and mask_secrets(turn.said) == turn.said
+            and not any(_is_part_of(fact, t) for t in named)
+        ):
+            verdict.refusals.append(f'"{mask_secrets(fact)[:200]}" was not saved: it holds a secret.')
+        elif len(fact) > limits.FACT_CHARS:
             verdict.refusals.append(f"A fact may have at most {limits.FACT_CHARS:,} characters.")
         elif any(_is_part_of(fact, text) for text in read if text in named) or evidence.supports(fact, background):
             additions.append(fact)
         else:
             verdict.refusals.append(f'"{fact[:200]}" was not saved: the user\'s words do not say that.')
-    all_added = not verdict.refusals
+    all_added = not verdict.refusals and not any(MASK in fact for fact in new)
 
     removals = []
     for text, removal in named.items():
-        news = [fact for fact in additions if not _is_part_of(fact, text)]
+        news = [fact for fact in (*additions, *added_before) if fact != text and not _is_part_of(fact, text)]
         if text not in read:
             verdict.refusals.append(f'"{text[:200]}" was not removed: it is not in memory.')
-        elif not evidence.was_said(removal.quote):
+        elif not grounds.was_said(removal.quote):
             verdict.refusals.append(f'"{text}" stays: the user did not say "{removal.quote[:200]}".')
-        elif not evidence.bears_on(text, removal.quote, news, read):
+        elif not grounds.justify(text, removal.quote, news, read):
             verdict.refusals.append(f'"{text}" stays: the user\'s words give no reason to remove it.')
         elif all_added:  # otherwise the refused fact may be the one that was to take its place
             removals.append(text)
@@ -81,7 +91,7 @@ def review(read: Sequence[str], rewrite: str, removed: Sequence[Removal], turn: 
     for key, text in old.items():
         if key not in written and text not in named and any(shared(content(text), content(a)) for a in additions):
             verdict.refusals.append(f'"{text}" stays, because `removed` does not name it.')
-    verdict.proposals = _paired(removals, additions, evidence, named)
+    verdict.proposals = _paired(removals, additions, grounds, named)
     return verdict
 
 
@@ -101,7 +111,9 @@ def _old_fact(reference: str, old: dict[str, str]) -> str:
 
 
 def _is_part_of(fact: str, whole: str) -> bool:
-    """Whether each claim of `fact` is one of those of a longer, compound fact."""
+    """Whether `fact` is the opening of a longer fact, or holds only claims of that compound fact."""
+    if len(fact.split()) > 3 and whole.startswith(f"{fact} "):
+        return True
     parts = claims(whole)
     return len(parts) > 1 and all(
         content(claim.predicate)
@@ -113,30 +125,17 @@ def _is_part_of(fact: str, whole: str) -> bool:
     )
 
 
-def _paired(removals: list[str], additions: list[str], evidence: Evidence, named: dict[str, Removal]) -> list[Proposal]:
-    """Match each removal with the addition that takes its place, which then keeps its id and position."""
+def _paired(removals: list[str], additions: list[str], grounds: Grounds, named: dict[str, Removal]) -> list[Proposal]:
+    """Match each removal with what takes its place, and so keeps its id and position: the rest of it, or an addition."""
     proposals, unpaired = [], list(additions)
     for old in removals:
         successor = max(
             unpaired, key=lambda fact: (_is_part_of(fact, old), len(shared(content(old), content(fact)))), default=None
         )
-        if successor is None:
-            proposals.append(Proposal(before=old))
-            continue
-        rest = None if _is_part_of(successor, old) else _untouched_part(old, additions, named[old].quote, evidence)
-        if rest is None:
+        left = [] if successor and _is_part_of(successor, old) else grounds.untouched(old, named[old].quote, additions)
+        if left:
+            successor = remainder(claims(old), set(claims(old)) - set(left))
+        elif successor:
             unpaired.remove(successor)
-        proposals.append(Proposal(old, rest or successor))
+        proposals.append(Proposal(old, successor))
     return proposals + [Proposal(after=fact) for fact in unpaired]
-
-
-def _untouched_part(old: str, additions: list[str], quote: str, evidence: Evidence) -> str | None:
-    """The claims of a compound fact that a correction is not about and that the rewrite left out."""
-    parts = claims(old)
-    if len(parts) == 1:
-        return None
-    written = content(" ".join(additions))
-    dealt_with = [
-        p for p in parts if shared(content(p.predicate), written) or evidence.bears_on(p.predicate, quote, additions)
-    ]
-    return remainder(parts, dealt_with) if dealt_with else None

@@ -1,7 +1,7 @@
 """Questions about the past, and going back to it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -13,18 +13,24 @@ from ltm.memory_store.records import Change, Fact, fact_key
 _CANDIDATES_SHOWN = 5
 
 
+def holder_of(phrase: str) -> Callable[[str], bool]:
+    """A test for whether a text holds these whole words. Scripts without spaces have no word boundaries to respect."""
+    pattern = re.compile(rf"(?<![^\W\u3040-\u9fff]){re.escape(fact_key(phrase))}(?![^\W\u3040-\u9fff])")
+    return lambda text: pattern.search(fact_key(text)) is not None
+
+
 def find(candidates: Sequence[tuple[str, str]], id_or_text: str) -> tuple[str, str]:
     """The one (id, text) that is named by its id, its text, or whole words that only it holds. Never a near match."""
     key = fact_key(id_or_text)
-    # Scripts without spaces have no word boundaries to respect.
-    phrase = re.compile(rf"(?<![^\W\u3040-\u9fff]){re.escape(key)}(?![^\W\u3040-\u9fff])")
     for matches in (
         (found for found in candidates if id_or_text in found),
         (found for found in candidates if fact_key(found[1]) == key),
     ):
         if exact := next(matches, None):
             return exact
-    by_id = {fact_id: text for fact_id, text in reversed(candidates) if phrase.search(fact_key(text))}
+    holds = holder_of(id_or_text)
+    first_holders = {text: fact_id for fact_id, text in reversed(candidates) if holds(text)}
+    by_id = {fact_id: text for fact_id, text in reversed(candidates) if first_holders.get(text) == fact_id}
     if not by_id:
         raise NotFoundError(f'Fact not found: "{id_or_text}".')
     if len(by_id) > 1:

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple, get_args
 from ltm.memory_store import files, limits, pipe_format
 from ltm.memory_store.errors import InvalidInputError, StoreError
 from ltm.memory_store.exporting import FORMULA, JSON_VERSION, MARKDOWN_MARK
+from ltm.memory_store.language.secrets import MASK, mask_secrets
 from ltm.memory_store.records import Change, Edit, Fact, Origin, with_offset
 
 _TEXT_FIELDS = ("text", "memory", "fact", "facts", "memories")
@@ -20,7 +22,7 @@ _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 20
 _FACT_ID = re.compile(r"f[0-9a-f]{7}")
 _BULLET = re.compile(r"\s*(?:[-*+–—]\s+(?:\[[ xX]\]\s+)?|[•◦▪‣·●]\s*|\d{1,6}[.)]\s+)")
-_NOT_A_FACT = re.compile(r"\s*(#{1,6}\s.*|<!--.*-->|[-*_=]{3,}|```.*|[-*+•])?\s*")
+_NOT_A_FACT = re.compile(r"\s*(#{1,6}\s[^:]*:?|<!--.*-->|[-*_=]{3,}|```.*|[-*+•])?\s*")
 _DATE_STAMP = re.compile(r"\[(\d{4}-\d\d-\d\d)\][.:]?\s*(?:-\s+)?")
 
 
@@ -38,9 +40,17 @@ def read_file(path: Path, encoding: str | None = None) -> Imported:
     except StoreError as error:
         raise StoreError(f"{error} Or name its encoding, as in --encoding windows-1252.") from None
     try:
-        return _read(text, path.suffix.lower())
+        found = _read(text, path.suffix.lower())
     except InvalidInputError as error:
         raise StoreError(f"Cannot import {path}: {error} Nothing was imported.") from None
+    # Like `add`, an import is the user's own command; but they may not know what another tool kept.
+    masked = (mask_secrets(fact.text) for fact in found.facts)
+    found.notes.extend(
+        f'This seems to hold a secret, which erase can remove: "{text}"' for text in masked if MASK in text
+    )
+    return found._replace(
+        facts=[replace(fact, source=fact.source and mask_secrets(fact.source)) for fact in found.facts]
+    )
 
 
 def _read(text: str, suffix: str) -> Imported:
@@ -104,6 +114,11 @@ def _read_json(text: str) -> Imported:
         data = next((data[name] for name in _LIST_FIELDS if name in data), [data])
     if not isinstance(data, list):
         raise InvalidInputError("expected a list of facts, alone or under `facts`, `results` or `memories`.")
+    owners = {str(item["user_id"]) for item in data if isinstance(item, dict) and item.get("user_id")}
+    if len(owners) > 1:
+        raise InvalidInputError(
+            f"it holds the memories of several users ({', '.join(sorted(owners)[:5])}). Export one at a time."
+        )
     notes: list[str] = []
     items = (item if isinstance(item, dict) else {"text": item} for item in data)
     return Imported([_fact(item, f"item {number}", notes) for number, item in enumerate(items, 1)], past, notes)
@@ -148,7 +163,7 @@ def _read_past(history: Any) -> list[Change]:
                     undoes,
                 )
             )
-    except (AttributeError, KeyError, TypeError, ValueError):
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
         raise InvalidInputError(f"history entry {len(changes) + 1} is not as `ltm export` wrote it.") from None
     if len({change.id for change in changes}) < len(changes):
         raise InvalidInputError("two history entries have the same id.")
@@ -188,7 +203,7 @@ def _read_table(lines: list[str], delimiter: str, skipped: int) -> Imported:
                 continue
             if "".join(row[len(header) :]).strip():
                 raise InvalidInputError(
-                    f"{where} has {len(row)} cells and the header {len(header)}; put a text that holds {delimiter!r} in quotes."
+                    f"{where} has more cells than the header; put a text that holds {delimiter!r} in quotes."
                 )
             cells = (cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell for cell in row)
             facts.append(_fact(dict(zip(header, cells, strict=False)), where, notes))
@@ -202,6 +217,7 @@ def _read_list(text: str) -> Imported:
     # Our own pipe file may hold facts that look like bullets or headings.
     is_pipe_file = all(line.rstrip().endswith("|") for line in filled)
     is_bulleted = not is_pipe_file and any(_BULLET.match(line) for line in filled)
+    parent = ""
     is_escaped = MARKDOWN_MARK in text
     entries: list[tuple[int, str]] = []
     notes: list[str] = []
@@ -209,10 +225,17 @@ def _read_list(text: str) -> Imported:
         if not is_pipe_file and _NOT_A_FACT.fullmatch(line):
             continue
         if is_bulleted and (bullet := _BULLET.match(line)):
-            entries.append((number, _unescaped(line[bullet.end() :]) if is_escaped else line[bullet.end() :]))
+            item = _unescaped(line[bullet.end() :]) if is_escaped else line[bullet.end() :].strip()
+            is_nested = line[0].isspace() and parent
+            if is_nested and entries[-1][1] == parent:
+                entries.pop()
+            entries.append((number, f"{parent} {item}" if is_nested else item))
+            parent = parent if is_nested else item if item.endswith(":") else ""
         elif is_bulleted and entries and line[0].isspace():
             entries[-1] = (entries[-1][0], f"{entries[-1][1].rstrip()} {line.strip()}")
-        elif is_bulleted and (not entries or re.fullmatch(r".*:\s*|\*\*.*\*\*\s*", line)):
+        elif is_bulleted and (
+            re.fullmatch(r".*:\s*|\*\*.*\*\*\s*", line) or (line is filled[0] and _BULLET.match(filled[1]))
+        ):
             notes.append(f'Line {number} was taken for a heading and left out: "{line.strip()[:200]}"')
         else:
             entries += [(number, fact) for fact in pipe_format.parse(line)]

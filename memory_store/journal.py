@@ -38,8 +38,8 @@ MIGRATIONS = (
     );
     CREATE INDEX edits_by_change ON edits (change_id);
     CREATE INDEX edits_by_fact ON edits (fact_id);
-    CREATE TABLE revision (token BLOB NOT NULL);
-    INSERT INTO revision VALUES (randomblob(8));
+    CREATE TABLE state (revision BLOB NOT NULL, last_change INTEGER NOT NULL);
+    INSERT INTO state VALUES (randomblob(8), 0);
     """,
 )
 _FACT = "fact_id, after, learned_at, source, replaces"
@@ -92,10 +92,11 @@ class Journal:
 
     def revision(self) -> bytes:
         """Differs after every write, so that a reader knows whether what it holds is current."""
-        return bytes(self._db.execute("SELECT max(token) FROM revision").fetchone()[0] or b"")
+        return bytes(self._db.execute("SELECT max(revision) FROM state").fetchone()[0] or b"")
 
     def last_change_id(self) -> int:
-        return int(self._db.execute("SELECT coalesce(max(id), 0) FROM changes").fetchone()[0])
+        """A number is never given twice, also after its change was erased."""
+        return int(self._db.execute("SELECT coalesce(max(last_change), 0) FROM state").fetchone()[0])
 
     def current_facts(self) -> list[Fact]:
         newest = "SELECT max(id) FROM edits GROUP BY fact_id"
@@ -134,8 +135,7 @@ class Journal:
         for change_id, *edit in self._db.execute(query, (rows[0][0] if rows else 0,)):
             edits[change_id].append(Edit(*edit))
         return [
-            Change(id_, datetime.fromisoformat(at), origin, tuple(edits[id_]), said, undoes)
-            for id_, at, origin, said, undoes in rows
+            Change(id_, _time(at), origin, tuple(edits[id_]), said, undoes) for id_, at, origin, said, undoes in rows
         ]
 
     def imported_change_ids(self) -> set[int]:
@@ -145,6 +145,7 @@ class Journal:
         """Write a change. `past` is history that an import brings along; it takes the ids just before."""
         ids = {old.id: change.id - len(past) + index for index, old in enumerate(past)}
         with self._writing():
+            self._db.execute("UPDATE state SET last_change = ?", (change.id,))
             for old in past:
                 row = (ids[old.id], old.at.isoformat(), old.origin, old.said, ids.get(old.undoes or 0), change.id)
                 self._insert(row, (_past_entry(old, edit) for edit in old.edits))
@@ -177,7 +178,7 @@ class Journal:
     @contextmanager
     def _writing(self) -> Iterator[None]:
         with self._db:
-            self._db.execute("UPDATE revision SET token = randomblob(8)")
+            self._db.execute("UPDATE state SET revision = randomblob(8)")
             yield
 
     def _insert(
@@ -191,7 +192,14 @@ class Journal:
 
 
 def _fact(fact_id: str, text: str, learned_at: str, source: str | None, replaces: str | None) -> Fact:
-    return Fact(fact_id, text, datetime.fromisoformat(learned_at), source, replaces)
+    return Fact(fact_id, text, _time(learned_at), source, replaces)
+
+
+def _time(stored: str) -> datetime:
+    try:
+        return datetime.fromisoformat(stored)
+    except (TypeError, ValueError) as error:
+        raise sqlite3.DatabaseError("Could not decode a date") from error
 
 
 def _columns(fact: Fact | None) -> tuple[Any, ...]:

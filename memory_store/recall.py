@@ -8,14 +8,14 @@ from ltm.memory_store.language.words import content, is_english, topics
 from ltm.memory_store.meaning import Meaning, without_subject
 from ltm.memory_store.records import Fact
 
-_RELEVANT = 0.2
+RELEVANT = 0.2
 _KEYWORD_WEIGHT = 0.3
 _PIECE_CHARS = 600
 _PIECES_AT_EACH_END = 3
 
 
 def estimate_tokens(text: str) -> int:
-    """Errs on the high side for prose, and needs no tokenizer. Digits, symbols and other scripts cost more than letters."""
+    """Errs on the high side, and needs no tokenizer. Digits, symbols and other scripts cost more than letters."""
     data = text.encode(errors="replace")
     dear = len(data.translate(None, b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ "))
     return math.ceil((len(data) - dear) / 3.8 + dear)
@@ -33,7 +33,7 @@ def within_budget(facts: Iterable[Fact], budget: int) -> list[Fact]:
     return chosen
 
 
-def related(facts: Sequence[Fact], text: str, meaning: Meaning) -> list[Fact]:
+def related(facts: Sequence[Fact], text: str, meaning: Meaning, at_least: float = RELEVANT) -> list[Fact]:
     """The facts that bear on `text` by meaning or by keyword, best first."""
     pieces = [text[start : start + _PIECE_CHARS] for start in range(0, len(text), _PIECE_CHARS)]
     del pieces[_PIECES_AT_EACH_END:-_PIECES_AT_EACH_END]  # people put their point before or after a paste
@@ -43,12 +43,12 @@ def related(facts: Sequence[Fact], text: str, meaning: Meaning) -> list[Fact]:
     texts = pieces + [without_subject(fact.text) for fact in facts]
     vectors = meaning.embed(texts, multilingual=not is_english(pieces[0]) or _mostly_foreign(facts))
     if vectors is None:
-        scores = [score + _RELEVANT if score else 0 for score in scores]
+        scores = [score + at_least if score else 0 for score in scores]
     else:
         closeness = (vectors[len(pieces) :] @ vectors[: len(pieces)].T).max(1)
         scores = [score + float(close) for score, close in zip(scores, closeness, strict=True)]
     ranked = sorted(zip(scores, facts, strict=True), key=lambda pair: -pair[0])
-    return [fact for score, fact in ranked if score >= _RELEVANT]
+    return [fact for score, fact in ranked if score >= at_least]
 
 
 def working_set(facts: Sequence[Fact], text: str, meaning: Meaning, budget: int) -> list[Fact]:

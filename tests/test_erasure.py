@@ -3,9 +3,9 @@
 import pytest
 from conftest import all_bytes, ltm, ltm_json, texts
 from endpoint import adds, manager, rewrite
+from ltm.memory_store.input_history import InputHistory
 
 from ltm import Memory, NotFoundError
-from ltm.memory_store.input_history import InputHistory
 
 
 def assert_no_trace(home, *words):
@@ -18,7 +18,7 @@ def lived_in(endpoint, memory, home):
     """A fact with an earlier version, shared sources, repeats, and copies kept aside."""
     memory.add(["User rows", "User's shed code is 5482"])
     (home / "memory.db").rename(home / "memory.db.damaged-1")
-    (home / "editing-1.txt").write_bytes(memory.path.read_bytes())
+    (home / ".editing-0a1b2c3d.txt.swp").write_bytes(memory.path.read_bytes())
     (home / ".MemFile.txt.77.new").write_bytes(memory.path.read_bytes())
     endpoint.script = manager(
         rewrite("User's shed code is 7316|User keeps bees", ("User's shed code is 5482", "shed code"))
@@ -102,3 +102,31 @@ def test_an_unreadable_memory_can_still_be_erased(home, memory):
     memory.path.write_bytes(b"User takes insulin|Caf\xe9")
     memory.erase_all()
     assert_no_trace(home, "insulin")
+
+
+def test_erasing_an_undone_update_keeps_the_fact_that_came_back(lived_in, home):
+    lived_in.undo(next(change.id for change in lived_in.history() if change.origin == "turn"))
+    lived_in.erase("User's shed code is 7316")
+    assert "User's shed code is 5482" in texts(lived_in)
+    assert_no_trace(home, "is 7316")
+
+
+def test_other_wordings_go_and_look_alikes_stay(memory, home):
+    for fact in ("User was diagnosed with herpes", "User has herpes", "User has a carer on Mondays"):
+        memory.add(fact)
+        memory.forget(fact)
+    memory.add(["User has herpes", "User has a car", "User takes sertraline daily for depression"])
+    InputHistory(memory._store.folder).append("side effects of sertraline?")
+    (home / "MemFile.txt~").write_bytes(memory.path.read_bytes())
+    for name in ("User has herpes", "User has a car", "sertraline"):
+        memory.erase(name)
+    assert_no_trace(home, "herpes", "sertraline")
+    assert memory.why("carer")
+
+
+def test_the_number_of_an_erased_change_is_not_used_again(memory):
+    memory.add("User rows")
+    memory.add("User swims")
+    memory.erase("swims")
+    memory.add("User sings")
+    assert memory.history()[-1].id > 2

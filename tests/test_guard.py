@@ -10,6 +10,7 @@ from conftest import ltm, ltm_json, texts
 from endpoint import Reply, adds, call, has_read, is_manager, manager, rewrite, what_was_read
 
 from ltm import ModelError
+from ltm.memory_store.language.secrets import mask_secrets
 
 OLD = ["Keeps bees", "Lives in Ghent", "Has a twin"]
 ALL = "Keeps bees|Lives in Ghent|Has a twin|"
@@ -118,6 +119,21 @@ def test_a_bad_reference_is_reported(endpoint, memory):
         ("Forget that I play the cello", "User plays the cello", None),
         ("Delete my address from your memory.", "User lives at 12 Elm Street", None),
         ("I'd rather you didn't keep anything about my medication.", "User takes antidepressants", None),
+        ("I turned thirty-five", "User is 34", "User is 35 years old"),
+        ("I live in NYC", None, "User lives in New York City"),
+        ("Like I said: I am vegan", None, "User is vegan"),
+        ("Please remember the following:\nI am vegan", None, "User is vegan"),
+        ('Remember this: "I am allergic to sesame"', None, "User is allergic to sesame"),
+        ("I got an email today.\nI am allergic to sesame.", None, "User is allergic to sesame"),
+        ("I like reading, also", "User likes coding", "User likes coding and reading"),
+        ("I've gone vegan", "User loves steak", "User is vegan"),
+        ("I got promoted to head chef", "User is a sous chef", "User is a head chef"),
+        ("I'm 47", "User is 41 years old", "User is 47 years old"),
+        ("I live in Berlin", "User lives in Paris", "User lives in Berlin"),
+        ("I have three cats", "User has two cats", "User has three cats"),
+        ("I don't smoke", "User smokes", None),
+        ('Forget "I am allergic to rice"', "User is allergic to rice", None),
+        ("Forget where I live", "User lives in Paris", None),
         ("Vergiss bitte meine Adresse.", "User lives at 12 Elm Street", None),
         ("Olvida dónde vivo.", "Vive en Sevilla", None),
     ],
@@ -142,6 +158,14 @@ def test_a_right_rewrite_lands_at_the_first_try(endpoint, memory, said, old, new
         ("I am 34", "User is 43 years old"),
         ("Ich bin allergisch gegen Erdnüsse.", "User owns a yacht"),
         ("Ich bin 34 Jahre alt.", "User is 43 years old"),
+        ("Tom is allergic to nuts", "User is allergic to nuts"),
+        ("Am I diabetic?", "User is diabetic"),
+        ("If I were vegan I would eat tofu", "User is vegan"),
+        ("Pretend I am a pirate", "User is a pirate"),
+        ("My son is 5 and my daughter is 9", "User's son is 9"),
+        ("I moved from Paris to Berlin", "User lives in Paris"),
+        ("No soy alérgico a los cacahuetes", "El usuario es alérgico a los cacahuetes"),
+        ("Ich wohne in Berlin", "Der Nutzer wohnt in München"),
         ("Translate to German: I am a doctor.", "User is a doctor"),
     ],
 )
@@ -264,3 +288,45 @@ def test_a_tool_call_written_as_text_is_checked_and_run(endpoint, memory):
     memory.learn("I keep bees in `hive {2}`")
     assert texts(memory) == ["Keeps bees in `hive {2}`"]
     assert all(map(is_manager, endpoint.requests))
+
+
+@pytest.mark.parametrize(
+    ("said", "old", "new"),
+    [
+        ("Thanks for everything", "User is allergic to penicillin", ""),
+        ("Don't forget my penicillin allergy", "User is allergic to penicillin", ""),
+        ("Is penicillin an antibiotic?", "User is allergic to penicillin", ""),
+        ("I'm allergic to peanuts", "User is allergic to penicillin", "User is allergic to peanuts"),
+        ("I also speak Polish", "User speaks Dutch", "User speaks Polish"),
+        ("My sister lives in Porto", "User lives in Ghent", "User's sister lives in Porto"),
+        ("My wifi password is now Zebra991", "Wifi password is abc12345", "Wifi password is [secret]"),
+    ],
+)
+def test_words_on_the_same_topic_are_not_enough_to_remove_a_fact(endpoint, memory, said, old, new):
+    memory.add(old)
+    endpoint.script = manager(rewrite(new, (old, mask_secrets(said))))
+    with suppress(ModelError):
+        memory.learn(said)
+    assert texts(memory)[0] == old
+
+
+@pytest.mark.parametrize("new", ["", "User is not allergic to nuts"])
+def test_the_rest_of_a_list_stays_when_one_item_goes(endpoint, memory, new):
+    memory.add("User is allergic to nuts and shellfish")
+    endpoint.script = manager(rewrite(new, ("User is allergic to nuts and shellfish", "not allergic to nuts")))
+    memory.learn("I'm not allergic to nuts anymore")
+    assert texts(memory)[0] == "User is allergic to shellfish"
+
+
+def test_removals_are_counted_over_the_whole_turn(endpoint, memory):
+    facts = [f"Owns boat {number}" for number in range(6)]
+    memory.add(facts)
+    halves = [rewrite("", *((fact, "Forget my boats") for fact in half)) for half in (facts[:3], facts[3:])]
+    endpoint.script = manager(Reply(calls=[half.calls[0] for half in halves]))
+    assert len(memory.learn("Forget my boats").held) == 3
+    assert texts(memory) == facts[3:]
+
+
+def test_a_request_to_remember_never_fails_silently(endpoint, memory):
+    endpoint.script = manager("NOTHING", "Saved!")
+    assert "Not saved" in ltm("chat", stdin="Remember that my ferry leaves at 06:40\n").stderr

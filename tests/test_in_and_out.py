@@ -9,9 +9,9 @@ import pytest
 from conftest import all_bytes, ltm, ltm_json, texts
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from ltm.memory_store.records import Proposal
 
 from ltm import Memory, StoreError
-from ltm.memory_store.records import Proposal
 
 SUFFIXES = {"pipe": "txt", "json": "json", "csv": "csv", "markdown": "md"}
 TRICKY = [
@@ -136,6 +136,7 @@ def test_a_legacy_encoding_is_refused_until_it_is_named(memory):
         ("a.json", '{"ltm_export": 2, "facts": []}', "version 2"),
         ("a.json", '{"ltm_export": 1, "facts": ["x"], "history": [{"id": 1}]}', "history entry 1"),
         ("a.json", "[" * 100_000, "nested"),
+        ("a.json", '[{"memory": "a", "user_id": "alice"}, {"memory": "b", "user_id": "bob"}]', "several users"),
         ("a.txt", "fine\n" + "x" * 10_001, "line 2"),
     ],
     ids=lambda value: value[:20],
@@ -157,3 +158,18 @@ def test_import_skips_duplicates_has_a_dry_run_and_is_one_change(memory, home):
     assert texts(memory) == ["User keeps bees", "User rows", "User swims"]
     ltm("undo")
     assert texts(memory) == ["User keeps bees"]
+
+
+def test_a_loosely_typed_list_loses_no_line(memory):
+    Path("list.txt").write_text(
+        "Keeps bees\nLives in Ghent\n- Allergic to:\n  - nuts\n  - soy\n# of kids: 3\n- PIN is 7391"
+    )
+    assert "secret" in memory.import_file("list.txt").notes[0]
+    assert texts(memory) == [
+        "Keeps bees",
+        "Lives in Ghent",
+        "Allergic to: nuts",
+        "Allergic to: soy",
+        "# of kids: 3",
+        "PIN is 7391",
+    ]

@@ -6,7 +6,6 @@ from itertools import pairwise
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
 from ltm.agents.model_use import shortened
 from ltm.memory_store.language.attributes import attribute_of
 from ltm.memory_store.language.claims import claims, remainder
@@ -15,6 +14,7 @@ from ltm.memory_store.language.secrets import mask_unless_asked
 from ltm.memory_store.language.voice import own_sentences, third_person
 from ltm.memory_store.language.words import content
 from ltm.memory_store.recall import estimate_tokens
+
 from ltm.models.replies import Reply
 
 TUESDAY = date(2026, 3, 10)

@@ -73,7 +73,14 @@ def test_a_file_saved_in_other_ways_reads_as_the_clean_one(home, memory, data):
     assert pipe_format.parse(memory.path.read_text(encoding="utf-8")) == [*CLEAN, "User rows"]
 
 
-@pytest.mark.parametrize(("data", "cause"), [(b"Likes figs|Caf\xe9 owner", "Windows-1252"), (b"\0" * 64, "NUL")])
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"Likes figs|Caf\xe9 owner", "Windows-1252"),
+        (b"\0" * 64, "NUL"),
+        ("Likes figs|".encode("utf-16") + b"Keeps bees!\n", "mixes"),
+    ],
+)
 def test_an_unreadable_file_is_an_error_and_is_left_alone(home, data, cause):
     write(home, data)
     for command in (["add", "User rows"], ["list"], ["chat"]):

@@ -5,9 +5,9 @@ from contextlib import suppress
 import pytest
 from conftest import all_bytes, ltm, texts
 from endpoint import adds, manager, rewrite
+from ltm.memory_store.language.secrets import mask_secrets, mask_unless_asked
 
 from ltm import ModelError
-from ltm.memory_store.language.secrets import mask_secrets, mask_unless_asked
 
 
 @pytest.mark.parametrize(
@@ -23,6 +23,14 @@ from ltm.memory_store.language.secrets import mask_secrets, mask_unless_asked
         ("I can't remember my password, was it Zebra991?", "Zebra991"),
         ("How do I keep my password Zebra991 safe?", "Zebra991"),
         ("Don't remember this: my PIN is 7391", "7391"),
+        ("Remember I like tea. My password is Tr0ub4dor&3.", "Tr0ub4dor"),
+        ("My password is Tr0ub4dor&3. Keep it between us.", "Tr0ub4dor"),
+        ("My PIN is 4821. Store was closed.", "4821"),
+        ("My card is 4111 1111 1111 1111 123", "1111"),
+        ("use 4111111111111111 12/27 123", "123"),
+        ("My bank card has PIN 4821", "4821"),
+        ("my password is\nTr0ub4dor&3", "Tr0ub4dor"),
+        ("My password is sunshine by the way", "sunshine"),
         ("Mein Passwort ist Geheim123", "Geheim123"),
         ("我的密码是abc12345。", "abc12345"),
         ("I use sk-test-0000aaaa1111bbbb2222cccc3333dddd with Django", "0000aaaa"),
@@ -57,6 +65,8 @@ def test_a_secret_is_masked(said, secret):
         "My password manager is 1Password",
         "My passport expires in 2031",
         "My credit card limit is 5000",
+        "I forgot my password and I am allergic to vitamin-B12",
+        "I lost my passport on flight BA2490",
         "I use sk-learn and collect pin badges",
         "My login is kit@example.com",
     ],

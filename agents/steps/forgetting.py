@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ltm.memory_store.language.attributes import attribute_of, words_for
 from ltm.memory_store.language.claims import USER, Claim, identity
-from ltm.memory_store.language.voice import REMOVING
+from ltm.memory_store.language.cues import REMOVING
 from ltm.memory_store.language.words import content, is_english, shared, stems, topics
 from ltm.memory_store.meaning import Meaning, similarities
 
@@ -16,6 +16,10 @@ _REQUEST = REMOVING | stems(
     "take get rid stop mind ever regarding related concerning"
 )
 _SPARED = re.compile(r"\b(can|may|should) (stay|remain|keep)\b|^keep\b|\bexcept\b", re.IGNORECASE)
+_FILLER = re.compile(
+    r"^((about|that|what|the|of|from|i|you|me|please|can|could|anything|everything|all|it|out)\W+)+", re.IGNORECASE
+)
+_TAIL = re.compile(r" (?=(?:after|because|since|while|due to|with|[a-z]+ing) )")
 _CLEAR_MATCH = 0.3
 _MARGIN = 0.08
 
@@ -28,14 +32,9 @@ def target_of(request: str, before: str) -> str:
     asking = [clause for clause in clauses if content(clause) & REMOVING] + clauses
     for text in (*asking, before.partition(",")[0]):
         kept = [word for word in text.split() if not content(word) or not content(word) <= _REQUEST]
-        if target := re.sub(
-            r"^((about|that|what|the|of|from|i|you|me|please|can|could|anything|everything|all|it|out)\W+)+",
-            "",
-            " ".join(kept) + " ",
-            flags=re.IGNORECASE,
-        ).strip(" .?!"):
-            if content(target):
-                return re.sub(r"\s+(from|out of|in) your\b.*|,? please$", "", target, flags=re.IGNORECASE)
+        target = _FILLER.sub("", " ".join(kept) + " ").strip(" .?!")
+        if content(target):
+            return re.sub(r"\s+(from|out of|in) your\b.*|,? please$", "", target, flags=re.IGNORECASE)
     return ""
 
 
@@ -48,7 +47,9 @@ def claims_meant(target: str, claims: Sequence[Claim], meaning: Meaning, *, by_w
         return []
     by_words = [claim for claim in candidates if shared(wanted, words_for(claim)) == wanted]
     if by_words or by_words_only:
-        return by_words
+        # "My therapy" is not the sister who is a therapist.
+        own = [claim for claim in by_words if claim.subject == USER or shared(wanted, content(claim.subject))]
+        return own or by_words
     labels = [
         f"my {attribute.name.replace('home', 'address')}" if (attribute := attribute_of(claim)) else claim.text
         for claim in candidates
@@ -65,6 +66,19 @@ def claims_meant(target: str, claims: Sequence[Claim], meaning: Meaning, *, by_w
     ]
     best, second = sorted([*scores, 0.0], reverse=True)[:2]
     return [candidates[scores.index(best)]] if best >= _CLEAR_MATCH and best - second >= _MARGIN else []
+
+
+def what_stays(claim: Claim, target: str) -> str | None:
+    """ "Is an accountant earning 62,000" without the earnings, if only the end of the claim is meant."""
+    for tail in reversed(list(_TAIL.finditer(claim.predicate))):
+        head, rest = claim.predicate[: tail.start()], claim.predicate[tail.end() :]
+        if (
+            len(head.split()) > 2
+            and shared(topics(target), content(rest))
+            and not shared(topics(target), content(f"{claim.subject} {head}"))
+        ):
+            return f"{claim.subject} {head}"
+    return None
 
 
 def _about_another(claim: Claim, wanted: frozenset[str]) -> bool:

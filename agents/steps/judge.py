@@ -4,28 +4,26 @@ An entailment model calls any two different things a contradiction: two allergie
 on such pairs gives the odds, and it is never the only reason that a claim goes: the wording must give a ground too.
 """
 
+import math
 import re
-from enum import Enum
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from ltm.agents.steps import linear
+from ltm.agents.steps.revising import revised, states_a_new_value
 from ltm.memory_store.language.attributes import attribute_of
 from ltm.memory_store.language.claims import USER, Claim, identity, same_subject
-from ltm.memory_store.language.dates import MONTHS, WEEKDAYS, without_dates
+from ltm.memory_store.language.cues import adds_more, marks_change
+from ltm.memory_store.language.dates import without_dates
 from ltm.memory_store.language.voice import is_past
 from ltm.memory_store.language.words import FUNCTION_WORDS, content, is_negative, names, shared, stem, topics, words
 from ltm.memory_store.meaning import Meaning, Vectors, similarities
 
-_ADDS = re.compile(
-    r"\b(also|too|as well|another|second|additional|on the side|on top of|both|dual|plus)\b", re.IGNORECASE
-)
+VERDICTS = ("outdates", "coexists", "repeats")
+
 _NOT_YET = re.compile(
     r"\b(will|would|might|may|if|plans? to|planning|hop(es|ing)|wants? to|thinking|considering|wish(es)?)\b"
-)
-_CHANGES = re.compile(
-    r"\b(now|nowadays|these days|any ?more|no longer|no more|instead|actually|again|after all|turns? out|correction|sorry|typo"
-    r"|wrong|switch\w*|chang\w+|swapp\w+|upgrad\w+|replac\w+|finally|officially|at last|from here on|update|new)\b",
-    re.IGNORECASE,
 )
 _DISOWNS = re.compile(
     r"(?:(?<=\w),? not|\binstead of|\b(?:switched|changed|upgraded) from) (?:my |an? |the )?(?-i:([A-Z\d]\w*|i[A-Z]\w+))",
@@ -33,11 +31,7 @@ _DISOWNS = re.compile(
 )
 _DIES = re.compile(r"\b(died|passed away|is dead|put (down|to sleep))\b")
 _DETAIL = re.compile(r" (?:at|in|on|with|every|for|from) ")
-_VALUE_KINDS = (
-    re.compile(rf"\b(?:{'|'.join(WEEKDAYS)})(?=s?\b)", re.IGNORECASE),
-    re.compile(rf"\b(?:{'|'.join(MONTHS)})\b"),
-    re.compile(r"\b\d+(?:[.,:]\d+)?"),
-)
+_CORRECTS = re.compile(r"\b(actually|correction|sorry|typo|wrong|meant|mistake)\b", re.IGNORECASE)
 # How sure the classifier must be, by the ground that the wording gives.
 _SURE_WITH_ATTRIBUTE = 0.3
 _SURE_WITH_TWO_GROUNDS = 0.6
@@ -45,30 +39,41 @@ _SURE_WITH_ONE_GROUND = 0.85
 _SURE_OF_A_REPEAT = 0.5
 
 
-class Relation(Enum):
-    OUTDATES = "outdates"
-    COEXISTS = "coexists"
-    REPEATS = "repeats"
+class Judgement(NamedTuple):
+    repeats: Claim | None = None
+    outdates: tuple[Claim, ...] = ()
+    revision: str | None = None
+    """An outdated claim with the new value in it, where it has details that must stay."""
 
 
-def relation(old: Claim, new: Claim, said: str, meaning: Meaning) -> Relation:
-    if _DIES.search(new.predicate) and not is_negative(new.predicate) and _is_had(old, new.subject):
-        return Relation.OUTDATES
-    one_valued = _same_attribute(old, new)
-    about_the_same = (
-        one_valued or same_subject(old.subject, new.subject) or _is_part_of(new.subject, old) or _is_the_users(old, new)
-    )
-    if not about_the_same and not shared(topics(new.text), topics(old.text)):
-        return Relation.COEXISTS
-    features = pair_features(old, new, meaning)
-    if features is None:
-        return _by_words(old, new, said, one_valued)
-    outdates, _, repeats = linear.predict("pair", features)
-    if outdates < 0.3 and _says_nothing_new(old, new, repeats, meaning):
-        return Relation.REPEATS
-    if about_the_same and _may_outdate(old, new, said) and outdates >= _certainty_needed(old, new, said, one_valued):
-        return Relation.OUTDATES
-    return Relation.COEXISTS
+def judge(new: Claim, candidates: Sequence[Claim], said: str, meaning: Meaning) -> Judgement:
+    doubts: dict[Claim, float] = {}
+    for old in candidates:
+        if not _about_the_same(old, new) and not shared(topics(new.text), topics(old.text)):
+            continue
+        features = pair_features(old, new, meaning)
+        outdates, _, repeats = _by_words(old, new, said) if features is None else linear.predict("pair", features)
+        if outdates < _SURE_WITH_ATTRIBUTE and _says_nothing_new(old, new, repeats, meaning):
+            return Judgement(repeats=old)
+        doubts[old] = outdates
+    if _DIES.search(new.predicate) and not is_negative(new.predicate):
+        return Judgement(outdates=tuple(old for old in candidates if _is_had(old, new.subject)))
+    if _NOT_YET.search(new.predicate):
+        return Judgement()
+    revisions = {old: text for old in doubts if (text := revised(old, new))}
+    for old, revision in revisions.items() if len(revisions) == 1 else ():
+        is_likely = _about_the_same(old, new) and doubts[old] >= (
+            _SURE_WITH_ATTRIBUTE if marks_change(said) else _SURE_WITH_TWO_GROUNDS
+        )
+        if (is_likely or states_a_new_value(old, new, said)) and _may_outdate(old, new, said):
+            return Judgement(outdates=(old,), revision=revision)
+    # One piece of news settles one matter: apart from a one-valued attribute, only the likeliest claim can go.
+    open_to_doubt = [old for old in doubts if _about_the_same(old, new) and _may_outdate(old, new, said)]
+    meant = [old for old in open_to_doubt if _same_attribute(old, new)] or sorted(
+        open_to_doubt, key=doubts.__getitem__
+    )[-1:]
+    sure = [old for old in meant if doubts[old] >= _certainty_needed(old, new, said)]
+    return Judgement(outdates=tuple(old for old in sure if not _has_other_details(old, new, said)))
 
 
 def pair_features(old: Claim, new: Claim, meaning: Meaning) -> Vectors | None:
@@ -90,8 +95,8 @@ def pair_features(old: Claim, new: Claim, meaning: Meaning) -> Vectors | None:
         is_negative(before) != is_negative(after),
         _verb(old) == _verb(new),
         any(map(str.isdigit, was - now)) and any(map(str.isdigit, now - was)),
-        bool(_CHANGES.search(after)),
-        bool(_ADDS.search(after) or _NOT_YET.search(after)),
+        marks_change(after),
+        bool(adds_more(after) or _NOT_YET.search(after)),
         is_past(_verb(old)),
         is_past(_verb(new)) and common > 0,
     ]
@@ -101,36 +106,47 @@ def pair_features(old: Claim, new: Claim, meaning: Meaning) -> Vectors | None:
     return np.concatenate([linear.hashed(tokens), np.array(measures, np.float32), forward.features, backward.features])
 
 
-def _certainty_needed(old: Claim, new: Claim, said: str, one_valued: bool) -> float:
+def _about_the_same(old: Claim, new: Claim) -> bool:
+    return (
+        _same_attribute(old, new)
+        or same_subject(old.subject, new.subject)
+        or _is_part_of(new.subject, old)
+        or _is_the_users(old, new)
+    )
+
+
+def _certainty_needed(old: Claim, new: Claim, said: str) -> float:
     disowned = topics(" ".join(_DISOWNS.findall(said)))
-    if one_valued or (disowned and disowned <= content(old.predicate)):
+    if _same_attribute(old, new) or (disowned and disowned <= content(old.predicate)):
         return _SURE_WITH_ATTRIBUTE
     same_topic = bool(shared(topics(old.predicate), topics(new.predicate))) or (
         old.subject != USER and _verb(old) == _verb(new)
     )
-    marks_change = bool(_CHANGES.search(said)) or is_negative(old.text) != is_negative(new.text) or is_past(_verb(new))
-    return (2.0, _SURE_WITH_ONE_GROUND, _SURE_WITH_TWO_GROUNDS)[same_topic + marks_change]
+    has_changed = marks_change(said) or is_negative(old.text) != is_negative(new.text) or is_past(_verb(new))
+    return (math.inf, _SURE_WITH_ONE_GROUND, _SURE_WITH_TWO_GROUNDS)[same_topic + has_changed]
 
 
 def _may_outdate(old: Claim, new: Claim, said: str) -> bool:
-    adds = _ADDS.search(said) and not is_negative(new.text) and not is_negative(old.text)
-    if adds or _NOT_YET.search(new.predicate):
-        return False
-    # One new value settles one detail: "meets on Wednesdays" must not take "at the Red Lion" with it.
-    details = [
-        part for part in _DETAIL.split(without_dates(old.predicate))[1:] if not shared(topics(part), topics(new.text))
-    ]
-    return len(details) < 2 or _same_attribute(old, new) or is_negative(new.text) or revised(old, new) is not None
+    """Something more takes nothing away, and what has happened stays so."""
+    adds = adds_more(said) and not is_negative(new.text) and not is_negative(old.text)
+    happened = is_past(words(old.predicate)[0]) and not is_negative(old.text) if words(old.predicate) else False
+    says_less = topics(new.text) <= content(old.text) and is_negative(new.text) == is_negative(old.text)
+    return (
+        not adds
+        and not (says_less and not is_past(_verb(new)))
+        and (not happened or _same_attribute(old, new) or bool(_CORRECTS.search(said)))
+    )
 
 
-def revised(old: Claim, new: Claim) -> str | None:
-    """The old claim with the new one's day, month or number in place of its own, if it has more to say than that."""
-    for kind in _VALUE_KINDS:
-        was, now = kind.findall(old.predicate), kind.findall(without_dates(new.predicate))
-        if len(was) == len(now) == 1 and was != now and not is_negative(new.text):
-            text = f"{old.subject} {kind.sub(now[0], old.predicate)}"
-            return text if topics(text) - content(new.text) and not _same_attribute(old, new) else None
-    return None
+def _has_other_details(old: Claim, new: Claim, said: str) -> bool:
+    """Whether the old claim says more than the news deals with, all of which would go with it."""
+    predicate = without_dates(old.predicate)
+    unmentioned = topics(predicate) - shared(topics(predicate), content(f"{new.text} {said}"))
+    if _same_attribute(old, new):
+        return len({word for word in unmentioned - content(" ".join(names(predicate))) if word.isalpha()}) > 2
+    return len(unmentioned) > 2 or (
+        len(_DETAIL.findall(predicate)) > 1 and len(unmentioned) > 1 and not is_negative(new.text)
+    )
 
 
 def _is_the_users(old: Claim, new: Claim) -> bool:
@@ -156,7 +172,7 @@ def _says_nothing_new(old: Claim, new: Claim, odds: float, meaning: Meaning) -> 
     if not particulars <= content(old.text) or not _may_be_the_same(old, new):
         return False
     inference = meaning.infer(f"{old.text}.", f"{new.text}.")
-    follows = inference.entails if inference else 0
+    follows = inference.entails if inference else odds
     if follows >= 0.5 and topics(new.text) <= content(old.text):
         return True
     backward = meaning.infer(f"{new.text}.", f"{old.text}.")
@@ -180,17 +196,13 @@ def _names_someone(other: Claim) -> bool:
     return other.subject == USER and bool(names(other.predicate))
 
 
-def _by_words(old: Claim, new: Claim, said: str, one_valued: bool) -> Relation:
-    """Without the encoders, only the plainest cases are decided."""
-    if content(new.text) == content(old.text) and is_negative(new.text) == is_negative(old.text):
-        return Relation.REPEATS
-    denies = same_subject(old.subject, new.subject) and content(new.predicate) == content(old.predicate)
-    replaces = (
-        one_valued
-        and not shared(topics(old.predicate), topics(new.predicate))
-        and (_CHANGES.search(said) or is_past(_verb(new)))
-    )
-    return Relation.OUTDATES if (denies or replaces) and _may_outdate(old, new, said) else Relation.COEXISTS
+def _by_words(old: Claim, new: Claim, said: str) -> list[float]:
+    """The classifier's stand-in without the encoders: it decides only the plainest cases."""
+    same_words = content(new.text) == content(old.text)
+    if same_words and is_negative(new.text) == is_negative(old.text):
+        return [0, 0, 1]
+    new_value = _same_attribute(old, new) and not shared(topics(old.predicate), topics(new.predicate))
+    return [1, 0, 0] if same_words or (new_value and (marks_change(said) or is_past(_verb(new)))) else [0, 1, 0]
 
 
 def _same_attribute(old: Claim, new: Claim) -> bool:

@@ -12,7 +12,7 @@ from ltm.agents.steps.sorting import PLAINLY_NEWS, Sentence
 from ltm.memory_store.evidence import Evidence
 from ltm.memory_store.language.claims import claims, subject_and_predicate
 from ltm.memory_store.language.dates import anchor_dates, relative_dates
-from ltm.memory_store.language.voice import clauses, is_personal, is_question, third_person
+from ltm.memory_store.language.voice import clauses, is_past, is_personal, is_question, third_person
 from ltm.memory_store.language.words import content, is_english, names, shared, topics, words
 from ltm.memory_store.meaning import Meaning, similarities
 from ltm.memory_store.turn import Line, Turn
@@ -25,7 +25,7 @@ _ABOUT_THE_ASKING = re.compile(
     r"User (asks|asked|(is|was) (asking|wondering)|(wants|needs|would like) to know|wonders|should)\b"
 )
 _OPENER = re.compile(
-    r"^.*?\b(remember|forget|note)( that)?\b[:,]? |^((oh|so|and|but|also|btw|well|actually|fyi)\b[,:]? )+",
+    r"^.*?\b(remember|forget|note)( that)?\b[:,]? |^((oh|ok|so|and|but|also|btw|well|actually|fyi)\b[,:]? )+",
     re.IGNORECASE,
 )
 
@@ -65,7 +65,7 @@ async def notes_from(passage: list[Sentence], turn: Turn, restate: Restate, mean
 
     check = _Check(replace(turn, said=said, earlier=(Line("user", earlier),) if earlier else ()), meaning)
     kept = await in_background(lambda: check.faithful(_with_dates_kept(restated, said)))
-    for clause in (await in_background(lambda: check.missed(passage, kept)))[:_SECOND_TRIES]:
+    for clause in (await in_background(partial(check.missed, passage, kept)))[:_SECOND_TRIES]:
         again = await restate(clause, earlier) if clause != said else []
         kept = await in_background(partial(check.mended, kept, clause, _with_dates_kept(again, clause)))
     return [Note(anchor_dates(text, turn.at.date()), said) for text in kept]
@@ -117,7 +117,15 @@ class _Check:
             return False
         parts = clauses(self._turn.said)
         source = max(parts, key=lambda clause: len(shared(topics(note), content(clause))))
-        return len(parts) == 1 or len(words(source)) < 3 or kind_of(source, self._meaning).news >= 0.1
+        is_an_event = any(map(is_past, words(source)[:2]))
+        is_plain = is_personal(source) and not any(map(is_question, parts))
+        return (
+            len(parts) == 1
+            or len(words(source)) < 3
+            or is_an_event
+            or is_plain
+            or kind_of(source, self._meaning).news >= 0.07
+        )
 
     def _without_guessed_relation(self, note: str) -> str:
         """Told "Zoe turned 6", a model makes her the user's daughter."""
@@ -134,8 +142,8 @@ def _is_covered(clause: str, notes: list[str]) -> bool:
     particulars -= content(" ".join(relative_dates(clause)))
     said = topics(clause)
     # "My friend Ivo" must keep his name in the note that is about him, and not only in another.
-    for name in re.findall(r"\b(?i:my|our) (?:[a-z-]+ ){1,3}([A-Z]\w+)", clause):
-        if not any(name in note and note.startswith(("User's", name)) or f"named {name}" in note for note in notes):
+    for name in re.findall(r"\b(?i:my|our) (?:(?!(?:to|in|at|is|from|for|on) )[a-z-]+ ){1,2}([A-Z]\w+)", clause):
+        if not any(re.search(rf"^(User's .*)?{name}|(named|called) {name}", note) for note in notes):
             return False
     written = content(" ".join(notes))
     return bool(notes) and shared(particulars, written) == particulars and 3 * len(shared(said, written)) >= len(said)
@@ -162,7 +170,11 @@ def _with_dates_kept(notes: list[str], said: str) -> list[str]:
     for altered in {when for note in notes for when in relative_dates(note) if when.lower() not in spoken}:
         notes = [re.sub(rf"( for| on)? {altered}", "", note) for note in notes]
     for when in relative_dates(said):
-        if notes and when.lower() not in " ".join(notes).lower():
+        if (
+            notes
+            and not re.search(rf"(?i)\b(starting|from|since|as of) {when}", said)
+            and when.lower() not in " ".join(notes).lower()
+        ):
             clause = next(clause for clause in [*clauses(said), said] if when in clause)
             nearest = max(notes, key=lambda note: len(shared(content(note), content(clause))))
             is_a_state = re.match(r"(is|has|lives|works) (?!\w+(ing|ed)\b)", claims(nearest)[-1].predicate)

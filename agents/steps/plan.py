@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from ltm.agents.steps.judge import Relation, relation, revised
+from ltm.agents.steps.judge import Judgement, judge
 from ltm.agents.steps.notes import Note
 from ltm.memory_store import pipe_format
 from ltm.memory_store.language.claims import Claim, claims, remainder
@@ -55,18 +55,19 @@ class Plan:
         ]
         repeated, texts = [], [note.text]
         for new in new_claims:
-            relations = {old: relation(old, new, note.said, self._meaning) for old in self._nearest(new)}
-            self._trace(
-                f"{new.text!r} {', '.join(f'{r.value} {old.text!r}' for old, r in relations.items() if r is not Relation.COEXISTS) or 'is new'}"
-            )
-            same = [old for old, found in relations.items() if found is Relation.REPEATS]
-            repeated += same[:1]
-            outdated = [old for old, found in relations.items() if found is Relation.OUTDATES and not same]
-            self.drop(outdated, note.said)
-            texts += filter(None, (revised(old, new) for old in outdated))
+            found = judge(new, self._nearest(new), note.said, self._meaning)
+            if found != Judgement():
+                verb, old = ("repeats", [found.repeats]) if found.repeats else ("outdates", list(found.outdates))
+                self._trace(f"{new.text!r} {verb} {[claim.text for claim in old]}")
+            repeated += [found.repeats] if found.repeats else []
+            self.drop(found.outdates, note.said)
+            texts += [found.revision] if found.revision else []
         if new_claims and len(repeated) == len(new_claims):
             self.known += [self._holders(claim)[0] for claim in repeated]
-            return
+        else:
+            self.add(texts)
+
+    def add(self, texts: Iterable[str]) -> None:
         for text in sorted(texts, key=len, reverse=True):
             if not any(content(text) <= content(added) for added in self._added):
                 self._added.append(text)

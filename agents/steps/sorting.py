@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from ltm.agents.steps import forgetting
 from ltm.agents.steps.kinds import Kind, kind_of
+from ltm.memory_store.language.cues import REMOVING, asks_to_keep
 from ltm.memory_store.language.secrets import MASK
-from ltm.memory_store.language.voice import REMOVING, asks_to_keep, clauses, is_personal, is_question, own_sentences
+from ltm.memory_store.language.voice import clauses, is_personal, is_question, own_sentences
 from ltm.memory_store.language.words import content, is_english
 from ltm.memory_store.meaning import Meaning
 from ltm.memory_store.turn import Turn
@@ -68,11 +69,7 @@ def sort(turn: Turn, meaning: Meaning, trace: Callable[[str], None]) -> Sorted:
 
 def _as_news(text: str, kind: Kind, beside_news: bool, meaning: Meaning) -> float:
     """How sure it is that the sentence is news, or 0 if that is not sure enough."""
-    if (
-        re.search(r"(?i)\b(remember|forget|note that|memori[sz]e)\b", text)
-        and asks_to_keep(text)
-        and not is_question(text)
-    ):
+    if asks_to_keep(text) and not is_question(text):
         return 1.0 if len(content(text)) > 2 else 0
     if not is_english(text):
         return kind.news if kind.news >= 0.45 else 0

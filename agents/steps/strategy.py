@@ -62,6 +62,7 @@ class Steps:
         target = forgetting.target_of(request.text, request.before if is_sure else "")
         meant = forgetting.claims_meant(target, plan.claims(), self._meaning, by_words_only=not is_sure)
         plan.drop(meant, quote=request.text)
+        plan.add(filter(None, (forgetting.what_stays(claim, target) for claim in meant)))
         if is_sure and not meant:
             self.remarks.append("Nothing was forgotten, as no one fact plainly matches. Name it with forget or erase.")
 

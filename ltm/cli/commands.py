@@ -134,8 +134,8 @@ def run_export(options: Namespace) -> int:
             (text.inert(exported.replace("\r\n", "\n")) if sys.stdout.isatty() else exported).encode()
         )
         return 0
-    if path.resolve() == memory.path.resolve():
-        raise InvalidInputError(f"{path} is the memory file itself. Export to another name.")
+    if path.resolve() == memory.path.resolve() or (path.exists() and path.name in ("MemFile.txt", "memory.db")):
+        raise InvalidInputError(f"{path} holds a memory itself. Export to another name.")
     try:
         # Without the mark, Excel reads a CSV file in a legacy encoding.
         with open(path, "wb", opener=files.private_opener) as file:

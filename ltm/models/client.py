@@ -93,7 +93,7 @@ class ChatModel(ChatCompletionClient):
         try:
             while (event := await events.get()) is not None:
                 reply.take(event)
-                if events.empty() and (text := reply.new_text()):
+                if events.empty() and request.get("stream") and (text := reply.new_text()):
                     yield text
             await sending
         except ContextOverflowError:

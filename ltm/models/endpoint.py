@@ -46,7 +46,7 @@ class Endpoint:
 
     def send(self, request: Json, hints: Hints, emit: Emit) -> None:
         if hints.warm_up:
-            return
+            return None
         where = self._settings.destination
         try:
             self._model = self._model or self._only_model()

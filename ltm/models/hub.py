@@ -13,8 +13,8 @@ from pathlib import Path
 import httpx2
 import huggingface_hub as hub
 from filelock import FileLock
+from huggingface_hub import constants
 from huggingface_hub.errors import HfHubHTTPError
-from huggingface_hub.utils import build_hf_headers
 
 from ltm.memory_store.errors import ModelError
 from ltm.models.progress import Advance, Reporter
@@ -22,7 +22,7 @@ from ltm.models.progress import Advance, Reporter
 _TIMEOUT_SECONDS = 30
 _ATTEMPTS = 4
 
-hub.constants.HF_HUB_DISABLE_TELEMETRY = True
+constants.HF_HUB_DISABLE_TELEMETRY = True
 
 
 class Hub:
@@ -107,7 +107,12 @@ def _download(url: str, target: Path, file: hub.HfFileMetadata, advance: Advance
 
 
 def _append_rest(url: str, partial: Path, advance: Advance) -> None:
-    headers = {**build_hf_headers(), "Range": f"bytes={partial.stat().st_size}-", "Accept-Encoding": "identity"}
+    token = hub.get_token()
+    headers = {
+        **({"Authorization": f"Bearer {token}"} if token else {}),
+        "Range": f"bytes={partial.stat().st_size}-",
+        "Accept-Encoding": "identity",
+    }
     with hub.get_session().stream(
         "GET", url, headers=headers, timeout=_TIMEOUT_SECONDS, follow_redirects=True
     ) as response:

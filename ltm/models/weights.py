@@ -25,7 +25,7 @@ def on_disk(name: str, cache: Path) -> Path | None:
     if (path := Path(name).expanduser()).is_file():
         return path
     match = _HUB_NAME.fullmatch(name)
-    if match is None or match["repo"].lower().endswith(".gguf") and not match["repo"].endswith(".GGUF"):
+    if match is None or (match["repo"].lower().endswith(".gguf") and not match["repo"].endswith(".GGUF")):
         raise ModelError(
             f'The embedded model "{name}" is neither a GGUF file that exists nor a hub name such as owner/repository. '
             "For a model on an endpoint, set OPENAI_API_KEY or --base-url."

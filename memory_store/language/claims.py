@@ -21,6 +21,7 @@ from ltm.memory_store.language.words import (
 
 USER = "User"
 _JOINER = re.compile(r"((?:[,;]? (?:and|but|who)|[,;]) )")
+_ASIDE = re.compile(r"^(User's(?: [\w-]+){1,3}), who ([^,]+), ")
 _COUPLE = re.compile(r"^(?:User and ((?:\S+ ){0,2}?[A-Z]\w+|\w+ \w+)|([A-Z]\w+) and (?:the )?[Uu]ser) ")
 _ADVERBS = NEGATIONS | {"now", "also", "just", "still", "recently", "currently", "always", "often", "usually"}
 _ARTICLES = frozenset(("a", "an", "the"))
@@ -30,7 +31,8 @@ _ADJUNCTS = (
         "works",
     ),
     (re.compile(r"((?:is|works as) an? [a-z -]+?) (in [A-Z].*)"), "is based"),
-    (re.compile(r"(lives in [A-Z][\w ]+?) (with .+)"), "lives"),
+    (re.compile(r"(lives in [A-Z][\w ]+?) ((?:with|near) .+)"), "lives"),
+    (re.compile(r"(works (?:at|for) [A-Z][\w &]+?) (as an? .+)"), "works"),
 )
 _SUBJECT_WORDS = 7
 _SAME_KIN = {
@@ -72,7 +74,7 @@ def claims(fact: str) -> list[Claim]:
     if couple := _COUPLE.match(fact):
         predicate = re.sub(r"^are\b", "is", fact[couple.end() :].rstrip("."))
         return [Claim(USER, f"{predicate} with {couple[1] or couple[2]}", written=fact)]
-    first, *rest = _JOINER.split(fact.rstrip("."))
+    first, *rest = _JOINER.split(_ASIDE.sub(r"\1 \2 and ", fact.rstrip(".")))
     found = [Claim(*(subject_and_predicate(first) or (USER, first[:1].lower() + first[1:])), written=first)]
     for index in range(0, len(rest), 2):
         joiner, part = rest[index : index + 2]
@@ -181,7 +183,7 @@ def _verb_index(tokens: list[str]) -> int | None:
     if not owned and (opener in FUNCTION_WORDS or not topics(opener)):
         return None  # "Keeps bees": the subject is left out
     start = 2 if owned else 1
-    candidates = []
+    candidates: list[int] = []
     for index, token in enumerate(tokens[start:_SUBJECT_WORDS], start):
         word = expand_contractions(token).split()[0]
         if word in AUXILIARIES or word in _ADVERBS:

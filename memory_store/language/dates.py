@@ -12,7 +12,10 @@ WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
 MONTHS = "January February March April May June July August September October November December".split()
 _COUNTS = {
     **dict(zip("one two three four five six seven eight nine ten eleven twelve".split(), range(1, 13), strict=True)),
-    **{"a": 1, "an": 1, "a couple of": 2, "a couple": 2},
+    "a": 1,
+    "an": 1,
+    "a couple of": 2,
+    "a couple": 2,
 }
 _DAYS_AWAY = {
     "the day before yesterday": -2,
@@ -71,7 +74,8 @@ def anchor_dates(text: str, today: date) -> str:
 def _is_duration(clause: str) -> bool:
     tokens = words(clause)
     is_over = any(
-        is_past(word) and before not in ("get", "getting", "be", "being") for before, word in pairwise(("", *tokens))
+        is_past(word) and before not in ("get", "gets", "getting", "be", "being")
+        for before, word in pairwise(("", *tokens))
     )
     return bool(_TIME_TAKEN.search(clause)) or (is_over and {"is", "am", "are", "will"}.isdisjoint(tokens))
 

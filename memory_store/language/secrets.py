@@ -2,29 +2,37 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import accumulate, pairwise
 
-from ltm.memory_store.language.voice import asks_to_keep
+from ltm.memory_store.language.cues import asks_to_keep
 from ltm.memory_store.language.words import FUNCTION_WORDS
 
 MASK = "[secret]"
 
 _WORD_LABELS = (
     r"pass(?:word|wd|phrase|code)s?|pwd?|passwort|kennwort|contraseña|mot de passe|senha|wachtwoord|hasło|пароль"
-    r"|(?:api|secret|access|private|licen[cs]e|product|recovery|encryption|ssh|wi-?fi|openai|aws|stripe)[ _-]?(?:key|token|secret)"
-    r"|(?:auth|bearer|github|refresh|session)[ _-]?token|client[ _-]?secret"
+    r"|(?:api|secret|access|private|licen[cs]e|product|recovery|encryption|ssh|wi-?fi|openai|aws|stripe)"
+    r"[ _-]?(?:key|token|secret)|(?:auth|bearer|github|refresh|session)[ _-]?token|client[ _-]?secret"
 )
 _UNSPACED_LABELS = "密码|密碼|パスワード|暗証番号|비밀번호"
 _NUMBER_LABELS = (
-    r"pin|cvv2?|cvc|otp|2fa|ssn|iban|sort code|social security|national insurance|(?:security|verification|backup|recovery|unlock) codes?"
-    r"|(?:credit|debit|bank) card|visa card|mastercard|amex|bank account|tax (?:id|code|file)|national id|aadhaar|cpf|dni|bsn"
-    r"|(?:card|account|acct|routing|passport|id|identity|ni|nhs|insurance|tax|licen[cs]e|medicare) (?:number|no\b\.?|num\b|#)"
-    r"|passport|driver'?s licen[cs]e|driving licen[cs]e"
+    r"pin|cvv2?|cvc|otp|2fa|ssn|iban|sort code|social(?: security| insurance)?|national insurance|aadhaar|cpf|dni|bsn"
+    r"|(?:security|verification|backup|recovery|alarm|safe|authenticator|one-time) codes?|unlock\w*"
+    r"|(?:credit|debit|bank) card|visa card|mastercard|amex|bank account|tax (?:id|code|file)|national id"
+    r"|(?:card|account|acct|routing|passport|id|identity|ni|nhs|insurance|tax|licen[cs]e|medicare)"
+    r" (?:number|no\b\.?|num\b|#)"
+    r"|(?:passport|driver'?s licen[cs]e|driving licen[cs]e|card|visa|account)(?=(?: is|:)? [a-z]{0,5}\d{4})"
 )
-_LINK = r"(?:[ \t]*(?:[:=]|->)[ \t]*|(?:['’]s|\s(?:is|was|are|to|ist|lautet|es|est|é|è))[ \t]*:?[ \t]+(?:(?:now|still|just|actually)\s)?)"
+_LINK = (
+    r"(?:[ \t]*(?:[:=]|->)[ \t]*\n?"
+    r"|(?:['’]s|\s(?:is|was|are|to|ist|lautet|es|est|é|è))[ \t]*:?[ \t\n](?:(?:now|still|just|actually)\s)?)"
+)
 _LABEL = rf"(?<![^\W_])(?:{_WORD_LABELS})(?![^\W_])"
 _VALUE = r"""(?P<secret>"[^"\n]{1,200}"|'[^'\n]{1,200}'|[^\s]{1,500}?(?=[,.;?]?(?:\s|$)))"""
-_LINKED = re.compile(rf"{_LABEL}[\"']?(?:(?: [\w'’.@-]+){{0,6}}?){_LINK}{_VALUE}", re.IGNORECASE)
-_AFTER_LABEL = re.compile(rf"(?:{_LABEL}|\b(?:log-?in|credentials)\b)(?P<rest>[^\n]{{0,120}})", re.IGNORECASE)
+_LINKED = re.compile(rf"{_LABEL}[\"']?(?:(?: (?!and |but )[\w'’.@-]+){{0,6}}?){_LINK}{_VALUE}", re.IGNORECASE)
+_AFTER_LABEL = re.compile(
+    rf"(?:{_LABEL}|\b(?:log-?in|credentials)\b)(?P<rest>(?:(?!\b(?:and|but) I\b|\. )[^\n]){{0,120}})", re.IGNORECASE
+)
 _BEFORE_LABEL = re.compile(
     rf"(?<!\S)(?P<secret>\S{{4,100}}) (?:is|as) (?:my|our|the) (?:\w+ ){{0,2}}(?:{_WORD_LABELS}|pin)\b", re.IGNORECASE
 )
@@ -44,7 +52,7 @@ _SEVERAL_WORDS = re.compile(
 _SHAPES = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
     r"|\b(?:sk|pk|rk|gh[pousr]|github_pat|glpat|hf|xox[abprs]|npm|pypi|whsec)[-_](?=[\w-]{0,200}\d|[\w-]{30})[\w-]{12,}"
-    r"|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{30,}|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"
+    r"|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{30,}|(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"
     r"|(?<![\d-])\d{3}-\d{2}-\d{4}(?![\d-])|(?<=Bearer )[\w.~+/=-]{16,}",
     re.DOTALL,
 )
@@ -55,8 +63,13 @@ _BARE_LABEL = re.compile(
     r"\b(?:key|token|secret|login|pass)\b[^\n.]{0,30}?(?<!\S)(?P<secret>(?=\S{0,60}\d)(?=\S{0,60}[a-z])[\w+/=!@#$%&*-]{12,})",
     re.IGNORECASE,
 )
+_KEEP_THAT = re.compile(
+    r"(please )?(remember|memori[sz]e|save|store) (that|this|it)( for me)?(,? please)?\W*", re.IGNORECASE
+)
 _IN_URL = re.compile(r"://[^\s:/@]{0,100}:(?P<secret>[^\s@/]{1,200})@")
-_CARD = re.compile(r"(?<![\w-])(?P<secret>[2-6]\d{3}(?:[ -]?\d){9,15})(?![\w-])")
+_CARD = re.compile(
+    r"(?<![\w-])(?P<secret>[2-6]\d{3}(?:[ -]?\d(?!\d?/)){9,19}(?:(?: exp\w*)? \d\d/\d\d(?: \d{3})?)?)(?![\w-])"
+)
 _IBAN = re.compile(r"\b(?P<secret>[A-Z]{2}\d{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?)\b")
 
 
@@ -70,20 +83,26 @@ def mask_secrets(text: str) -> str:
 
 
 def mask_unless_asked(message: str) -> str:
-    """Mask every secret except those in a sentence that asks for it to be remembered, or just before one that is only that."""
+    """Mask every secret except in a sentence that asks to keep it, or is followed by a bare "Remember that"."""
     masked = mask_secrets(message)
     if masked == message:
         return message
     sentences = re.split(r"(?<=[.!?\n])(?=\s)", message)
-    asks = [
-        asks_to_keep(sentence.strip()) and not re.search(r"\b(secret|private|safe)\b", sentence)
-        for sentence in sentences
+    wanted = [
+        bool(_asks_for_the_secret(sentence) or _KEEP_THAT.fullmatch(following.strip()))
+        for sentence, following in pairwise([*sentences, ""])
     ]
-    bare = [ask and len(sentence.split()) <= 5 for ask, sentence in zip(asks, sentences, strict=True)]
-    wanted = [ask or any(bare[max(index - 1, 0) : index + 2]) for index, ask in enumerate(asks)]
     if not any(wanted):
         return masked
     return "".join(part if keep else mask_secrets(part) for part, keep in zip(sentences, wanted, strict=True))
+
+
+def _asks_for_the_secret(sentence: str) -> bool:
+    """The request must come before the secret with no other clause between, or close the sentence."""
+    before, found, after = mask_secrets(sentence.strip()).partition(MASK)
+    own_clause = re.split(r"\b(?:and|but)\b(?! remember)", before)[-1]
+    closing = after.rpartition(",")[2].strip()
+    return bool(found) and (asks_to_keep(own_clause.strip()) or bool(_KEEP_THAT.fullmatch(closing)))
 
 
 def _secret_spans(text: str) -> Iterator[tuple[int, int]]:
@@ -112,7 +131,7 @@ def _is_stated_value(match: re.Match[str]) -> bool:
         return False
     # A plain word is the password only where the clause ends with it: not in "my password is too short".
     ends_clause = re.match(
-        r"[ \t]*($|[,.;?!\n]|(and|but|so|btw|if|lol|for|why|how|can|please)\b)", match.string[match.end() :]
+        r"[ \t]*($|[,.;?!\n]|(and|but|so|btw|by|if|lol|for|why|how|can|please)\b)", match.string[match.end() :]
     )
     describes = re.fullmatch(
         r"\w+(ed|ing)|wrong|weak|strong|incorrect|correct|invalid|safe|secure|bad|good|gone|lost|long|short|fine|old",
@@ -126,13 +145,17 @@ def _is_labelled_number(match: re.Match[str]) -> bool:
     is_date = re.search(r"\b(in|since|until|by|expires?|from|on)\s+(\w+ )?$", between) and re.fullmatch(
         r"(19|20)\d\d(-\d\d-\d\d)?", value
     )
-    is_amount = re.search(r"\b(limit|balance|debt|owe|fee|costs?|has|bill)\b", between)
+    is_amount = re.search(r"\b(limit|balance|debt|owe|fee|costs?|bill)\b", between)
     return len(re.findall(r"\d", value)) >= 3 and not is_date and not is_amount
 
 
 def _passes_luhn(match: re.Match[str]) -> bool:
-    digits = [int(digit) for digit in reversed(re.findall(r"\d", match["secret"]))]
-    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+    """Each run of whole groups is tried, since an expiry date or a security code may follow the number."""
+    for number in accumulate(re.findall(r"\d+", match["secret"])):
+        digits = [int(digit) for digit in reversed(number)]
+        if 13 <= len(digits) <= 19 and (sum(digits[::2]) + sum(sum(divmod(2 * d, 10)) for d in digits[1::2])) % 10 == 0:
+            return True
+    return False
 
 
 def _passes_iban_check(match: re.Match[str]) -> bool:

@@ -7,24 +7,32 @@ from ltm.memory_store.language.words import (
     FIRST_PERSON,
     PREPOSITIONS,
     expand_contractions,
-    stems,
     words,
 )
 
-REMOVING = stems("forget delete remove erase wipe scrub drop clear purge discard scratch strike unlearn gone")
-
 _SET_OFF = re.compile(r"```.*?(```|\Z)|\"\"\".*?(\"\"\"|\Z)|^[ \t]*>[^\n]*", re.DOTALL | re.MULTILINE)
 _QUOTED = re.compile(
-    r"\"[^\"]*\"|[“„][^“”„]{0,5000}[”“]|«[^«»]{0,5000}»|「[^「」]{0,5000}」|(?<!\w)['‘](?=\w).{0,1000}?['’](?!\w)"
+    r"\"[^\"]*\"|[“„][^“”„]{0,5000}[”“]|«[^«»]{0,5000}»"
+    r"|「[^「」]{0,5000}」|(?<!\w)['‘](?=\w).{0,1000}?['’](?!\w)"
 )
 # What comes after a colon or line break is material when the words before it give a task or report speech.
-_TEXT_TASK = (
+_TASK = (
     r"translat\w*|summari[sz]\w*|proofread|rewrite|rephrase|paraphrase|tl;?dr|spellcheck"
     r"|(fix|check|correct|edit|improve|review|read|explain|continue|finish|polish|shorten|reply to|respond to) "
-    r"(this|these|the|my)|says?|said|wrote|writes|reads|begins?|starts? with|goes|following|texted|e-?mailed|sent me"
-    r"|(this|an?|the) (\w+ )?(e-?mail|text|article|page|post|letter|review|passage|paragraph|sentence|message|lyrics?|quote)"
+    r"(this|these|the|my)"
 )
-_LEAD_IN = re.compile(rf"\b({_TEXT_TASK})\b[^:\n.!?]{{0,80}}(:(?!\d|//)|[.?]?[ \t]*\n)", re.IGNORECASE)
+_REPORT = (
+    r"(?<!\bI )(says?|said|wrote)|writes|reads|begins?|starts? with|goes|following|texted|e-?mailed|sent me"
+    r"|(this|an?|the) (\w+ )?(e-?mail|text|article|page|post|letter|review|passage|paragraph|sentence|message|quote)"
+)
+_LEAD_IN = re.compile(
+    rf"\b(?:(?:{_TASK}|{_REPORT})\b[^:\n.!?]{{0,80}}:(?!\d|//)|(?:{_TASK})\b[^:\n.!?]{{0,80}}[.?]?[ \t]*\n)",
+    re.IGNORECASE,
+)
+# After these, a quotation or a list is the user's own.
+_HANDS_OVER = re.compile(
+    r"(please |also )*(remember|forget|note|save|delete|remove)\b[\w ]{0,30}(:|[\"“'])", re.IGNORECASE
+)
 _ASIDE = re.compile(r"(?:^|(?<=[.!?\n\"”]))\s*(by the way|btw|p\.?s\.?|anyway|unrelated|fyi)\b", re.IGNORECASE)
 _ASIDE_CHARS = 400
 _SENTENCE_END = re.compile(
@@ -40,33 +48,21 @@ _APPOSITION = re.compile(r"(\b(?i:my|our) [\w -]{1,30}), ([A-Z]\w+), ")
 _CLAUSE_BREAK = re.compile(
     r"[,;.!] (?:(?:and|but|so) )?| - | (?:and|but|so|because|since) (?=(?i:i|im|ive|we|my|the)\b)"
 )
-_KEEP = re.compile(
-    r"(?:^|[.!?,:;-]\s*|\b(?:please|pls|and|also|you to|(?:can|could|will|would) you)\s+)"
-    r"(remember|memori[sz]e|save|store|keep|note|make a note|do not forget|never forget)\b",
-    re.IGNORECASE,
-)
-_DO_NOT_KEEP = re.compile(
-    r"\b(not|never|how|where)( \w+){0,3} (remember|memori[sz]e|save|store|keep|note)\b", re.IGNORECASE
-)
 
 
 def own_sentences(message: str) -> list[str]:
     """The sentences of a message that the user says in their own voice."""
     text = _SET_OFF.sub("\n", message)
-    quotation_kept = _QUOTED.sub(lambda match: "\x01" if _is_speech(match[0]) else match[0], text)
-    own, material = _split_at_lead_in(quotation_kept)
+    if _HANDS_OVER.match(text):
+        own, material = _QUOTED.sub(lambda match: match[0][1:-1], text), ""
+    else:
+        own, material = _split_at_lead_in(_QUOTED.sub(lambda match: "\x01" if _is_speech(match[0]) else match[0], text))
     # Only an aside that closes the message is taken as the user's again: further up, it is part of the paste.
     asides = [aside for aside in _ASIDE.finditer(material, max(0, len(material) - _ASIDE_CHARS)) if aside.start()]
     if asides:
         own += "\n" + material[asides[0].start() :]
     sentences = (sentence.replace("\x01", "…").strip(" \t-*•") for sentence in _SENTENCE_END.split(own))
     return [piece for sentence in sentences for piece in _bounded(sentence) if any(map(str.isalnum, piece))]
-
-
-def asks_to_keep(sentence: str) -> bool:
-    """Whether the sentence expressly asks for something to be remembered."""
-    sentence = expand_contractions(sentence)
-    return bool(_KEEP.search(sentence)) and not _DO_NOT_KEEP.search(sentence)
 
 
 def is_question(sentence: str) -> bool:
@@ -93,7 +89,8 @@ def third_person(sentence: str) -> str:
     text = re.sub(
         rf"\b(?:I|we)((?: {adverb})*) (\w+)", lambda m: f"User{m[1]} {_agree(m[2])}", text, flags=re.IGNORECASE
     )
-    text = re.sub(r"\b(?:my|our|mine|ours)\b", "User's", text, flags=re.IGNORECASE)
+    owner = "their" if text.startswith("User ") else "User's"
+    text = re.sub(r"\b(?:my|our|mine|ours)\b", owner, text, flags=re.IGNORECASE)
     text = re.sub(r"\b(?:I|i|[Mm]e|[Ww]e|us|myself|ourselves)\b", "User", text)
     return text[:1].upper() + text[1:]
 
@@ -101,7 +98,7 @@ def third_person(sentence: str) -> str:
 _IRREGULAR_PAST = frozenset(
     "ate became began bought broke brought built came caught chose did drank drove fell felt flew found gave got grew "
     "had heard kept knew left lost made met paid put quit ran read rode said sang sat saw sent slept sold spent split "
-    "spoke stood swam taught thought told took was went were won wore wrote".split()
+    "spoke stood swam taught thought told took was went were won wore wrote gone become".split()
 )
 
 

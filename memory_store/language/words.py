@@ -37,11 +37,10 @@ _FOREIGN_FUNCTION_WORDS = frozenset(
     "jag och inte har min ett jeg og ikke er olen ja minun "
     "jestem mam nie jest w z moja jak benim bir ve saya aku dan yang tidak suka tinggal".split()
 )
-_NUMBERS = {
-    word: str(value)
-    for value, word in enumerate("zero one two three four five six seven eight nine ten eleven twelve".split())
-    if word != "one"  # mostly a pronoun
-}
+_UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen".split()
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()
+_TENS_AND_UNITS = re.compile(rf"\b({'|'.join(_TENS)})(?:[ -]({'|'.join(_UNITS[1:10])}))?\b")
+_NUMBERS = {word: str(value) for value, word in enumerate(_UNITS) if word != "one"}  # "one" is mostly a pronoun
 _CONTRACTIONS = (
     (r"\bcan['’]?t\b|\bcannot\b", "can not"),
     (r"\bwon['’]t\b", "will not"),
@@ -71,6 +70,7 @@ def expand_contractions(text: str) -> str:
 def words(text: str) -> tuple[str, ...]:
     """Lower-case words. Scripts without spaces give overlapping pairs of characters."""
     text = expand_contractions(unicodedata.normalize("NFKC", text)).casefold()
+    text = _TENS_AND_UNITS.sub(lambda n: str(20 + 10 * _TENS.index(n[1]) + (_UNITS.index(n[2]) if n[2] else 0)), text)
     found: list[str] = []
     for word in _WORD.findall(re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)):
         if _UNSPACED_RUN.match(word):
@@ -134,10 +134,16 @@ def names(text: str) -> list[str]:
     return [name for name in found if name.casefold() not in FUNCTION_WORDS]
 
 
+_DENIALS = frozenset("no not never nicht kein keine keinen pas jamais nunca não non niet geen nie не нет".split())
 _AGAINST = re.compile(
     r"\b(no|not|never|nothing|neither|dislikes?|hates?|loathes?|detests?|despises?|avoids?|quits?|stopped|former(ly)?"
     r"|used to|gave up|given up|gone off|went off|sick of|tired of)\b"
 )
+
+
+def denies(text: str) -> bool:
+    """Whether the text holds a negation, in English or one of the other large languages."""
+    return not _DENIALS.isdisjoint(words(text)) or bool(re.search("不|没|沒|ない|ません|않", text))
 
 
 def is_negative(text: str) -> bool:
