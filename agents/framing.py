@@ -81,7 +81,9 @@ class SmallModelFraming(Framing):
             asks and not is_recall and is_english(said) and not is_personal(said) and not _ASKS_FOR_HELP.search(said)
         )
         related = recall.related(facts, said, self._meaning, _CLOSE_ENOUGH_FOR_TRIVIA if is_trivia else recall.RELEVANT)
-        if is_recall and (len(facts) <= _FACTS_BESIDE_A_MESSAGE or not topics(said) - content("know remember")):
+        asked_about = topics(said) - content("know remember")
+        is_found = any(shared(asked_about, content(fact.text)) for fact in related)
+        if is_recall and not is_found and (len(facts) <= _FACTS_BESIDE_A_MESSAGE or not asked_about):
             related += [fact for fact in facts[::-1] if fact not in related]  # "who am I?" is about all of it
         chosen = recall.within_budget(related[:_FACTS_BESIDE_A_MESSAGE], budget // 2)
         if chosen or not is_recall:
