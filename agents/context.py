@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 
 from autogen_core.models import AssistantMessage, LLMMessage, SystemMessage, UserMessage
+
 from ltm.agents.framing import Framing, Purpose
 from ltm.agents.model_use import shortened
 from ltm.memory_store.recall import estimate_tokens, within_budget

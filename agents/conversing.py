@@ -18,6 +18,7 @@ from autogen_core.models import (
     SystemMessage,
 )
 from autogen_core.tools import FunctionTool
+
 from ltm.agents.context import Context, Exchange
 from ltm.agents.framing import Framing, SmallModelFraming
 from ltm.agents.model_use import ContextOverflowError, Hints, ToolsUnsupportedError, in_background

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from autogen_core.models import AssistantMessage, LLMMessage, UserMessage
+
 from ltm.memory_store import recall
 from ltm.memory_store.language.voice import clauses, is_personal, is_question, own_sentences
 from ltm.memory_store.language.words import content, expand_contractions, is_english, shared, topics
@@ -17,7 +18,8 @@ Purpose = Literal["statement", "request", "recall", "unknown"]
 _FACTS_BESIDE_A_MESSAGE = 4
 _CLOSE_ENOUGH_FOR_TRIVIA = 0.4
 _ASKS_ABOUT_THE_USER = re.compile(
-    r"\b((what|who|where|when|which|how \w+)( \w+){0,2} (am i|(is|are|was) (my|our))|(what|where|when|who|which \w+) do i "
+    r"\b((what|who|where|when|which|how \w+)( \w+){0,2} (am i|(is|are|was) (my|our))"
+    r"|(what|where|when|who|which \w+) do i "
     r"(\w+ ){0,2}\w+\W*$|you (remember|know about|recall)|(have|did) i (tell|told|say|said|mention))",
     re.IGNORECASE,
 )

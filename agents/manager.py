@@ -7,6 +7,7 @@ from autogen_agentchat.base import Response
 from autogen_agentchat.messages import BaseChatMessage, StopMessage, StructuredMessage
 from autogen_core import CancellationToken, FunctionCall
 from autogen_core.models import FunctionExecutionResult
+
 from ltm.agents.proxy import Calls, Results
 
 Strategy = AsyncGenerator[list[FunctionCall], list[FunctionExecutionResult]]

@@ -5,6 +5,8 @@ import json
 from typing import Annotated
 
 from autogen_core.tools import FunctionTool
+from pydantic import BaseModel
+
 from ltm.agents.model_use import in_background, shortened
 from ltm.memory_store import guard, pipe_format, recall
 from ltm.memory_store.language.secrets import mask_secrets
@@ -12,7 +14,6 @@ from ltm.memory_store.meaning import Meaning
 from ltm.memory_store.records import Outcome
 from ltm.memory_store.store import Store
 from ltm.memory_store.turn import Turn
-from pydantic import BaseModel
 
 EMPTY = "|"  # a memory without facts; some servers reject a blank tool result
 _SOURCE_TOKENS = 1_000

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 from autogen_core.models import LLMMessage
+
 from ltm.memory_store.errors import ModelError
 from ltm.memory_store.recall import estimate_tokens
 

@@ -15,6 +15,7 @@ from autogen_core.models import (
     UserMessage,
 )
 from autogen_core.tools import BaseTool
+
 from ltm.agents.manager import GaveUpError, Strategy
 from ltm.agents.model_use import Hints, shortened
 from ltm.memory_store.turn import Turn

@@ -8,6 +8,7 @@ from functools import partial
 from autogen_agentchat.messages import BaseChatMessage, StopMessage, TextMessage
 from autogen_core import CancellationToken
 from autogen_core.models import ChatCompletionClient
+
 from ltm.agents.manager import GaveUpError, MemoryManagerAgent, Strategy
 from ltm.agents.memory_tools import MemoryTools
 from ltm.agents.model_use import ContextOverflowError, ToolsUnsupportedError

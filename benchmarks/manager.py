@@ -23,11 +23,10 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from ltm import LtmError, Memory
 from ltm.agents.steps import sorting, strategy
 from ltm.memory_store import guard, pipe_format
 from ltm.memory_store.records import Proposal
-
-from ltm import LtmError, Memory
 
 
 @dataclass
@@ -114,9 +113,8 @@ def main() -> None:
     print("| kind | right | lost a fact | median s |\n| --- | --- | --- | --- |")
     for kind, results in [*by_kind.items(), ("all", [result for group in by_kind.values() for result in group])]:
         right, median = sum(result.right for result in results), statistics.median(result.seconds for result in results)
-        print(
-            f"| {kind} | {right}/{len(results)} ({right / len(results):.0%}) | {sum(r.lost for r in results)} | {median:.1f} |"
-        )
+        lost = sum(result.lost for result in results)
+        print(f"| {kind} | {right}/{len(results)} ({right / len(results):.0%}) | {lost} | {median:.1f} |")
 
 
 if __name__ == "__main__":

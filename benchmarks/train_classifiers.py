@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from ltm.agents.steps import judge, kinds, linear
-from ltm.memory_store.language.claims import claims
-from ltm.memory_store.meaning import Vectors
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedGroupKFold, cross_val_score
 
+from ltm.agents.steps import judge, kinds, linear
+from ltm.memory_store.language.claims import claims
+from ltm.memory_store.meaning import Vectors
 from ltm.models.encoders import Encoders
 from ltm.models.hub import Hub
 from ltm.models.progress import Reporter

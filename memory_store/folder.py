@@ -9,17 +9,19 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from filelock import FileLock, Timeout
 from ltm.memory_store import files, limits, pipe_format
 from ltm.memory_store.draft import Draft
 from ltm.memory_store.errors import StoreError
-from ltm.memory_store.journal import Journal, is_damage, open_journal
+from ltm.memory_store.journal import Journal, is_damage, open_journal, peek_at_journal
 from ltm.memory_store.records import Change, Fact, Origin, with_offset
+
+if TYPE_CHECKING:
+    from filelock import FileLock
 
 LOCK_SECONDS = 60
 _ATTEMPTS = 5
@@ -47,6 +49,18 @@ class Folder:
         self._thread_lock = threading.RLock()
         self._file_lock: FileLock | None = None
         self._snapshot = _Snapshot(b"", b"", [])
+
+    def facts(self) -> list[Fact]:
+        """Takes no file lock while file and journal agree, so that a reader seldom waits for another process."""
+        with self._thread_lock, suppress(sqlite3.Error), peek_at_journal(self.database) as journal:
+            data, revision = files.read_bytes(self.file, missing_ok=True), journal.revision()
+            if (data, revision) == self._snapshot[:2]:
+                return list(self._snapshot.facts)
+            facts = _in_order(journal.current_facts(), pipe_format.parse(files.decode(data, self.file)))
+            if facts is not None:
+                self._snapshot = _Snapshot(data, revision, facts)
+                return list(facts)
+        return self.read(lambda _, facts: list(facts))
 
     def read(self, action: Callable[[Journal, list[Fact]], T]) -> T:
         """Run `action` on the current facts. Works without writing where it must, as on a full disk."""
@@ -99,6 +113,8 @@ class Folder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        from filelock import FileLock, Timeout  # it takes longer to import than a listing takes
+
         self.require_writable()
         with self._thread_lock:
             files.make_private_folder(self.path)
@@ -151,13 +167,11 @@ class Folder:
         if (data, journal.revision()) == self._snapshot[:2]:
             return self._snapshot.facts
         texts = pipe_format.parse(files.decode(data, self.file))
-        facts = journal.current_facts()
-        by_text = {fact.text: fact for fact in facts}
-        if len(facts) == len(texts) and all(text in by_text for text in texts):
-            facts = [by_text[text] for text in texts]
-        else:
+        recorded = journal.current_facts()
+        facts = _in_order(recorded, texts)
+        if facts is None:
             last_id = journal.last_change_id()
-            draft = Draft(facts, journal, self._edited_at())
+            draft = Draft(recorded, journal, self._edited_at())
             facts = draft.match_file(texts)
             journal.record(Change(last_id + 1, draft.at, "hand edit" if last_id else "found", ()), draft.entries)
             _announce_losses(draft, last_id + 1, notify)
@@ -189,6 +203,12 @@ class Folder:
         except (OSError, sqlite3.Error) as error:
             reason = getattr(error, "strerror", None) or error
             raise StoreError(f"Cannot {verb} {self.file}: {reason}. Memory is as it was.") from error
+
+
+def _in_order(facts: list[Fact], texts: list[str]) -> list[Fact] | None:
+    """The journal's facts in the file's order, or None if the two disagree."""
+    by_text = {fact.text: fact for fact in facts}
+    return [by_text[text] for text in texts] if len(facts) == len(texts) and by_text.keys() == set(texts) else None
 
 
 def _replace(source: Path, target: Path) -> None:

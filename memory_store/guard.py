@@ -126,7 +126,7 @@ def _is_part_of(fact: str, whole: str) -> bool:
 
 
 def _paired(removals: list[str], additions: list[str], grounds: Grounds, named: dict[str, Removal]) -> list[Proposal]:
-    """Match each removal with what takes its place, and so keeps its id and position: the rest of it, or an addition."""
+    """Match each removal with what inherits its id and position: the rest of it, or an addition."""
     proposals, unpaired = [], list(additions)
     for old in removals:
         successor = max(

@@ -86,6 +86,16 @@ def open_journal(path: Path, *, scratch_copy: bool = False) -> Iterator["Journal
         yield Journal(db)
 
 
+@contextmanager
+def peek_at_journal(path: Path) -> Iterator["Journal"]:
+    """One consistent view, with no write and no migration. Raises sqlite3.Error if that cannot be had."""
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=1)) as db:
+        db.execute("BEGIN")
+        if db.execute("PRAGMA user_version").fetchone()[0] != len(MIGRATIONS):
+            raise sqlite3.OperationalError("another format version")
+        yield Journal(db)
+
+
 class Journal:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from ltm.memory_store.language.words import is_english
 from numpy.typing import NDArray
+
+from ltm.memory_store.language.words import is_english
 
 Vectors = NDArray[np.float32]
 

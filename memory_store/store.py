@@ -17,7 +17,7 @@ class Store:
         self.folder = Folder(path, read_only=read_only, notify=notify)
 
     def facts(self) -> list[Fact]:
-        return self.folder.read(lambda _, facts: list(facts))
+        return self.folder.facts()
 
     def facts_as_of(self, when: datetime) -> list[Fact]:
         return self.folder.read(lambda journal, facts: history.facts_as_of(journal, facts, when))
@@ -60,7 +60,7 @@ class Store:
         return self.folder.write(action)
 
     def take_in(self, incoming: Iterable[Fact], past: Sequence[Change], *, dry_run: bool = False) -> Outcome:
-        """Add facts from elsewhere with their ids, dates and past. An id that is empty or taken gives way to a new one."""
+        """Add facts from elsewhere with their ids, dates and past. An empty or taken id is replaced."""
 
         def action(journal: Journal, facts: list[Fact]) -> Outcome:
             draft = Draft(facts, journal, with_offset())

@@ -171,7 +171,8 @@ def test_a_looping_or_blank_model_ends_in_a_plain_message(endpoint, reply):
 
 
 def test_markup_and_escape_codes_never_reach_the_user(endpoint, memory):
-    written = '<think>hm</think>One moment. <tool_call>{"name":"write_to_memory_intent","arguments":{"memories":["bees"]}}</tool_call>'
+    intent = '{"name":"write_to_memory_intent","arguments":{"memories":["bees"]}}'
+    written = f"<think>hm</think>One moment. <tool_call>{intent}</tool_call>"
     endpoint.script = adds("User keeps bees", calling(written, "Done\x1b[2J."))
     assert ltm("chat", stdin="I keep bees\n").stdout == "One moment.\n\nDone\\x1b[2J.\n"
     assert texts(memory) == ["User keeps bees"]

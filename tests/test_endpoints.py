@@ -72,8 +72,8 @@ def test_commands_without_a_model_use_no_network_and_no_heavy_import(tmp_path):
         import sys
         sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and sys.exit("network"))
         from ltm.cli.main import main
-        for command in (["add", "User rows"], ["list"], ["forget", "rows"], ["undo"], ["export"], ["erase", "rows", "--yes"]):
-            assert main(command) == 0
+        for command in ("add rows", "list", "forget rows", "undo", "export", "erase rows --yes"):
+            assert main(command.split()) == 0
         assert not {"autogen_core", "openai", "numpy", "huggingface_hub"} & set(sys.modules)
     """
     subprocess.run(

@@ -3,9 +3,9 @@
 import pytest
 from conftest import all_bytes, ltm, ltm_json, texts
 from endpoint import adds, manager, rewrite
-from ltm.memory_store.input_history import InputHistory
 
 from ltm import Memory, NotFoundError
+from ltm.memory_store.input_history import InputHistory
 
 
 def assert_no_trace(home, *words):

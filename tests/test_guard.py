@@ -264,7 +264,8 @@ def test_the_manager_reads_a_bounded_part_of_a_large_memory(endpoint, memory):
 @pytest.mark.parametrize(
     "wrapped",
     [
-        '<think>Perhaps {"facts":["Owns a barge"]}? No.</think> Noted {briefly}:\n```json\n{"facts":["Owns a kayak"]}\n```',
+        '<think>Perhaps {"facts":["Owns a barge"]}? No.</think> Noted {briefly}:'
+        '\n```json\n{"facts":["Owns a kayak"]}\n```',
         'Perhaps {"facts":["Owns a barge"]}? No.</think>{"facts":["Owns a kayak"]} Anything else?',
         "Here are the notes:\n- Owns a kayak",
     ],

@@ -11,9 +11,9 @@ from endpoint import adds, manager, rewrite
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
-from ltm.memory_store.records import Proposal
 
 from ltm import Memory, NotFoundError, StoreError
+from ltm.memory_store.records import Proposal
 
 JANUARY, JUNE = datetime(2026, 1, 10, 12, tzinfo=UTC), datetime(2026, 6, 1, 12, tzinfo=UTC)
 
@@ -125,7 +125,8 @@ def editor(tmp_path, code):
 
 def test_edit_merges_with_what_changed_meanwhile(memory, home, tmp_path):
     memory.add(["User keeps bees", "User lives in Ghnet", "User smokes", "User sings"])
-    code = "Memory().add('User rows'); Memory().forget('sings'); file.write_text('User lives in Ghent|User sings|User keeps bees|User swims')"
+    code = "Memory().add('User rows'); Memory().forget('sings')\n"
+    code += "file.write_text('User lives in Ghent|User sings|User keeps bees|User swims')"
     ltm("edit", env=editor(tmp_path, code))
     assert texts(memory) == ["User lives in Ghent", "User keeps bees", "User swims", "User rows"]
     assert not list(home.glob("editing-*"))

@@ -9,9 +9,9 @@ import pytest
 from conftest import all_bytes, ltm, ltm_json, texts
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from ltm.memory_store.records import Proposal
 
 from ltm import Memory, StoreError
+from ltm.memory_store.records import Proposal
 
 SUFFIXES = {"pipe": "txt", "json": "json", "csv": "csv", "markdown": "md"}
 TRICKY = [

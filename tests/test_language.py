@@ -6,6 +6,7 @@ from itertools import pairwise
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
 from ltm.agents.model_use import shortened
 from ltm.memory_store.language.attributes import attribute_of
 from ltm.memory_store.language.claims import claims, remainder
@@ -14,13 +15,13 @@ from ltm.memory_store.language.secrets import mask_unless_asked
 from ltm.memory_store.language.voice import own_sentences, third_person
 from ltm.memory_store.language.words import content
 from ltm.memory_store.recall import estimate_tokens
-
 from ltm.models.replies import Reply
 
 TUESDAY = date(2026, 3, 10)
-PIECES = "User|User's|I|my|is|has|not|a|and|who|,|, and|Kyle|friend|lives in|at Acme|likes|in|3|days|ago|.|?|\"|:|password|猫|\n".split(
-    "|"
-)
+PIECES = [
+    *"User User's I my is has not a and who , Kyle friend lives at likes in 3 days ago password 猫".split(),
+    *'.?":\n',
+]
 MESSY = st.lists(st.sampled_from(PIECES) | st.text(max_size=4), min_size=1, max_size=14).map(" ".join).filter(str.strip)
 
 

@@ -7,9 +7,9 @@ import pytest
 from conftest import ltm, ltm_json, texts
 from hypothesis import given
 from hypothesis import strategies as st
-from ltm.memory_store import limits, pipe_format
 
 from ltm import InvalidInputError, Memory, NotFoundError, StoreError
+from ltm.memory_store import limits, pipe_format
 
 AWKWARD = [
     "Band is called Left|Right",

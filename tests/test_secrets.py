@@ -5,9 +5,9 @@ from contextlib import suppress
 import pytest
 from conftest import all_bytes, ltm, texts
 from endpoint import adds, manager, rewrite
-from ltm.memory_store.language.secrets import mask_secrets, mask_unless_asked
 
 from ltm import ModelError
+from ltm.memory_store.language.secrets import mask_secrets, mask_unless_asked
 
 
 @pytest.mark.parametrize(

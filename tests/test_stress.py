@@ -64,8 +64,9 @@ def test_a_writer_killed_at_any_line_leaves_the_old_or_the_new_memory(home):
         for fatal in itertools.count():
             if os.fork() == 0:
                 lines = itertools.count()
+                path = "commit write_durably record _insert _writing _replace".split()
                 def trace(frame, event, _):
-                    if frame.f_code.co_name not in ("commit", "write_durably", "record", "_insert", "_writing", "_replace"):
+                    if frame.f_code.co_name not in path:
                         return None
                     if next(lines) == fatal:
                         os.kill(os.getpid(), signal.SIGKILL)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+
 from ltm.agents.steps import linear
 from ltm.agents.steps.revising import revised, states_a_new_value
 from ltm.memory_store.language.attributes import attribute_of
@@ -26,7 +27,8 @@ _NOT_YET = re.compile(
     r"\b(will|would|might|may|if|plans? to|planning|hop(es|ing)|wants? to|thinking|considering|wish(es)?)\b"
 )
 _DISOWNS = re.compile(
-    r"(?:(?<=\w),? not|\binstead of|\b(?:switched|changed|upgraded) from) (?:my |an? |the )?(?-i:([A-Z\d]\w*|i[A-Z]\w+))",
+    r"(?:(?<=\w),? not|\binstead of|\b(?:switched|changed|upgraded) from) "
+    r"(?:my |an? |the )?(?-i:([A-Z\d]\w*|i[A-Z]\w+))",
     re.IGNORECASE,
 )
 _DIES = re.compile(r"\b(died|passed away|is dead|put (down|to sleep))\b")

@@ -4,6 +4,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+
 from ltm.agents.steps import linear
 from ltm.memory_store.language.voice import is_question
 from ltm.memory_store.language.words import FUNCTION_WORDS, is_english, stem, words

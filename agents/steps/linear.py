@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+
 from ltm.memory_store.meaning import Vectors
 
 WEIGHTS = Path(__file__).with_name("classifiers.npz")

@@ -4,6 +4,7 @@ import json
 import re
 
 from autogen_core.models import AssistantMessage, ChatCompletionClient, LLMMessage, SystemMessage, UserMessage
+
 from ltm.agents.manager import GaveUpError
 from ltm.agents.model_use import Hints
 from ltm.memory_store.language.words import content, is_english

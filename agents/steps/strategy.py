@@ -6,6 +6,7 @@ from functools import partial
 
 from autogen_core import FunctionCall
 from autogen_core.models import ChatCompletionClient
+
 from ltm.agents.manager import Strategy
 from ltm.agents.model_use import in_background
 from ltm.agents.steps import forgetting

@@ -35,9 +35,7 @@ def chat(memory: Memory) -> int:
 
         screen = TerminalScreen(memory._store.folder)
     rows = [
-        Row(
-            f"model   {settings.model or 'the one that the endpoint serves'}{'' if settings.base_url else ' (embedded)'}"
-        ),
+        Row(f"model   {settings.model or 'what the endpoint serves'}{'' if settings.base_url else ' (embedded)'}"),
         Row(f"words   {f'are sent to {settings.destination}' if settings.base_url else 'stay on this machine'}"),
         Row(f"user    {memory.user}{', incognito: nothing is written' if settings.incognito else ''}"),
         Row(f"memory  {memory.path} ({count} fact{'s' * (count != 1)})"),

@@ -74,4 +74,5 @@ def _explained(problem: Any) -> str:
     message = {"extra_forbidden": f"unknown key; the keys are {known}", "model_type": "expected keys with values"}.get(
         problem["type"], problem["msg"]
     )
-    return f"{', '.join(part for part in place if isinstance(part, str)) or 'the script'}: {message.removeprefix('Value error, ')}"
+    where = ", ".join(part for part in place if isinstance(part, str)) or "the script"
+    return f"{where}: {message.removeprefix('Value error, ')}"

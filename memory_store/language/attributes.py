@@ -15,11 +15,13 @@ _SCHEMA = {
     "birthday": ("birthday|date of birth", None),
     "home": (
         "address|home address|home|city|location",
-        rf"(?:lives|is living|resides|is based|settled|(?:moved|relocated|emigrated)(?: back| house)?(?: from .+?)?) (?:in|at|on|to) (?={_PLACE})",
+        rf"(?:lives|is living|resides|is based|settled|(?:moved|relocated|emigrated)(?: back| house)?(?: from .+?)?)"
+        rf" (?:in|at|on|to) (?={_PLACE})",
     ),
     "employer": (
         "employer|company|workplace",
-        r"(?:is at(?= [A-Z])|(?:works|is working|is employed|started(?: working| a new job| a job)?|got a (?:new )?job) (?:at|for|by)) ",
+        r"(?:is at(?= [A-Z])|(?:works|is working|is employed|started(?: working| a new job| a job)?"
+        r"|got a (?:new )?job) (?:at|for|by)) ",
     ),
     "job": ("job|job title|occupation|profession", r"(?:works as|is working as|(?:was|got) promoted to) "),
     "phone": ("phone|mobile", None),

@@ -5,6 +5,7 @@ from datetime import date
 from itertools import pairwise
 
 from dateutil.relativedelta import relativedelta
+
 from ltm.memory_store.language.voice import clauses, is_past
 from ltm.memory_store.language.words import words
 
@@ -31,7 +32,8 @@ _DAYS_AWAY = {
     "the day after tomorrow": 2,
     "day after tomorrow": 2,
 }
-_SPAN = rf"(?P<count>\d{{1,3}}|{'|'.join(sorted(_COUNTS, key=len, reverse=True))}) (?P<unit>day|week|fortnight|month|year)s?"
+_COUNT = "|".join(sorted(_COUNTS, key=len, reverse=True))
+_SPAN = rf"(?P<count>\d{{1,3}}|{_COUNT}) (?P<unit>day|week|fortnight|month|year)s?"
 _RELATIVE = re.compile(
     rf"(?P<lead>\b(?:since|until|till|from|by|as of|starting|before|after|for) )?\b(?:"
     rf"(?P<day>{'|'.join(_DAYS_AWAY)})"

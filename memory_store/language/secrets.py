@@ -43,7 +43,8 @@ _NUMBERED = re.compile(
     re.IGNORECASE,
 )
 _PHRASE = re.compile(
-    rf"\b(?:(?:seed|recovery|mnemonic) (?:phrase|words)|passphrase)(?: \w+){{0,5}}?{_LINK}(?P<secret>[^\n.,?!]{{8,300}})",
+    rf"\b(?:(?:seed|recovery|mnemonic) (?:phrase|words)|passphrase)(?: \w+){{0,5}}?{_LINK}"
+    r"(?P<secret>[^\n.,?!]{8,300})",
     re.IGNORECASE,
 )
 _SEVERAL_WORDS = re.compile(
