@@ -177,13 +177,13 @@ def _keeps_sense(claim: str, fact: str, sentences: list[str], background: list[s
     parts = [clause for sentence in sentences for clause in _CLAUSE_END.split(sentence)]
     overlap = {clause: len(shared(content(claim), content(clause))) for clause in parts}
     if any(
-        content(claim) <= content(old.text)
+        {word for word in content(claim) if not word.isdigit()} <= content(old.text)
         and is_negative(claim) == is_negative(old.text)
         and content(claim) - shared(content(claim), content(" ".join(sentences)))
         for text in background
         for old in claims(text)
     ):
-        return True  # carried over from an old fact
+        return True  # carried over from an old fact, perhaps with a new number
     most = max(overlap.values())
     numbers = frozenset(filter(str.isdigit, content(claim) & content(" ".join(sentences))))
     best = [clause for clause in parts if overlap[clause] == most and numbers <= content(clause)]

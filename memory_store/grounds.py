@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ltm.memory_store.language.attributes import attribute_of, words_for
+from ltm.memory_store.language.attributes import MANY_AT_ONCE, attribute_of, words_for
 from ltm.memory_store.language.claims import USER, Claim, claims, identity
 from ltm.memory_store.language.cues import adds_more, asks_to_forget, asks_to_keep, marks_change
 from ltm.memory_store.language.voice import clauses, is_past, is_question, own_sentences
@@ -15,9 +15,6 @@ _RELATED = 0.22
 _FAINTLY_RELATED = 0.05
 _EVERYTHING = re.compile(
     r"\b(everything|all( of it| you know| my| your| memor\w+)?|whole memory)\b(?! about (?!me\b))", re.IGNORECASE
-)
-_MANY_AT_ONCE = re.compile(
-    r"(is allergic|is afraid|likes|loves|enjoys|dislikes|hates|speaks|plays|collects|keeps|has an?) "
 )
 
 
@@ -107,6 +104,6 @@ def _cannot_outdate(old: str, spoken: list[str], additions: list[str]) -> bool:
         return not any(word in words(said) for word in ("i", "we")) and any(map(attribute_of, now))
     if adds_more(said) and not turns_around and not any(map(attribute_of, was)):
         return True
-    lists = {match[0] for claim in was if (match := _MANY_AT_ONCE.match(claim.predicate))}
+    lists = {match[0] for claim in was if (match := MANY_AT_ONCE.match(claim.predicate))}
     adds_to_it = all(claim.predicate.startswith(tuple(lists)) for claim in now)
     return adds_to_it and not has_changed and not is_negative(said)

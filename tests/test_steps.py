@@ -40,6 +40,14 @@ def test_what_is_outdated_is_replaced(learn, old, said, new):
     ("old", "said", "new"),
     [
         ("User is allergic to penicillin", "I'm allergic to peanuts", "User is allergic to peanuts"),
+        ("User is allergic to pollen", "I've outgrown my milk allergy", "User has outgrown their milk allergy"),
+        ("User broke their left wrist in 2018", "I broke my right wrist", "User broke their right wrist"),
+        ("User plays bass in a punk band called Wet Cement", "I renamed the band", "User renamed the band"),
+        (
+            "User spends $300 a month on food",
+            "I raised my savings to 450 a month",
+            "User raised their savings to 450 a month",
+        ),
         ("Speaks Dutch", "I also speak Polish.", "User speaks Polish"),
         ("User lives in Dublin", "My parents moved to Cork.", "User's parents moved to Cork"),
         ("User lives in Dublin", "I want to move to Cork next year", "User wants to move to Cork"),
@@ -137,3 +145,8 @@ def test_a_request_to_forget_takes_what_it_names_and_never_the_nearest(learn, sa
         "User's hat size is 58",
     ]
     assert learn(before, said) == [fact for fact in before if fact != gone]
+
+
+def test_a_date_in_another_language_is_put_beside_the_users_words(learn):
+    after = learn([], "Ich habe gestern mein Auto verkauft.", "User sold their car yesterday")
+    assert after == ["Ich habe gestern mein Auto verkauft (2026-03-09)"]

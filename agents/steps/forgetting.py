@@ -38,7 +38,9 @@ def target_of(request: str, before: str) -> str:
     return ""
 
 
-def claims_meant(target: str, claims: Sequence[Claim], meaning: Meaning, *, by_words_only: bool) -> list[Claim]:
+def claims_meant(
+    target: str, is_the_users: bool, claims: Sequence[Claim], meaning: Meaning, *, by_words_only: bool
+) -> list[Claim]:
     wanted = topics(target) or content(target)
     candidates = [
         claim for claim in claims if not _about_another(claim, wanted) and not _names_a_sibling(claim, target)
@@ -49,7 +51,7 @@ def claims_meant(target: str, claims: Sequence[Claim], meaning: Meaning, *, by_w
     if by_words or by_words_only:
         # "My therapy" is not the sister who is a therapist.
         own = [claim for claim in by_words if claim.subject == USER or shared(wanted, content(claim.subject))]
-        return own or by_words
+        return own if own and is_the_users else by_words
     labels = [
         f"my {attribute.name.replace('home', 'address')}" if (attribute := attribute_of(claim)) else claim.text
         for claim in candidates

@@ -13,7 +13,7 @@ import numpy as np
 
 from ltm.agents.steps import linear
 from ltm.agents.steps.revising import revised, states_a_new_value
-from ltm.memory_store.language.attributes import attribute_of
+from ltm.memory_store.language.attributes import MANY_AT_ONCE, attribute_of
 from ltm.memory_store.language.claims import USER, Claim, identity, same_subject
 from ltm.memory_store.language.cues import adds_more, marks_change
 from ltm.memory_store.language.dates import without_dates
@@ -38,6 +38,7 @@ _CORRECTS = re.compile(r"\b(actually|correction|sorry|typo|wrong|meant|mistake)\
 _SURE_WITH_ATTRIBUTE = 0.3
 _SURE_WITH_TWO_GROUNDS = 0.6
 _SURE_WITH_ONE_GROUND = 0.85
+_CLEAR_LEAD = 0.15
 _SURE_OF_A_REPEAT = 0.5
 
 
@@ -71,9 +72,7 @@ def judge(new: Claim, candidates: Sequence[Claim], said: str, meaning: Meaning) 
             return Judgement(outdates=(old,), revision=revision)
     # One piece of news settles one matter: apart from a one-valued attribute, only the likeliest claim can go.
     open_to_doubt = [old for old in doubts if _about_the_same(old, new) and _may_outdate(old, new, said)]
-    meant = [old for old in open_to_doubt if _same_attribute(old, new)] or sorted(
-        open_to_doubt, key=doubts.__getitem__
-    )[-1:]
+    meant = [old for old in open_to_doubt if _same_attribute(old, new)] or _likeliest(open_to_doubt, new, doubts)
     sure = [old for old in meant if doubts[old] >= _certainty_needed(old, new, said)]
     return Judgement(outdates=tuple(old for old in sure if not _has_other_details(old, new, said)))
 
@@ -108,6 +107,18 @@ def pair_features(old: Claim, new: Claim, meaning: Meaning) -> Vectors | None:
     return np.concatenate([linear.hashed(tokens), np.array(measures, np.float32), forward.features, backward.features])
 
 
+def _likeliest(candidates: list[Claim], new: Claim, doubts: dict[Claim, float]) -> list[Claim]:
+    """The one claim that the news is most plainly about; none, if it could as well mean another."""
+
+    def rank(old: Claim) -> tuple[int, bool]:
+        overlap = len(shared(topics(old.predicate), topics(new.text)))
+        return overlap, overlap > 0 and attribute_of(old) is not None
+
+    doubted = [old for old in candidates if doubts[old] >= _SURE_WITH_ATTRIBUTE]
+    best = [old for old in doubted if rank(old) == max(map(rank, doubted))]
+    return [old for old in best if all(doubts[old] - doubts[other] >= _CLEAR_LEAD for other in best if other != old)]
+
+
 def _about_the_same(old: Claim, new: Claim) -> bool:
     return (
         _same_attribute(old, new)
@@ -124,7 +135,7 @@ def _certainty_needed(old: Claim, new: Claim, said: str) -> float:
     same_topic = bool(shared(topics(old.predicate), topics(new.predicate))) or (
         old.subject != USER and _verb(old) == _verb(new)
     )
-    has_changed = marks_change(said) or is_negative(old.text) != is_negative(new.text) or is_past(_verb(new))
+    has_changed = marks_change(said) or is_negative(old.text) != is_negative(new.text) or _is_an_event(new)
     return (math.inf, _SURE_WITH_ONE_GROUND, _SURE_WITH_TWO_GROUNDS)[same_topic + has_changed]
 
 
@@ -144,6 +155,9 @@ def _has_other_details(old: Claim, new: Claim, said: str) -> bool:
     """Whether the old claim says more than the news deals with, all of which would go with it."""
     predicate = without_dates(old.predicate)
     unmentioned = topics(predicate) - shared(topics(predicate), content(f"{new.text} {said}"))
+    relation = MANY_AT_ONCE.match(predicate)
+    if relation and not attribute_of(old) and topics(predicate[relation.end() :]) <= unmentioned:
+        return True  # one allergy among several goes only when it is named
     if _same_attribute(old, new):
         return len({word for word in unmentioned - content(" ".join(names(predicate))) if word.isalpha()}) > 2
     return len(unmentioned) > 2 or (
@@ -216,6 +230,10 @@ def _is_had(old: Claim, being: str) -> bool:
     """Whether the claim is that the user has this person or pet."""
     had = re.match(r"(?:has|owns|keeps) (?:an?|one) (.+)", old.predicate)
     return old.subject == USER and had is not None and same_subject(had[1], being)
+
+
+def _is_an_event(claim: Claim) -> bool:
+    return is_past(_verb(claim)) or bool(re.match(r"has \w+(wn|ken|ven)\b", claim.predicate))
 
 
 def _verb(claim: Claim) -> str:

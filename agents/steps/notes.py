@@ -10,7 +10,7 @@ from ltm.agents.model_use import in_background
 from ltm.agents.steps.kinds import kind_of
 from ltm.agents.steps.sorting import PLAINLY_NEWS, Sentence
 from ltm.memory_store.evidence import Evidence
-from ltm.memory_store.language.claims import claims, subject_and_predicate
+from ltm.memory_store.language.claims import claims, identity, subject_and_predicate
 from ltm.memory_store.language.dates import anchor_dates, relative_dates
 from ltm.memory_store.language.voice import clauses, is_past, is_personal, is_question, third_person
 from ltm.memory_store.language.words import content, is_english, names, shared, topics, words
@@ -61,7 +61,9 @@ async def notes_from(passage: list[Sentence], turn: Turn, restate: Restate, mean
     if not is_english(said):
         # A small model cannot be trusted to write other languages, so the user's own words are what is kept.
         text = _without_closing_question(said)
-        return [Note(text, said, await in_background(lambda: confirmed_translation(text, restated, meaning)))]
+        in_english = await in_background(lambda: confirmed_translation(text, restated, meaning))
+        dates = [anchor_dates(when, turn.at.date()).split(" ", 1)[1] for when in relative_dates(" ".join(in_english))]
+        return [Note(f"{text} ({dates[0]})" if len(dates) == 1 and dates[0][0].isdigit() else text, said, in_english)]
 
     check = _Check(replace(turn, said=said, earlier=(Line("user", earlier),) if earlier else ()), meaning)
     kept = await in_background(lambda: check.faithful(_with_dates_kept(restated, said)))
@@ -129,12 +131,16 @@ class _Check:
 
     def _without_guessed_relation(self, note: str) -> str:
         """Told "Zoe turned 6", a model makes her the user's daughter."""
-        guess = re.match(r"User's ((?:[a-z-]+ ){1,2})(?=[A-Z])", note)
-        return (
-            note[guess.end() :]
-            if guess and not is_personal(self._turn.said) and not content(guess[1]) & self._heard
-            else note
-        )
+        named = re.match(r"[A-Z][a-z]+(?= (?:is|has|\w+(?:s|ed))\b)", self._turn.said)
+        guess = re.match(r"User's ((?:[a-z-]+ ){1,2}(?=[A-Z])|[a-z]+ )", note)
+        if (
+            not guess
+            or is_personal(self._turn.said)
+            or identity(guess[1])[1] & (identity(self._turn.said.lower())[1] | self._heard)
+        ):
+            return note
+        rest = note[guess.end() :]
+        return rest if rest[0].isupper() else f"{named[0]} {rest}" if named and topics(named[0]) else note
 
 
 def _is_covered(clause: str, notes: list[str]) -> bool:

@@ -5,7 +5,7 @@ import re
 from ltm.memory_store.language.attributes import attribute_of
 from ltm.memory_store.language.claims import USER, Claim, same_subject
 from ltm.memory_store.language.dates import MONTHS, WEEKDAYS, without_dates
-from ltm.memory_store.language.words import content, is_negative, names, shared, topics
+from ltm.memory_store.language.words import content, is_negative, names, shared, stems, topics
 
 _KINDS = (
     re.compile(rf"\b(?:{'|'.join(WEEKDAYS)})(?=s?\b)", re.IGNORECASE),
@@ -15,6 +15,7 @@ _KINDS = (
 _CHANGING = re.compile(
     r"\b(up|down|back|forward|from|(mov|chang|rais|upp|lower|reduc|increas|dropp|switch)ed|cut)\b", re.IGNORECASE
 )
+_MEASURES = stems("minute hour day daily week weekly month monthly time am pm mg mcg kg km mile pound dollar euro")
 _AGE = re.compile(r"\d+(?=-year-old)|(?<=aged )\d+")
 
 
@@ -27,7 +28,7 @@ def revised(old: Claim, new: Claim) -> str | None:
             continue
         text = f"{old.subject} {kind.sub(now[0], old.predicate)}"
         names_something_else = content(" ".join(names(news))) - content(text)  # a Pixel 9 is no iPhone 9
-        if kind is _AGE or (shared(topics(old.text), topics(new.text)) and not names_something_else):
+        if kind is _AGE or (shared(topics(old.text) - _MEASURES, topics(new.text)) and not names_something_else):
             return text
     return None
 

@@ -15,6 +15,7 @@ from ltm.agents.steps.plan import Plan
 from ltm.agents.steps.restate import restate
 from ltm.agents.steps.sorting import Sentence, sort
 from ltm.memory_store import pipe_format
+from ltm.memory_store.language.voice import is_personal
 from ltm.memory_store.language.words import is_english
 from ltm.memory_store.meaning import Meaning, similarities
 from ltm.memory_store.turn import Turn
@@ -61,7 +62,9 @@ class Steps:
     def _forget(self, plan: Plan, request: Sentence) -> None:
         is_sure = request.certainty >= _SURELY_A_REQUEST
         target = forgetting.target_of(request.text, request.before if is_sure else "")
-        meant = forgetting.claims_meant(target, plan.claims(), self._meaning, by_words_only=not is_sure)
+        meant = forgetting.claims_meant(
+            target, is_personal(request.text), plan.claims(), self._meaning, by_words_only=not is_sure
+        )
         plan.drop(meant, quote=request.text)
         plan.add(filter(None, (forgetting.what_stays(claim, target) for claim in meant)))
         if is_sure and not meant:

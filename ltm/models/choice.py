@@ -35,10 +35,6 @@ class Models:
             self._encoders.fetch(source)
         return path
 
-    def load_encoders(self) -> None:
-        for source in (encoders.ENGLISH, encoders.ENTAILMENT):
-            self._encoders.model(source)
-
     def _transport(self) -> Transport:
         if self._settings.base_url:
             from ltm.models.endpoint import Endpoint

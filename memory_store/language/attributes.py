@@ -32,6 +32,10 @@ _SCHEMA = {
     ),
     "diet": ("diet", r"(?:is|went|gone) (?:an? )?(?=(?:vegan|vegetarian|pescatarian)$)"),
 }
+# The opposite of an attribute: relations that a person has with many things at once.
+MANY_AT_ONCE = re.compile(
+    r"(is allergic|is afraid|likes|loves|enjoys|dislikes|hates|speaks|plays|collects|keeps|has an?) "
+)
 _VALUES = {"partner": r"(called |named )?[A-Z]\w+$"}
 _ASIDES = re.compile(r"\b(?:now|just|recently|currently|actually|finally|has(?= \w+ed\b| gone\b))\b ?")
 

@@ -18,7 +18,7 @@ _DO_NOT_KEEP = re.compile(
     re.IGNORECASE,
 )
 _REMOVE = re.compile(
-    rf"(?<!not )(?<!never )\b(?:{'|'.join(_REMOVING.split())}|get rid of|out of your)\b", re.IGNORECASE
+    rf"(?<!not )(?<!never )\b(?:{'|'.join(_REMOVING.split())}|get rid of|take .{{1,60}} (?:out|off))\b", re.IGNORECASE
 )
 _ADDS = re.compile(
     r"\b(also|too(?! \w)|as well|another|second|additional|on the side|on top of|both|dual|plus)\b", re.IGNORECASE
