@@ -93,16 +93,8 @@ class Evidence:
     def _supports_in_english(
         self, fact: str, nearest: list[str], missing: frozenset[str], background: list[str]
     ) -> bool:
-        other = re.match(r"([A-Z][a-z]+) (?:is|has|was|\w+s)\b", nearest[0])
-        if (
-            other
-            and topics(other[1])
-            and not is_personal(nearest[0])
-            and claims(fact)[0].subject == USER
-            and not shared(content(other[1]), content(fact))
-            and not missing
-        ):
-            return False  # what is said of Tom is not said of the user
+        if _is_about_another(fact, nearest[0]):
+            return False
         said = content(" ".join(nearest))
         anchored = bool(shared(topics(fact) or content(fact), said))
         faithful = anchored and all(_keeps_sense(claim.text, fact, nearest, background) for claim in claims(fact))
@@ -188,6 +180,19 @@ def _keeps_sense(claim: str, fact: str, sentences: list[str], background: list[s
     numbers = frozenset(filter(str.isdigit, content(claim) & content(" ".join(sentences))))
     best = [clause for clause in parts if overlap[clause] == most and numbers <= content(clause)]
     return any(is_negative(clause) == is_negative(claim) and _same_owner(clause, fact) for clause in best)
+
+
+def _is_about_another(fact: str, sentence: str) -> bool:
+    """What is said of Tom is not said of the user, though an entailment model takes them for one person."""
+    source = max(clauses(sentence), key=lambda clause: len(shared(content(fact), content(clause))), default="")
+    other = re.match(r"([A-Z][a-z]+) (?:is|has|was|\w+s)\b", source)
+    if other is None or is_personal(source) or claims(fact)[0].subject != USER:
+        return False
+    return (
+        bool(topics(other[1]))
+        and not shared(content(other[1]), content(fact))
+        and bool(shared(topics(fact), content(source)))
+    )
 
 
 def _same_owner(clause: str, fact: str) -> bool:

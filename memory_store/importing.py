@@ -39,10 +39,13 @@ def read_file(path: Path, encoding: str | None = None) -> Imported:
         text = files.decode(data, path, encoding)
     except StoreError as error:
         raise StoreError(f"{error} Or name its encoding, as in --encoding windows-1252.") from None
+    fenced = re.fullmatch(r"\s*```\w*\s*?\n(.*)```\s*", text, re.DOTALL)  # as copied out of a chat
     try:
-        found = _read(text, path.suffix.lower())
+        found = _read("\n" + fenced[1] if fenced else text, path.suffix.lower())
     except InvalidInputError as error:
         raise StoreError(f"Cannot import {path}: {error} Nothing was imported.") from None
+    if not found.facts:
+        found.notes.append(f"{path} holds no facts.")
     # Like `add`, an import is the user's own command; but they may not know what another tool kept.
     masked = (mask_secrets(fact.text) for fact in found.facts)
     found.notes.extend(
@@ -224,7 +227,9 @@ def _read_list(text: str) -> Imported:
     for number, line in enumerate(lines, 1):
         if not is_pipe_file and _NOT_A_FACT.fullmatch(line):
             continue
-        if is_bulleted and (bullet := _BULLET.match(line)):
+        if not is_pipe_file and line.startswith("# "):
+            notes.append(f'Line {number} was taken for a comment and left out: "{line[:200]}"')
+        elif is_bulleted and (bullet := _BULLET.match(line)):
             item = _unescaped(line[bullet.end() :]) if is_escaped else line[bullet.end() :].strip()
             is_nested = line[0].isspace() and parent
             if is_nested and entries[-1][1] == parent:

@@ -55,7 +55,7 @@ class Store:
             draft = Draft(facts, journal, with_offset())
             undone = history.reverse(journal, draft, target)
             self.folder.commit(journal, draft, "undo", undone)
-            return draft.outcome
+            return draft.outcome + Outcome(notes=(f"Change #{undone} is undone.",) if undone else ())
 
         return self.folder.write(action)
 

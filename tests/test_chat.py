@@ -294,3 +294,14 @@ def test_incognito_reads_and_writes_nothing(endpoint, terminal, home, memory):
     chat.leave()
     ltm("add", "User sings", "--incognito", status=1)
     assert "User swims" in endpoint.sent() and all_bytes(home) == before
+
+
+def test_a_paste_and_ctrl_d_during_a_reply_wait_for_the_next_prompt(endpoint, terminal):
+    release = threading.Event()
+    endpoint.script = manager("NOTHING", lambda _: release.wait(30) and "Done.")
+    chat = terminal()
+    chat.type("Hi\r", r"\x1b\[\?2004l[\s\S]*\x1b\[\?2004h")
+    chat.child.send("\x1b[200~one\rtwo\x1b[201~\r\x04")
+    release.set()
+    chat.child.expect(pexpect.EOF)
+    assert [request["messages"][-1]["content"] for request in chats(endpoint)] == ["Hi", "one\ntwo"]

@@ -87,6 +87,7 @@ def test_csv_is_safe_in_a_spreadsheet_and_keeps_ids_and_dates(memory):
             'My memory;;\r\n;;\r\nID;Text;Learned at\r\n1;User likes café;09/03/2026\r\n;;\r\n2;"User keeps bees";\r\n',
         ),
         ("hint.csv", "sep=;\nid;text\n1;User likes café\n2;User keeps bees\n"),
+        ("fenced.csv", "```csv\nid,text\n1,User likes café\n2,User keeps bees\n```\n"),
         ("one.csv", "Fact\nUser likes café\nUser keeps bees\n"),
         ("unicode.txt", "id\ttext\r\n1\tUser likes café\r\n2\tUser keeps bees\r\n"),
         (
@@ -160,16 +161,16 @@ def test_import_skips_duplicates_has_a_dry_run_and_is_one_change(memory, home):
     assert texts(memory) == ["User keeps bees"]
 
 
-def test_a_loosely_typed_list_loses_no_line(memory):
+def test_a_loosely_typed_list_loses_no_line_unannounced(memory):
     Path("list.txt").write_text(
         "Keeps bees\nLives in Ghent\n- Allergic to:\n  - nuts\n  - soy\n# of kids: 3\n- PIN is 7391"
     )
-    assert "secret" in memory.import_file("list.txt").notes[0]
+    comment, secret = memory.import_file("list.txt").notes
+    assert "# of kids" in comment and "secret" in secret
     assert texts(memory) == [
         "Keeps bees",
         "Lives in Ghent",
         "Allergic to: nuts",
         "Allergic to: soy",
-        "# of kids: 3",
         "PIN is 7391",
     ]

@@ -150,3 +150,13 @@ def test_a_request_to_forget_takes_what_it_names_and_never_the_nearest(learn, sa
 def test_a_date_in_another_language_is_put_beside_the_users_words(learn):
     after = learn([], "Ich habe gestern mein Auto verkauft.", "User sold their car yesterday")
     assert after == ["Ich habe gestern mein Auto verkauft (2026-03-09)"]
+
+
+def test_a_note_may_mend_the_users_spelling(learn):
+    assert learn([], "im alergic to penuts btw", "User is allergic to peanuts btw") == ["User is allergic to peanuts"]
+
+
+@pytest.mark.parametrize("restated", ["User is a doctor", "Ana is a doctor"])
+def test_a_correction_stays_with_the_person_that_it_is_about(learn, restated):
+    after = learn(["User's sister Ana is a nurse"], "sorry, typo: Ana is a doctor", restated)
+    assert after == ["User's sister Ana is a doctor"]

@@ -24,6 +24,7 @@ _POINTS_BACK = frozenset("he she they him her them his their we it that mine".sp
 _ABOUT_THE_ASKING = re.compile(
     r"User (asks|asked|(is|was) (asking|wondering)|(wants|needs|would like) to know|wonders|should)\b"
 )
+_CHATTER = re.compile(r",? (btw|by the way|fyi|lol|haha|tbh)\W*$", re.IGNORECASE)
 _OPENER = re.compile(
     r"^.*?\b(remember|forget|note)( that)?\b[:,]? |^((oh|ok|so|and|but|also|btw|well|actually|fyi)\b[,:]? )+",
     re.IGNORECASE,
@@ -85,7 +86,7 @@ class _Check:
         self._heard = content(" ".join([turn.said, *(line.text for line in turn.earlier)]))
 
     def faithful(self, restated: list[str]) -> list[str]:
-        notes = dict.fromkeys(map(self._without_guessed_relation, restated))
+        notes = dict.fromkeys(self._without_guessed_relation(_CHATTER.sub("", note)) for note in restated)
         return [note for note in notes if self._is_lasting(note) and self._is_supported(note)]
 
     def missed(self, passage: list[Sentence], kept: list[str]) -> list[str]:
@@ -94,13 +95,18 @@ class _Check:
         for sentence in passage:
             parts = [part for part in clauses(sentence.text) if not is_question(part) and not _is_covered(part, kept)]
             if sentence.certainty >= PLAINLY_NEWS:
-                found += [part for part in parts if part == sentence.text or kind_of(part, self._meaning).news >= 0.85]
+                found += [
+                    part
+                    for part in parts
+                    if part == sentence.text
+                    or kind_of(part, self._meaning).news >= (0.5 if is_personal(part) else 0.85)
+                ]
         return found
 
     def mended(self, kept: list[str], clause: str, restated: list[str]) -> list[str]:
         """`kept` with a second try at the clause, or failing that with the user's own words."""
         better = self.faithful(restated)
-        own_words = third_person(_OPENER.sub("", clause))
+        own_words = _CHATTER.sub("", third_person(_OPENER.sub("", clause)))
         is_a_sentence = own_words.startswith(("User", *names(f" {own_words}"))) and subject_and_predicate(own_words)
         if not _is_covered(clause, better) and (is_a_sentence or not kept + better) and self._is_supported(own_words):
             better = [own_words]

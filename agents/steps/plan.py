@@ -61,6 +61,10 @@ class Plan:
                 self._trace(f"{new.text!r} {verb} {[claim.text for claim in old]}")
             repeated += [found.repeats] if found.repeats else []
             self.drop(found.outdates, note.said)
+            for old in found.outdates:
+                # "Ana is a doctor" in place of "User's sister Ana is a nurse" must not lose the sister.
+                if old.subject.endswith(f" {new.subject}") and texts[0].startswith(f"{new.subject} "):
+                    texts[0] = old.subject + texts[0].removeprefix(new.subject)
             texts += [found.revision] if found.revision else []
         if new_claims and len(repeated) == len(new_claims):
             self.known += [self._holders(claim)[0] for claim in repeated]

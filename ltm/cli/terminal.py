@@ -1,8 +1,9 @@
 """The chat in a terminal: line editing and history from prompt_toolkit, streamed Markdown from rich."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.history import History
@@ -16,6 +17,8 @@ from ltm.cli.text import Row, inert, print_rows
 from ltm.memory_store.errors import StoreError
 from ltm.memory_store.folder import Folder
 from ltm.memory_store.input_history import InputHistory
+
+_BRACKET_PASTES, _STOP_BRACKETING = "\x1b[?2004h", "\x1b[?2004l"
 
 
 class TerminalScreen:
@@ -59,7 +62,10 @@ class TerminalScreen:
 
         waiting = Spinner("dots", style="dim")
         try:
-            with Live(get_renderable=rendered, console=self._console, refresh_per_second=8, transient=True):
+            with (
+                _typing_held(),
+                Live(get_renderable=rendered, console=self._console, refresh_per_second=8, transient=True),
+            ):
                 yield pieces.append
         finally:
             if pieces:
@@ -69,13 +75,34 @@ class TerminalScreen:
     def aside(self, rows: Iterable[Row]) -> None:
         print_rows(rows)
 
-    def busy(self, label: str) -> AbstractContextManager[object]:
-        return self._console.status(f"[dim]{label}", spinner_style="dim")
+    @contextmanager
+    def busy(self, label: str) -> Iterator[None]:
+        with _typing_held(), self._console.status(f"[dim]{label}", spinner_style="dim"):
+            yield
 
     def reload_history(self) -> None:
         keys = KeyBindings()
         keys.add("escape", "enter")(_new_line)
         self._session: PromptSession[str] = PromptSession(history=_KeptHistory(self._typed), key_bindings=keys)
+
+
+@contextmanager
+def _typing_held() -> Iterator[None]:
+    """Keep what is typed between prompts for the next one: unechoed, with Ctrl-D intact and a paste still one piece."""
+    if sys.platform == "win32":  # its console already does
+        yield
+        return
+    import termios
+    import tty
+
+    usual = termios.tcgetattr(sys.stdin)
+    tty.setcbreak(sys.stdin, termios.TCSANOW)
+    print(_BRACKET_PASTES, end="", flush=True)
+    try:
+        yield
+    finally:
+        print(_STOP_BRACKETING, end="", flush=True)
+        termios.tcsetattr(sys.stdin, termios.TCSANOW, usual)
 
 
 def _new_line(event: KeyPressEvent) -> None:

@@ -46,7 +46,7 @@ _OPENS_A_QUESTION = re.compile(
 )
 _APPOSITION = re.compile(r"(\b(?i:my|our) [\w -]{1,30}), ([A-Z]\w+), ")
 _CLAUSE_BREAK = re.compile(
-    r"[,;.!] (?:(?:and|but|so) )?| - | (?:and|but|so|because|since) (?=(?i:i|im|ive|we|my|the)\b)"
+    r"[,;:.!] (?:(?:and|but|so) )?| - | (?:and|but|so|because|since) (?=(?i:i|im|ive|we|my|the)\b)"
 )
 
 

@@ -108,13 +108,17 @@ def topics(text: str) -> frozenset[str]:
 
 
 def among(word: str, others: frozenset[str]) -> bool:
-    """Whether a stem is one of `others`, allowing for derived forms such as allergy and allergic."""
+    """Whether a stem is one of `others`, allowing for derived forms (allergy, allergic) and a dropped letter."""
     if word in others:
         return True
     if len(word) < 4 or not word.isalpha():
         return False
     for other in others:
         shorter, longer = sorted((word, other), key=len)
+        if len(longer) == len(shorter) + 1 > 5 and any(
+            longer[:i] + longer[i + 1 :] == shorter for i in range(1, len(longer))
+        ):
+            return True
         if (
             len(shorter) >= 4
             and len(longer) - len(shorter) <= 3
