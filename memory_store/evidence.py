@@ -185,14 +185,14 @@ def _keeps_sense(claim: str, fact: str, sentences: list[str], background: list[s
 def _is_about_another(fact: str, sentence: str) -> bool:
     """What is said of Tom is not said of the user, though an entailment model takes them for one person."""
     source = max(clauses(sentence), key=lambda clause: len(shared(content(fact), content(clause))), default="")
-    other = re.match(r"([A-Z][a-z]+) (?:is|has|was|\w+s)\b", source)
-    if other is None or is_personal(source) or claims(fact)[0].subject != USER:
+    source = sentence if re.match(r"s?he['’]?s?\b", source) else source
+    other = re.match(r"([A-Z][a-z]+) (?:is|has|was|\w+(?:s|ed))\b", source)
+    if other is None or is_personal(source) or not topics(other[1]):
         return False
-    return (
-        bool(topics(other[1]))
-        and not shared(content(other[1]), content(fact))
-        and bool(shared(topics(fact), content(source)))
-    )
+    if fact.startswith(f"{USER}'s name") and "name" not in words(source):
+        return True
+    leaves_them_out = claims(fact)[0].subject == USER and not shared(content(other[1]), content(fact))
+    return leaves_them_out and bool(shared(topics(fact), content(source)))
 
 
 def _same_owner(clause: str, fact: str) -> bool:

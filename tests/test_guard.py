@@ -159,6 +159,7 @@ def test_a_right_rewrite_lands_at_the_first_try(endpoint, memory, said, old, new
         ("Ich bin allergisch gegen Erdnüsse.", "User owns a yacht"),
         ("Ich bin 34 Jahre alt.", "User is 43 years old"),
         ("Tom is allergic to nuts", "User is allergic to nuts"),
+        ("Tom finished his training, he's an electrician now", "User is an electrician"),
         ("Am I diabetic?", "User is diabetic"),
         ("If I were vegan I would eat tofu", "User is vegan"),
         ("Pretend I am a pirate", "User is a pirate"),

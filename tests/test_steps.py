@@ -48,6 +48,7 @@ def test_what_is_outdated_is_replaced(learn, old, said, new):
             "I raised my savings to 450 a month",
             "User raised their savings to 450 a month",
         ),
+        ("User has a motorcycle licence", "I finally got my forklift licence", "User got their forklift licence"),
         ("Speaks Dutch", "I also speak Polish.", "User speaks Polish"),
         ("User lives in Dublin", "My parents moved to Cork.", "User's parents moved to Cork"),
         ("User lives in Dublin", "I want to move to Cork next year", "User wants to move to Cork"),
@@ -160,3 +161,10 @@ def test_a_note_may_mend_the_users_spelling(learn):
 def test_a_correction_stays_with_the_person_that_it_is_about(learn, restated):
     after = learn(["User's sister Ana is a nurse"], "sorry, typo: Ana is a doctor", restated)
     assert after == ["User's sister Ana is a doctor"]
+
+
+def test_a_wider_place_does_not_replace_a_home(learn):
+    assert (
+        learn(["User lives in Berlin"], "I live in Germany now", "User lives in Germany now")[0]
+        == "User lives in Berlin"
+    )

@@ -31,6 +31,9 @@ _DISOWNS = re.compile(
     r"(?:my |an? |the )?(?-i:([A-Z\d]\w*|i[A-Z]\w+))",
     re.IGNORECASE,
 )
+_ACQUIRES = re.compile(
+    r"(has )?(\w+ly |just )?(got|bought|adopted|earned|received|won|took up|picked up) (?!\w+ed\b|rid\b)"
+)
 _DIES = re.compile(r"\b(died|passed away|is dead|put (down|to sleep))\b")
 _DETAIL = re.compile(r" (?:at|in|on|with|every|for|from) ")
 _CORRECTS = re.compile(r"\b(actually|correction|sorry|typo|wrong|meant|mistake)\b", re.IGNORECASE)
@@ -58,7 +61,7 @@ def judge(new: Claim, candidates: Sequence[Claim], said: str, meaning: Meaning) 
         outdates, _, repeats = _by_words(old, new, said) if features is None else linear.predict("pair", features)
         if outdates < _SURE_WITH_ATTRIBUTE and _says_nothing_new(old, new, repeats, meaning):
             return Judgement(repeats=old)
-        doubts[old] = outdates
+        doubts[old] = 0 if _may_be_one_place(old, new, meaning) else outdates
     if _DIES.search(new.predicate) and not is_negative(new.predicate):
         return Judgement(outdates=tuple(old for old in candidates if _is_had(old, new.subject)))
     if _NOT_YET.search(new.predicate):
@@ -119,6 +122,14 @@ def _likeliest(candidates: list[Claim], new: Claim, doubts: dict[Claim, float]) 
     return [old for old in best if all(doubts[old] - doubts[other] >= _CLEAR_LEAD for other in best if other != old)]
 
 
+def _may_be_one_place(old: Claim, new: Claim, meaning: Meaning) -> bool:
+    """Whoever lives in Porto lives in Portugal too."""
+    if not _same_attribute(old, new) or _verb(new) != "lives":
+        return False
+    inference = meaning.infer(f"{old.text}.", f"{without_dates(new.text)}.")
+    return inference is not None and inference.contradicts < 0.5
+
+
 def _about_the_same(old: Claim, new: Claim) -> bool:
     return (
         _same_attribute(old, new)
@@ -132,6 +143,12 @@ def _certainty_needed(old: Claim, new: Claim, said: str) -> float:
     disowned = topics(" ".join(_DISOWNS.findall(said)))
     if _same_attribute(old, new) or (disowned and disowned <= content(old.predicate)):
         return _SURE_WITH_ATTRIBUTE
+    if (
+        old.subject == new.subject != USER
+        and _CORRECTS.search(said)
+        and old.predicate[:3] == new.predicate[:3] == "is "
+    ):
+        return _SURE_WITH_ATTRIBUTE
     same_topic = bool(shared(topics(old.predicate), topics(new.predicate))) or (
         old.subject != USER and _verb(old) == _verb(new)
     )
@@ -141,7 +158,8 @@ def _certainty_needed(old: Claim, new: Claim, said: str) -> float:
 
 def _may_outdate(old: Claim, new: Claim, said: str) -> bool:
     """Something more takes nothing away, and what has happened stays so."""
-    adds = adds_more(said) and not is_negative(new.text) and not is_negative(old.text)
+    acquires = _ACQUIRES.match(new.predicate) and "instead" not in said and not _same_attribute(old, new)
+    adds = (adds_more(said) or acquires) and not is_negative(new.text) and not is_negative(old.text)
     happened = is_past(words(old.predicate)[0]) and not is_negative(old.text) if words(old.predicate) else False
     says_less = topics(new.text) <= content(old.text) and is_negative(new.text) == is_negative(old.text)
     return (
@@ -158,6 +176,10 @@ def _has_other_details(old: Claim, new: Claim, said: str) -> bool:
     relation = MANY_AT_ONCE.match(predicate)
     if relation and not attribute_of(old) and topics(predicate[relation.end() :]) <= unmentioned:
         return True  # one allergy among several goes only when it is named
+    if not is_negative(new.text) and not _same_attribute(old, new) and not same_subject(old.subject, new.subject):
+        return bool(unmentioned - {stem(_verb(old))}) and not _is_the_users(
+            old, new
+        )  # news of the truck says nothing of what it sells
     if _same_attribute(old, new):
         return len({word for word in unmentioned - content(" ".join(names(predicate))) if word.isalpha()}) > 2
     return len(unmentioned) > 2 or (

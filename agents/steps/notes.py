@@ -138,7 +138,7 @@ class _Check:
     def _without_guessed_relation(self, note: str) -> str:
         """Told "Zoe turned 6", a model makes her the user's daughter."""
         named = re.match(r"[A-Z][a-z]+(?= (?:is|has|\w+(?:s|ed))\b)", self._turn.said)
-        guess = re.match(r"User's ((?:[a-z-]+ ){1,2}(?=[A-Z])|[a-z]+ )", note)
+        guess = re.match(r"User's (?!name )((?:(?!is )[a-z-]+ ){1,2}(?=[A-Z])|[a-z]+ )", note)
         if (
             not guess
             or is_personal(self._turn.said)

@@ -21,7 +21,7 @@ _AGE = re.compile(r"\d+(?=-year-old)|(?<=aged )\d+")
 
 def revised(old: Claim, new: Claim) -> str | None:
     """None unless each has one value of the same kind, they share a topic, and the old one has more to say."""
-    news = without_dates(new.predicate)
+    news = re.split(r",? (?:instead of|rather than|not) ", without_dates(new.predicate))[0]
     for kind in (_AGE,) if _gives_the_age(old, new) else _KINDS:
         was, now = kind.findall(old.predicate), (_KINDS[-1] if kind is _AGE else kind).findall(news)
         if len(was) != 1 or len(now) != 1 or was[0].lower() == now[0].lower() or is_negative(new.text):
