@@ -1,6 +1,6 @@
 """Trains the classifiers of the `steps` strategy on the examples beside it, and prints cross-validated accuracy.
 
-Run it after changing the examples or the features: python benchmarks/train_classifiers.py
+Run it after changing the examples or the features. It needs the `train` extra.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedGroupKFold, cross_val_score
 
-from ltm.agents.steps import judge, kinds, linear
+from ltm.agents.steps import kinds, linear, pairs
 from ltm.memory_store.language.claims import claims
 from ltm.memory_store.meaning import Vectors
 from ltm.models.encoders import Encoders
@@ -54,14 +54,14 @@ def main() -> None:
 
     examples = read("sentence_kinds.tsv")
     labels, texts = [kinds.Kind._fields.index(kind) for kind, _ in examples], [text for _, text in examples]
-    pairs = read("fact_pairs.tsv")
-    verdicts = [judge.VERDICTS.index(verdict) for verdict, _, _ in pairs]
-    pair_rows = [judge.pair_features(claims(old)[0], claims(new)[0], meaning) for _, old, new in pairs]
+    labelled = read("fact_pairs.tsv")
+    verdicts = [pairs.VERDICTS.index(verdict) for verdict, _, _ in labelled]
+    pair_rows = [pairs.pair_features(claims(old)[0], claims(new)[0], meaning) for _, old, new in labelled]
     jobs: dict[str, tuple[list[Vectors | None], list[int], list[str], int]] = {
         "sentence": ([kinds.english_features(text, meaning) for text in texts], labels, texts, width),
         "sentence by words": ([kinds.word_features(text) for text in texts], labels, texts, 0),
         "sentence in any language": ([kinds.multilingual_features(text, meaning) for text in texts], labels, texts, 0),
-        "pair": (pair_rows, verdicts, [old for _, old, _ in pairs], 2 * width),
+        "pair": (pair_rows, verdicts, [old for _, old, _ in labelled], 2 * width),
     }
     weights = {name: train(name, *job) for name, job in jobs.items()}
     np.savez_compressed(linear.WEIGHTS, allow_pickle=False, **weights)

@@ -196,7 +196,7 @@ def _is_about_another(fact: str, sentence: str) -> bool:
 
 
 def _same_owner(clause: str, fact: str) -> bool:
-    """ "My brother is allergic" does not support "User is allergic"."""
+    """E.g. "My brother is allergic" does not support "User is allergic"."""
     owned = re.search(r"\b(?:my|our) (\w+)", clause, re.IGNORECASE)
     if owned is None or re.search(r"\b(i|we)\b", " ".join(words(clause[: owned.start()]))):
         return True

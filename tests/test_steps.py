@@ -168,3 +168,8 @@ def test_a_wider_place_does_not_replace_a_home(learn):
         learn(["User lives in Berlin"], "I live in Germany now", "User lives in Germany now")[0]
         == "User lives in Berlin"
     )
+
+
+def test_the_death_of_an_unnamed_pet_removes_neither_of_two(learn):
+    dogs = ["User has a dog named Max", "User has a dog named Rex"]
+    assert learn(dogs, "My dog died.", "User's dog died")[:2] == dogs

@@ -4,7 +4,7 @@ A small model restates well and judges badly, so it only restates. Each other st
 
 - `sorting`, by `kinds`: is a sentence news, a request to forget, make-believe, or nothing?
 - `notes`, by `restate`: the model turns news into short third-person notes, which code checks.
-- `judge`: does a note repeat an old claim, outdate it, or stand beside it?
+- `judge`, by `pairs`: does a note repeat an old claim, outdate it, or stand beside it?
 - `forgetting`: which claims does a request to forget mean?
 - `strategy`: runs them in order on a `plan`, and issues the tool calls.
 """

@@ -71,7 +71,7 @@ def claims_meant(
 
 
 def what_stays(claim: Claim, target: str) -> str | None:
-    """ "Is an accountant earning 62,000" without the earnings, if only the end of the claim is meant."""
+    """E.g. "Is an accountant earning 62,000" without the earnings, if only the end of the claim is meant."""
     for tail in reversed(list(_TAIL.finditer(claim.predicate))):
         head, rest = claim.predicate[: tail.start()], claim.predicate[tail.end() :]
         if (
@@ -84,7 +84,7 @@ def what_stays(claim: Claim, target: str) -> str | None:
 
 
 def _about_another(claim: Claim, wanted: frozenset[str]) -> bool:
-    """ "My address" is not the sister's, nor "my shoe size" the son's."""
+    """E.g. "My address" is not the sister's, nor "my shoe size" the son's."""
     owner, _, _ = claim.subject.rpartition("'s ")
     subject = (
         owner if owner not in ("", USER) else claim.subject if (a := attribute_of(claim)) and a.owner != USER else ""
@@ -93,7 +93,7 @@ def _about_another(claim: Claim, wanted: frozenset[str]) -> bool:
 
 
 def _names_a_sibling(claim: Claim, target: str) -> bool:
-    """ "Shoe size" is not "hat size": the same head word with another qualifier."""
+    """E.g. "Shoe size" is not "hat size": the same head word with another qualifier."""
     asked, stated = (re.findall(r"[^\W\d]+", text.lower()) for text in (target, claim.subject))
     if len(asked) < 2 or len(stated) < 2 or content(asked[-1]) != content(stated[-1]):
         return False
@@ -101,7 +101,7 @@ def _names_a_sibling(claim: Claim, target: str) -> bool:
 
 
 def _is_a_kind_of(claim: Claim, target: str, closeness: float, meaning: Meaning) -> float:
-    """ "Takes antidepressants" entails "has medication"."""
+    """E.g. "Takes antidepressants" entails "has medication"."""
     if closeness < 0.15 or not is_english(target):
         return 0
     inference = meaning.infer(f"{claim.text}.", f"User has {re.sub(r'(?i)^my ', '', target)}.")

@@ -9,23 +9,26 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from ltm.agents.steps import linear
+from ltm.agents.steps.pairs import NOT_YET, main_verb, pair_features, same_attribute
 from ltm.agents.steps.revising import revised, states_a_new_value
 from ltm.memory_store.language.attributes import MANY_AT_ONCE, attribute_of
 from ltm.memory_store.language.claims import USER, Claim, identity, same_subject
 from ltm.memory_store.language.cues import adds_more, marks_change
 from ltm.memory_store.language.dates import without_dates
 from ltm.memory_store.language.voice import is_past
-from ltm.memory_store.language.words import FUNCTION_WORDS, content, is_negative, names, shared, stem, topics, words
-from ltm.memory_store.meaning import Meaning, Vectors, similarities
-
-VERDICTS = ("outdates", "coexists", "repeats")
-
-_NOT_YET = re.compile(
-    r"\b(will|would|might|may|if|plans? to|planning|hop(es|ing)|wants? to|thinking|considering|wish(es)?)\b"
+from ltm.memory_store.language.words import (
+    content,
+    is_negative,
+    names,
+    particulars,
+    shared,
+    stem,
+    topics,
+    words,
 )
+from ltm.memory_store.meaning import Meaning
+
 _DISOWNS = re.compile(
     r"(?:(?<=\w),? not|\binstead of|\b(?:switched|changed|upgraded) from) "
     r"(?:my |an? |the )?(?-i:([A-Z\d]\w*|i[A-Z]\w+))",
@@ -63,8 +66,9 @@ def judge(new: Claim, candidates: Sequence[Claim], said: str, meaning: Meaning) 
             return Judgement(repeats=old)
         doubts[old] = 0 if _may_be_one_place(old, new, meaning) else outdates
     if _DIES.search(new.predicate) and not is_negative(new.predicate):
-        return Judgement(outdates=tuple(old for old in candidates if _is_had(old, new.subject)))
-    if _NOT_YET.search(new.predicate):
+        had = tuple(old for old in candidates if _is_had(old, new.subject))
+        return Judgement(outdates=had if len(had) == 1 else ())  # of two dogs, "my dog" names neither
+    if NOT_YET.search(new.predicate):
         return Judgement()
     revisions = {old: text for old in doubts if (text := revised(old, new))}
     for old, revision in revisions.items() if len(revisions) == 1 else ():
@@ -75,39 +79,9 @@ def judge(new: Claim, candidates: Sequence[Claim], said: str, meaning: Meaning) 
             return Judgement(outdates=(old,), revision=revision)
     # One piece of news settles one matter: apart from a one-valued attribute, only the likeliest claim can go.
     open_to_doubt = [old for old in doubts if _about_the_same(old, new) and _may_outdate(old, new, said)]
-    meant = [old for old in open_to_doubt if _same_attribute(old, new)] or _likeliest(open_to_doubt, new, doubts)
+    meant = [old for old in open_to_doubt if same_attribute(old, new)] or _likeliest(open_to_doubt, new, doubts)
     sure = [old for old in meant if doubts[old] >= _certainty_needed(old, new, said)]
     return Judgement(outdates=tuple(old for old in sure if not _has_other_details(old, new, said)))
-
-
-def pair_features(old: Claim, new: Claim, meaning: Meaning) -> Vectors | None:
-    before, after = old.text, without_dates(new.text)
-    forward, backward = meaning.infer(f"{after}.", f"{before}."), meaning.infer(f"{before}.", f"{after}.")
-    closeness = similarities(meaning, after, [before])
-    if forward is None or backward is None or closeness is None:
-        return None
-    was, now = topics(old.predicate), topics(without_dates(new.predicate))
-    common = len(shared(now, was))
-    measures = [
-        *forward[:2],
-        *backward[:2],
-        closeness[0],
-        _same_attribute(old, new),
-        common > 0,
-        common / max(len(was), 1),
-        common / max(len(now), 1),
-        is_negative(before) != is_negative(after),
-        _verb(old) == _verb(new),
-        any(map(str.isdigit, was - now)) and any(map(str.isdigit, now - was)),
-        marks_change(after),
-        bool(adds_more(after) or _NOT_YET.search(after)),
-        is_past(_verb(old)),
-        is_past(_verb(new)) and common > 0,
-    ]
-    only_new, only_old = set(words(after)) - set(words(before)), set(words(before)) - set(words(after))
-    tokens = [f"+{stem(word)}" for word in only_new] + [f"-{stem(word)}" for word in only_old]
-    tokens += [f"={stem(word)}" for word in set(words(before)) & set(words(after))] + [f"{_verb(old)}>{_verb(new)}"]
-    return np.concatenate([linear.hashed(tokens), np.array(measures, np.float32), forward.features, backward.features])
 
 
 def _likeliest(candidates: list[Claim], new: Claim, doubts: dict[Claim, float]) -> list[Claim]:
@@ -124,7 +98,7 @@ def _likeliest(candidates: list[Claim], new: Claim, doubts: dict[Claim, float]) 
 
 def _may_be_one_place(old: Claim, new: Claim, meaning: Meaning) -> bool:
     """Whoever lives in Porto lives in Portugal too."""
-    if not _same_attribute(old, new) or _verb(new) != "lives":
+    if not same_attribute(old, new) or main_verb(new) != "lives":
         return False
     inference = meaning.infer(f"{old.text}.", f"{without_dates(new.text)}.")
     return inference is not None and inference.contradicts < 0.5
@@ -132,7 +106,7 @@ def _may_be_one_place(old: Claim, new: Claim, meaning: Meaning) -> bool:
 
 def _about_the_same(old: Claim, new: Claim) -> bool:
     return (
-        _same_attribute(old, new)
+        same_attribute(old, new)
         or same_subject(old.subject, new.subject)
         or _is_part_of(new.subject, old)
         or _is_the_users(old, new)
@@ -141,7 +115,7 @@ def _about_the_same(old: Claim, new: Claim) -> bool:
 
 def _certainty_needed(old: Claim, new: Claim, said: str) -> float:
     disowned = topics(" ".join(_DISOWNS.findall(said)))
-    if _same_attribute(old, new) or (disowned and disowned <= content(old.predicate)):
+    if same_attribute(old, new) or (disowned and disowned <= content(old.predicate)):
         return _SURE_WITH_ATTRIBUTE
     if (
         old.subject == new.subject != USER
@@ -150,7 +124,7 @@ def _certainty_needed(old: Claim, new: Claim, said: str) -> float:
     ):
         return _SURE_WITH_ATTRIBUTE
     same_topic = bool(shared(topics(old.predicate), topics(new.predicate))) or (
-        old.subject != USER and _verb(old) == _verb(new)
+        old.subject != USER and main_verb(old) == main_verb(new)
     )
     has_changed = marks_change(said) or is_negative(old.text) != is_negative(new.text) or _is_an_event(new)
     return (math.inf, _SURE_WITH_ONE_GROUND, _SURE_WITH_TWO_GROUNDS)[same_topic + has_changed]
@@ -158,14 +132,14 @@ def _certainty_needed(old: Claim, new: Claim, said: str) -> float:
 
 def _may_outdate(old: Claim, new: Claim, said: str) -> bool:
     """Something more takes nothing away, and what has happened stays so."""
-    acquires = _ACQUIRES.match(new.predicate) and "instead" not in said and not _same_attribute(old, new)
+    acquires = _ACQUIRES.match(new.predicate) and "instead" not in said and not same_attribute(old, new)
     adds = (adds_more(said) or acquires) and not is_negative(new.text) and not is_negative(old.text)
     happened = is_past(words(old.predicate)[0]) and not is_negative(old.text) if words(old.predicate) else False
     says_less = topics(new.text) <= content(old.text) and is_negative(new.text) == is_negative(old.text)
     return (
         not adds
-        and not (says_less and not is_past(_verb(new)))
-        and (not happened or _same_attribute(old, new) or bool(_CORRECTS.search(said)))
+        and not (says_less and not is_past(main_verb(new)))
+        and (not happened or same_attribute(old, new) or bool(_CORRECTS.search(said)))
     )
 
 
@@ -176,11 +150,10 @@ def _has_other_details(old: Claim, new: Claim, said: str) -> bool:
     relation = MANY_AT_ONCE.match(predicate)
     if relation and not attribute_of(old) and topics(predicate[relation.end() :]) <= unmentioned:
         return True  # one allergy among several goes only when it is named
-    if not is_negative(new.text) and not _same_attribute(old, new) and not same_subject(old.subject, new.subject):
-        return bool(unmentioned - {stem(_verb(old))}) and not _is_the_users(
-            old, new
-        )  # news of the truck says nothing of what it sells
-    if _same_attribute(old, new):
+    if not is_negative(new.text) and not same_attribute(old, new) and not same_subject(old.subject, new.subject):
+        # News of a food truck's hours says nothing of what it sells.
+        return bool(unmentioned - {stem(main_verb(old))}) and not _is_the_users(old, new)
+    if same_attribute(old, new):
         return len({word for word in unmentioned - content(" ".join(names(predicate))) if word.isalpha()}) > 2
     return len(unmentioned) > 2 or (
         len(_DETAIL.findall(predicate)) > 1 and len(unmentioned) > 1 and not is_negative(new.text)
@@ -188,7 +161,7 @@ def _has_other_details(old: Claim, new: Claim, said: str) -> bool:
 
 
 def _is_the_users(old: Claim, new: Claim) -> bool:
-    """ "User's phone is an iPhone" is about the user, as "User sold the iPhone" is."""
+    """E.g. "User's phone is an iPhone" is about the user, as "User sold the iPhone" is."""
     attribute = attribute_of(old)
     return attribute is not None and attribute.owner == USER == new.subject and attribute.name != "partner"
 
@@ -206,8 +179,7 @@ def _is_part_of(subject: str, old: Claim) -> bool:
 
 
 def _says_nothing_new(old: Claim, new: Claim, odds: float, meaning: Meaning) -> bool:
-    particulars = content(" ".join(names(new.text))) | frozenset(filter(str.isdigit, content(new.text)))
-    if not particulars <= content(old.text) or not _may_be_the_same(old, new):
+    if not particulars(new.text) <= content(old.text) or not _may_be_the_same(old, new):
         return False
     inference = meaning.infer(f"{old.text}.", f"{new.text}.")
     follows = inference.entails if inference else odds
@@ -230,7 +202,7 @@ def _may_be_the_same(old: Claim, new: Claim) -> bool:
 
 
 def _names_someone(other: Claim) -> bool:
-    """ "User's wife is called Ana" and "User is married to Ana" differ in subject and share the name."""
+    """E.g. "User's wife is called Ana" and "User is married to Ana" differ in subject and share the name."""
     return other.subject == USER and bool(names(other.predicate))
 
 
@@ -239,13 +211,8 @@ def _by_words(old: Claim, new: Claim, said: str) -> list[float]:
     same_words = content(new.text) == content(old.text)
     if same_words and is_negative(new.text) == is_negative(old.text):
         return [0, 0, 1]
-    new_value = _same_attribute(old, new) and not shared(topics(old.predicate), topics(new.predicate))
-    return [1, 0, 0] if same_words or (new_value and (marks_change(said) or is_past(_verb(new)))) else [0, 1, 0]
-
-
-def _same_attribute(old: Claim, new: Claim) -> bool:
-    was, now = attribute_of(old), attribute_of(new)
-    return bool(was and now and was.name == now.name and same_subject(was.owner, now.owner))
+    new_value = same_attribute(old, new) and not shared(topics(old.predicate), topics(new.predicate))
+    return [1, 0, 0] if same_words or (new_value and (marks_change(said) or is_past(main_verb(new)))) else [0, 1, 0]
 
 
 def _is_had(old: Claim, being: str) -> bool:
@@ -255,9 +222,4 @@ def _is_had(old: Claim, being: str) -> bool:
 
 
 def _is_an_event(claim: Claim) -> bool:
-    return is_past(_verb(claim)) or bool(re.match(r"has \w+(wn|ken|ven)\b", claim.predicate))
-
-
-def _verb(claim: Claim) -> str:
-    tokens = words(claim.predicate)
-    return next((word for word in tokens[:3] if word not in FUNCTION_WORDS), tokens[0] if tokens else "")
+    return is_past(main_verb(claim)) or bool(re.match(r"has \w+(wn|ken|ven)\b", claim.predicate))

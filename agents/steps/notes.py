@@ -13,7 +13,7 @@ from ltm.memory_store.evidence import Evidence
 from ltm.memory_store.language.claims import claims, identity, subject_and_predicate
 from ltm.memory_store.language.dates import anchor_dates, relative_dates
 from ltm.memory_store.language.voice import clauses, is_past, is_personal, is_question, third_person
-from ltm.memory_store.language.words import content, is_english, names, shared, topics, words
+from ltm.memory_store.language.words import content, is_english, names, particulars, shared, topics, words
 from ltm.memory_store.meaning import Meaning, similarities
 from ltm.memory_store.turn import Line, Turn
 
@@ -150,15 +150,14 @@ class _Check:
 
 
 def _is_covered(clause: str, notes: list[str]) -> bool:
-    particulars = content(" ".join(names(clause))) | frozenset(filter(str.isdigit, content(clause)))
-    particulars -= content(" ".join(relative_dates(clause)))
+    exact = particulars(clause) - content(" ".join(relative_dates(clause)))
     said = topics(clause)
     # "My friend Ivo" must keep his name in the note that is about him, and not only in another.
     for name in re.findall(r"\b(?i:my|our) (?:(?!(?:to|in|at|is|from|for|on) )[a-z-]+ ){1,2}([A-Z]\w+)", clause):
         if not any(re.search(rf"^(User's .*)?{name}|(named|called) {name}", note) for note in notes):
             return False
     written = content(" ".join(notes))
-    return bool(notes) and shared(particulars, written) == particulars and 3 * len(shared(said, written)) >= len(said)
+    return bool(notes) and shared(exact, written) == exact and 3 * len(shared(said, written)) >= len(said)
 
 
 def _without_closing_question(said: str) -> str:

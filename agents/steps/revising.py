@@ -34,7 +34,7 @@ def revised(old: Claim, new: Claim) -> str | None:
 
 
 def states_a_new_value(old: Claim, new: Claim, said: str) -> bool:
-    """ "My doctor raised my dose to 20 mg" is about the user's dose, whoever the sentence's subject is."""
+    """E.g. "My doctor raised my dose to 20 mg" is about the user's dose, whoever the sentence's subject is."""
     moves = re.search(rf"\bto \W?(?:{'|'.join(kind.pattern for kind in _KINDS)})", said, re.IGNORECASE)
     is_anothers = re.search(r"\b(his|her|their|my \w+['’]s)\b", said, re.IGNORECASE)
     is_the_users = old.subject == USER or (bool(content(old.subject)) and content(old.subject) <= content(said))

@@ -138,6 +138,11 @@ def names(text: str) -> list[str]:
     return [name for name in found if name.casefold() not in FUNCTION_WORDS]
 
 
+def particulars(text: str) -> frozenset[str]:
+    """Names and numbers, which no paraphrase may change."""
+    return content(" ".join(names(text))) | frozenset(filter(str.isdigit, content(text)))
+
+
 _DENIALS = frozenset("no not never nicht kein keine keinen pas jamais nunca não non niet geen nie не нет".split())
 _AGAINST = re.compile(
     r"\b(no|not|never|nothing|neither|dislikes?|hates?|loathes?|detests?|despises?|avoids?|quits?|stopped|former(ly)?"
