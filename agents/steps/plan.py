@@ -57,8 +57,8 @@ class Plan:
         for new in new_claims:
             found = judge(new, self._nearest(new), note.said, self._meaning)
             if found != Judgement():
-                verb, old = ("repeats", [found.repeats]) if found.repeats else ("outdates", list(found.outdates))
-                self._trace(f"{new.text!r} {verb} {[claim.text for claim in old]}")
+                verb, matched = ("repeats", [found.repeats]) if found.repeats else ("outdates", list(found.outdates))
+                self._trace(f"{new.text!r} {verb} {[claim.text for claim in matched]}")
             repeated += [found.repeats] if found.repeats else []
             self.drop(found.outdates, note.said)
             for old in found.outdates:
