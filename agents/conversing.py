@@ -1,7 +1,7 @@
 """The ConversingAgent: it talks with the user, and reaches memory only through its two intents."""
 
+import asyncio
 import json
-import re
 from collections.abc import AsyncGenerator, Callable, Sequence
 from datetime import datetime
 from typing import Annotated
@@ -20,16 +20,16 @@ from autogen_core.models import (
 from autogen_core.tools import FunctionTool
 
 from ltm.agents.context import Context, Exchange
-from ltm.agents.framing import Framing, SmallModelFraming
+from ltm.agents.framing import Framing, Recalled, SmallModelFraming
 from ltm.agents.model_use import ContextOverflowError, Hints, ToolsUnsupportedError, in_background
 from ltm.agents.proxy import Calls, Results, run_calls
 from ltm.agents.team import MemoryTeam, describe
-from ltm.memory_store import limits, recall
-from ltm.memory_store.errors import LtmError, ModelError
-from ltm.memory_store.language.cues import asks_to_keep
-from ltm.memory_store.language.voice import is_personal
-from ltm.memory_store.language.words import content, is_english
-from ltm.memory_store.records import Fact, Outcome, with_offset
+from ltm.agents.transcript import Transcript
+from ltm.memory_store import limits
+from ltm.memory_store.budget import all_fit, within_budget
+from ltm.memory_store.errors import LtmError, ModelError, StoreError
+from ltm.memory_store.language.cues import may_hold_news
+from ltm.memory_store.records import Fact, Message, Outcome, with_offset
 
 MODEL_CALLS = 5
 NO_ANSWER = "I could not come up with an answer. Please try again, or put it another way."
@@ -39,17 +39,18 @@ _OVERFLOW_RETRIES = 4
 
 
 class ConversingAgent(BaseChatAgent):
-    def __init__(self, team: MemoryTeam, *, calls_tools: bool) -> None:
+    def __init__(self, team: MemoryTeam, transcript: Transcript, *, calls_tools: bool) -> None:
         """Without `calls_tools`, code issues the intents that a capable model would."""
         super().__init__("ConversingAgent", "Talks with the user and remembers what they say.")
-        self._team, self._calls_tools = team, calls_tools
+        self._team, self._transcript, self._calls_tools = team, transcript, calls_tools
         self.clock: Callable[[], datetime] = with_offset
         self._tools = [
             FunctionTool(self.write_to_memory_intent, "Save, correct or forget facts about the user."),
-            FunctionTool(self.read_from_memory_intent, "Look up what is remembered about the user."),
+            FunctionTool(self.read_from_memory_intent, "Search facts about the user, and earlier conversations."),
         ]
         self._context: Context | None = None
-        self._said = ""
+        self._said, self._said_at = "", self.clock()
+        self._looked_up = Recalled()
         self._writes = 0
         self._outcome = Outcome()
         self._failure: LtmError | None = None
@@ -72,6 +73,25 @@ class ConversingAgent(BaseChatAgent):
 
     async def on_reset(self, cancellation_token: CancellationToken) -> None:
         self._context = None
+        self._transcript.start_anew()
+
+    @property
+    def session(self) -> str:
+        """The id under which this conversation is kept."""
+        return self._transcript.session
+
+    def recalled(self) -> dict[str, Recalled]:
+        """What the model had from memory for its last reply, by how it came there."""
+        if self._context is None or not self._context.exchanges:
+            return {}
+        *earlier, last = (exchange.recalled for exchange in self._context.exchanges)
+        carried = Recalled([f for each in earlier for f in each.facts], [m for each in earlier for m in each.messages])
+        return {
+            "opening": Recalled(self._context.opening),
+            "earlier": carried,
+            "message": last,
+            "asked": self._looked_up,
+        }
 
     @property
     def last_reply(self) -> str:
@@ -93,6 +113,7 @@ class ConversingAgent(BaseChatAgent):
         """Stream the answer. Call `remember` afterwards, also if the answer was cancelled."""
         said = limits.checked_text(said, "The message", limits.MESSAGE_CHARS)
         self._said, self._writes, self._outcome, self._failure = said, 0, Outcome(), None
+        self._said_at, self._looked_up = self.clock(), Recalled()
         context = await self._current_context()
         exchange = Exchange(said)
         context.exchanges.append(exchange)
@@ -128,7 +149,9 @@ class ConversingAgent(BaseChatAgent):
 
     async def remember(self) -> Outcome:
         """What the last message did to memory. The manager hears of it even if the model never called the intent."""
-        if not self._writes and self._said and _may_hold_news(self._said):
+        if self._said:
+            await self._keep_exchange()
+        if not self._writes and self._said and may_hold_news(self._said):
             self._team.trace(self.name, "write_to_memory_intent, with the user's message")
             await self.write_to_memory_intent([])
         outcome, failure = self._outcome, self._failure
@@ -158,31 +181,50 @@ class ConversingAgent(BaseChatAgent):
         return json.dumps({"status": status, "changes": changes, "notes": outcome.notes}, ensure_ascii=False)
 
     async def read_from_memory_intent(self, hint: Annotated[str, "What to look for; empty for everything"] = "") -> str:
-        def look_up() -> list[Fact]:
-            facts = self._team.store.facts()
-            found = recall.related(facts, hint, self._team.meaning) if hint.strip() else facts[::-1]
-            return recall.within_budget(found, self._memory_budget())
+        def look_up() -> Recalled:
+            if hint.strip():
+                return self._framing().look_up(hint[: limits.MESSAGE_CHARS], self._memory_budget())
+            facts = {fact.id: fact for fact in self._team.recall.standing() + self._team.store.facts()[::-1]}
+            return Recalled(within_budget(facts.values(), self._memory_budget()))
 
-        facts = await in_background(look_up)
-        return self._framing().block(facts) if facts else "Nothing is remembered about that."
+        found = await in_background(look_up)
+        self._looked_up = Recalled(self._looked_up.facts + found.facts, self._looked_up.messages + found.messages)
+        return self._framing().block(found) if found else "Nothing is remembered about that."
+
+    async def _keep_exchange(self) -> None:
+        shown = [*(self._context.seen().facts if self._context else ()), *(fact.text for fact in self._looked_up.facts)]
+        reply = self.last_reply if self._context and self._context.exchanges and self.last_reply != NO_ANSWER else ""
+        try:
+            await asyncio.to_thread(self._transcript.keep, self._said, reply, self._said_at, shown)
+        except StoreError as error:
+            self._outcome += Outcome(notes=(f"This exchange was not kept. {error}",))
 
     async def _current_context(self) -> Context:
-        facts = await in_background(self._team.store.facts)
-        if self._context is None:
-            self._context = Context(facts, self._memory_budget())
-            self._team.trace(
-                self.name, f"read_from_memory_intent: opens with {len(self._context.shown())} of {len(facts)} facts"
-            )
-        self._context.keep_only(facts)
+        """It opens with all of memory if that fits, and otherwise with the standing facts."""
+
+        def current() -> Context:
+            facts, recall, budget = self._team.store.facts(), self._team.recall, self._memory_budget()
+            retired = recall.retired()
+
+            def is_current(message: Message) -> bool:
+                return retired.verdict(message) == "current" and self._team.store.conversations.has(message)
+
+            if self._context is None:
+                opening: list[Fact] = facts if all_fit(facts, budget) else within_budget(recall.standing(), budget)
+                self._team.trace(self.name, f"read_from_memory_intent: opens with {len(opening)} of {len(facts)} facts")
+                return Context(opening, self._transcript.earlier(retired))
+            self._context.keep_only(facts, is_current)
+            return self._context
+
+        self._context = await in_background(current)
         return self._context
 
     def _recall_for(self, exchange: Exchange, context: Context) -> None:
-        talked_of = " ".join(earlier.said for earlier in context.exchanges[:-1])
         exchange.recalled, exchange.purpose = self._framing().choose(
-            exchange.said, self._team.store.facts(), context.shown(), talked_of, self._memory_budget()
+            exchange.said, self._team.store.facts(), context.seen(), self._memory_budget()
         )
-        if exchange.recalled:
-            self._team.trace(self.name, f"read_from_memory_intent: {[fact.text for fact in exchange.recalled]}")
+        if found := [*(f.text for f in exchange.recalled.facts), *(hit.passage for hit in exchange.recalled.messages)]:
+            self._team.trace(self.name, f"read_from_memory_intent: {found}")
 
     async def _ask_model(
         self, context: Context, tool_messages: list[LLMMessage], *, may_call: bool
@@ -207,10 +249,11 @@ class ConversingAgent(BaseChatAgent):
 
     def _messages(self, context: Context, reserved: int = 0) -> list[LLMMessage]:
         budget = self._team.client.remaining_tokens([]) - self._reply_tokens() - reserved
-        return context.messages(self._framing(), self.clock().date(), budget)
+        return context.messages(self._framing(), budget)
 
     def _framing(self) -> Framing:
-        return (Framing if self._calls_tools else SmallModelFraming)(self._team.prompts, self._team.meaning)
+        kind = Framing if self._calls_tools else SmallModelFraming
+        return kind(self._team.prompts, self._team.recall, self.clock().date())
 
     def _hints(self, *, warm_up: bool = False) -> Hints:
         return Hints("conversing", (SystemMessage(content=self._framing().instructions),), warm_up=warm_up)
@@ -220,11 +263,3 @@ class ConversingAgent(BaseChatAgent):
 
     def _memory_budget(self) -> int:
         return min(2_000, self._team.client.remaining_tokens([]) // 7)
-
-
-def _may_hold_news(said: str) -> bool:
-    """False only where that is plain, since a needless look costs a model call and a missed one costs a fact."""
-    if not is_english(said) or asks_to_keep(said):
-        return True
-    one_question = re.fullmatch(r"(what|who|where|when|why|how|which)\b[^.,!?\n]*\??", said, re.IGNORECASE)
-    return bool(content(said) or re.match(r"y", said, re.IGNORECASE)) and not (one_question and not is_personal(said))

@@ -1,93 +1,171 @@
-"""Which facts go beside a message, and in what words: one way for models that call tools, and one for small models."""
+"""What goes beside a message, and in what words: one way for models that call tools, and one for small models."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from itertools import groupby
 from typing import Literal
 
 from autogen_core.models import AssistantMessage, LLMMessage, UserMessage
 
-from ltm.memory_store import recall
+from ltm.memory_store.budget import all_fit, estimate_tokens, within_budget
 from ltm.memory_store.language.voice import clauses, is_personal, is_question, own_sentences
 from ltm.memory_store.language.words import content, expand_contractions, is_english, shared, topics
-from ltm.memory_store.meaning import Meaning
-from ltm.memory_store.records import Fact
+from ltm.memory_store.recall import Recall
+from ltm.memory_store.records import ASSISTANT, Fact, MessageHit
+from ltm.memory_store.search.query import parse
 from ltm.prompts import Prompts, as_data
 
 Purpose = Literal["statement", "request", "recall", "unknown"]
 
-_FACTS_BESIDE_A_MESSAGE = 4
-_CLOSE_ENOUGH_FOR_TRIVIA = 0.4
+_QUOTE_OVERHEAD = 16
 _ASKS_ABOUT_THE_USER = re.compile(
-    r"\b((what|who|where|when|which|how \w+)( \w+){0,2} (am i|(is|are|was) (my|our))"
+    r"\b((what|who|where|when|which|how \w+)( \w+){0,2} (am i|did (i|we|you)|(is|are|was) (my|our))"
     r"|(what|where|when|who|which \w+) do i "
-    r"(\w+ ){0,2}\w+\W*$|you (remember|know about|recall)|(have|did) i (tell|told|say|said|mention))",
+    r"(\w+ ){0,2}\w+\W*$|you (remember|know about|recall)|remind me|(have|did) i (tell|told|say|said|mention)"
+    r"|\bi (mentioned|told you)|you (suggested|recommended|mentioned|said|told))",
     re.IGNORECASE,
 )
 _ASKS_FOR_HELP = re.compile(
-    r"\b(help|need|suggest|recommend|advice|ideas?|tips?|(give|tell|show|find|write|plan) me)\b", re.IGNORECASE
+    r"\b(help|need|suggest|recommend|advice|ideas?|tips?|(give|tell|show|find|write|plan|remind) me)\b", re.IGNORECASE
 )
+
+
+@dataclass
+class Recalled:
+    facts: list[Fact] = field(default_factory=list)
+    messages: list[MessageHit] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.facts or self.messages)
+
+    def within(self, budget: int) -> "Recalled":
+        """Facts come first, but leave a third of the room to messages if there are any."""
+        facts = within_budget(self.facts, budget * 2 // 3 if self.messages else budget)
+        room, messages = budget - sum(estimate_tokens(fact.text) + 2 for fact in facts), []
+        for hit in self.messages:
+            if (cost := estimate_tokens(hit.passage) + _QUOTE_OVERHEAD) <= room:
+                messages.append(hit)
+                room -= cost
+        return Recalled(facts, messages)
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What the model has before it already."""
+
+    facts: set[str]
+    messages: set[str]
+    talked_of: str
 
 
 class Framing:
     """For a model that can look things up by itself."""
 
     system_prompt, memory_prompt = "conversing", "memory_block"
+    most_facts, most_messages = 10, 4
 
-    def __init__(self, prompts: Prompts, meaning: Meaning) -> None:
-        self._prompts, self._meaning = prompts, meaning
+    def __init__(self, prompts: Prompts, recall: Recall, today: date) -> None:
+        self._prompts, self._recall, self.today = prompts, recall, today
         self.instructions = prompts(self.system_prompt)
 
     def first_messages(self) -> list[LLMMessage]:
         return []
 
-    def block(self, facts: Sequence[Fact]) -> str:
-        return self._prompts(self.memory_prompt, facts="\n".join(f"- {as_data(fact.text)}" for fact in facts))
+    def block(self, recalled: Recalled) -> str:
+        lines = []
+        for day, facts in groupby(sorted(recalled.facts, key=_day), _day):
+            lines += [f"Noted on {day}:", *(f"- {as_data(fact.text)}" for fact in facts)]
+        lines += ["From earlier conversations:"] if recalled.messages else []
+        lines += [f"- {_quoted(hit)}" for hit in sorted(recalled.messages, key=lambda hit: hit.at)]
+        return self._prompts(self.memory_prompt, facts="\n".join(lines))
 
-    def message(self, said: str, facts: Sequence[Fact], purpose: Purpose) -> str:
-        return f"{self.block(facts)}\n\n{said}" if facts else said
+    def message(self, said: str, recalled: Recalled, purpose: Purpose) -> str:
+        return f"{self.block(recalled)}\n\n{said}" if recalled else said
 
-    def choose(
-        self, said: str, facts: list[Fact], shown: set[str], talked_of: str, budget: int
-    ) -> tuple[list[Fact], Purpose]:
+    def choose(self, said: str, facts: list[Fact], seen: Seen, budget: int) -> tuple[Recalled, Purpose]:
         """While memory is small, what the model has not seen; after that, the part of it that bears on the message."""
-        all_fits = len(recall.within_budget(facts, budget)) == len(facts)
-        candidates = facts if all_fits else recall.related(facts, said, self._meaning)
-        return recall.within_budget((fact for fact in candidates if fact.text not in shown), budget), "statement"
+        if not all_fit(facts, budget):
+            facts = [*self._standing(budget), *self._recall.facts(said, self.most_facts, self.today)]
+        unseen = list({fact.id: fact for fact in facts if fact.text not in seen.facts}.values())
+        return Recalled(unseen, self._past_messages(said, facts, seen)).within(budget), "statement"
+
+    def look_up(self, hint: str, budget: int) -> Recalled:
+        """Asked for by the model, so corrected messages come too, marked as such."""
+        facts = self._recall.facts(hint, 2 * self.most_facts, self.today)
+        return Recalled([*facts], self._recall.messages(hint, 2 * self.most_messages, self.today)).within(budget)
+
+    def _standing(self, budget: int) -> list[Fact]:
+        return within_budget(self._recall.standing(), budget)
+
+    def _past_messages(self, said: str, facts: Sequence[Fact], seen: Seen, speaker: str = "") -> list[MessageHit]:
+        known = content(said).union(*(content(fact.text) for fact in facts))
+
+        def is_wanted(hit: MessageHit) -> bool:
+            # An earlier asking of the same question matches best, and tells nothing.
+            adds_something = hit.text not in seen.messages and topics(hit.passage) - known
+            return bool(adds_something) and not hit.outdated and (hit.speaker != ASSISTANT or speaker != "user")
+
+        return self._recall.messages(said, self.most_messages, self.today, is_wanted)
 
 
 class SmallModelFraming(Framing):
-    """A small model copies tags, overlooks a fact that is far from the question, and guesses unless told not to."""
+    """A small model copies tags, overlooks a fact that is far from the question, and guesses unless told not to.
+
+    It also reads slowly, and a date is ten of its tokens.
+    """
 
     system_prompt, memory_prompt = "small_system", "small_memory"
+    most_facts, most_messages = 4, 2
 
     def first_messages(self) -> list[LLMMessage]:
         # Without a greeting behind it, it takes a short first message for the start of a story.
         greeting = AssistantMessage(content=self._prompts("small_greeting"), source="ConversingAgent")
         return [UserMessage(content="Hi", source="user"), greeting]
 
-    def message(self, said: str, facts: Sequence[Fact], purpose: Purpose) -> str:
-        if not facts and purpose != "unknown":
-            return said
-        notes = " ".join(f"{as_data(fact.text).rstrip('.')}." for fact in facts)
-        return self._prompts(f"small_{purpose}", said=said, notes=notes)
+    def block(self, recalled: Recalled) -> str:
+        return self._prompts(self.memory_prompt, facts="\n".join(f"- {as_data(fact.text)}" for fact in recalled.facts))
 
-    def choose(
-        self, said: str, facts: list[Fact], shown: set[str], talked_of: str, budget: int
-    ) -> tuple[list[Fact], Purpose]:
+    def message(self, said: str, recalled: Recalled, purpose: Purpose) -> str:
+        if not recalled and purpose != "unknown":
+            return said
+        notes = [
+            f"{as_data(fact.text).rstrip('.')}{'' if _day(fact) == self.today else f' (noted {_day(fact)})'}."
+            for fact in recalled.facts
+        ]
+        return self._prompts(f"small_{purpose}", said=said, notes=" ".join([*notes, *map(_quoted, recalled.messages)]))
+
+    def choose(self, said: str, facts: list[Fact], seen: Seen, budget: int) -> tuple[Recalled, Purpose]:
         parts = [part for sentence in own_sentences(said) for part in clauses(sentence)]
         asks = any(map(is_question, [said, *parts]))
         if is_personal(said) and not asks and not _ASKS_FOR_HELP.search(said):
-            return [], "statement"
+            return Recalled(), "statement"
         is_recall = is_english(said) and bool(_ASKS_ABOUT_THE_USER.search(expand_contractions(said)))
-        is_trivia = (
-            asks and not is_recall and is_english(said) and not is_personal(said) and not _ASKS_FOR_HELP.search(said)
-        )
-        related = recall.related(facts, said, self._meaning, _CLOSE_ENOUGH_FOR_TRIVIA if is_trivia else recall.RELEVANT)
+        related: list[Fact] = [*self._recall.facts(said, self.most_facts, self.today)]
+        query = parse(said, self.today)
         asked_about = topics(said) - content("know remember")
         is_found = any(shared(asked_about, content(fact.text)) for fact in related)
-        if is_recall and not is_found and (len(facts) <= _FACTS_BESIDE_A_MESSAGE or not asked_about):
-            related += [fact for fact in facts[::-1] if fact not in related]  # "who am I?" is about all of it
-        chosen = recall.within_budget(related[:_FACTS_BESIDE_A_MESSAGE], budget // 2)
-        if chosen or not is_recall:
-            return chosen, "recall" if is_recall else "request"
-        return [], "statement" if shared(topics(said), content(talked_of)) else "unknown"
+        messages = []
+        if is_recall or (asks and query.kind == "personal" and not related) or not query.is_english:
+            # Its own earlier replies are often wrong, so it gets them only when they are asked about.
+            speaker = ASSISTANT if query.speakers == [ASSISTANT] else "user"
+            messages = self._past_messages(said, related, seen, speaker)
+        # "Who am I?" is about all of memory.
+        if is_recall and not is_found and not messages and (len(facts) <= self.most_facts or not asked_about):
+            related += facts[: -self.most_facts - 1 : -1]
+        missing = [] if all_fit(facts, budget) else [f for f in self._standing(budget) if f.text not in seen.facts]
+        chosen = list({fact.id: fact for fact in related + missing}.values())[: self.most_facts + len(missing)]
+        recalled = Recalled(chosen, messages).within(budget if messages else budget // 2)
+        if recalled or not is_recall:
+            return recalled, "recall" if is_recall else "request"
+        return recalled, "statement" if shared(topics(said), content(seen.talked_of)) else "unknown"
+
+
+def _day(fact: Fact) -> date:
+    return fact.learned_at.date()
+
+
+def _quoted(hit: MessageHit) -> str:
+    who = f"the {hit.speaker}" if hit.speaker in ("user", ASSISTANT) else as_data(hit.speaker)
+    return f'On {hit.at.date()} {who} said{" (no longer true)" if hit.outdated else ""}: "{as_data(hit.passage)}"'

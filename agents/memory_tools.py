@@ -2,16 +2,18 @@
 
 import asyncio
 import json
+from collections.abc import Sequence
 from typing import Annotated
 
 from autogen_core.tools import FunctionTool
 from pydantic import BaseModel
 
 from ltm.agents.model_use import in_background, shortened
-from ltm.memory_store import guard, pipe_format, recall
+from ltm.memory_store import guard, pipe_format
 from ltm.memory_store.language.secrets import mask_secrets
 from ltm.memory_store.meaning import Meaning
-from ltm.memory_store.records import Outcome
+from ltm.memory_store.recall import Recall
+from ltm.memory_store.records import Outcome, Proposal
 from ltm.memory_store.store import Store
 from ltm.memory_store.turn import Turn
 
@@ -25,7 +27,9 @@ class RemovedFact(BaseModel):
 
 
 class MemoryTools:
-    def __init__(self, store: Store, meaning: Meaning, turn: Turn, budget: int, removed_before: int) -> None:
+    def __init__(
+        self, store: Store, recall: Recall, meaning: Meaning, turn: Turn, budget: int, removed_before: int
+    ) -> None:
         """`removed_before` counts the facts that earlier exchanges of this turn removed."""
         self._removed_before = removed_before
         self.outcome = Outcome()
@@ -36,6 +40,7 @@ class MemoryTools:
             FunctionTool(self.rewrite_memory, "Replace what you read. A fact goes only if `removed` names it."),
         ]
         self._store, self._meaning, self._turn, self._budget = store, meaning, turn, budget
+        self._recall = recall
         self._read: list[str] | None = None
 
     async def read_from_memory(self) -> str:
@@ -51,6 +56,8 @@ class MemoryTools:
     ) -> str:
         removals = [guard.Removal(item.fact, item.quote) for item in removed]
         verdict = await in_background(lambda: self._review(memory, removals))
+        if self._turn.is_backdated:
+            verdict.proposals[:] = self._not_overtaken(verdict.proposals)
         removing = tuple(proposal for proposal in verdict.proposals if proposal.before)
         removed_so_far = self._removed_before + len(self.outcome.held) + sum(bool(e.before) for e in self.outcome.edits)
         held = removing if removed_so_far + len(removing) > guard.REMOVALS_WITHOUT_ASKING else ()
@@ -77,6 +84,13 @@ class MemoryTools:
         unchanged = [] if self.outcome.edits or self.outcome.held else self._read or []
         return Outcome(known=tuple(await in_background(lambda: guard.repeated(unchanged, self._turn, self._meaning))))
 
+    def _not_overtaken(self, proposals: Sequence[Proposal]) -> list[Proposal]:
+        """Where an old message and a newer fact disagree, it is the message that is outdated."""
+        newer = {fact.text for fact in self._store.facts() if fact.learned_at > self._turn.at}
+        if any(proposal.before in newer and not proposal.after for proposal in proposals):
+            return []  # which addition was to take its place cannot be told
+        return [proposal for proposal in proposals if proposal.before not in newer]
+
     def _review(self, memory: str, removals: list[guard.Removal]) -> guard.Verdict:
         read = self._working_set() if self._read is None else self._read
         # A later rewrite in the same exchange may still carry what an earlier one settled.
@@ -88,4 +102,4 @@ class MemoryTools:
 
     def _working_set(self) -> list[str]:
         about = " ".join([self._turn.said, *(line.text for line in self._turn.earlier if line.speaker == "user")][:2])
-        return [fact.text for fact in recall.working_set(self._store.facts(), about, self._meaning, self._budget)]
+        return [fact.text for fact in self._recall.working_set(about, self._budget, self._turn.at.date())]

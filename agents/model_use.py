@@ -9,8 +9,8 @@ from typing import Literal, TypeVar
 
 from autogen_core.models import LLMMessage
 
+from ltm.memory_store.budget import estimate_tokens
 from ltm.memory_store.errors import ModelError
-from ltm.memory_store.recall import estimate_tokens
 
 T = TypeVar("T")
 

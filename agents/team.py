@@ -20,6 +20,7 @@ from ltm.memory_store.language.cues import asks_to_keep
 from ltm.memory_store.language.secrets import MASK, mask_secrets, mask_unless_asked
 from ltm.memory_store.language.voice import own_sentences
 from ltm.memory_store.meaning import Meaning
+from ltm.memory_store.recall import Recall
 from ltm.memory_store.records import Outcome
 from ltm.memory_store.store import Store
 from ltm.memory_store.turn import Line, Turn
@@ -39,6 +40,7 @@ Trace = Callable[[str, str], None]
 class MemoryTeam:
     client: ChatCompletionClient
     store: Store
+    recall: Recall
     meaning: Meaning
     prompts: Prompts
     strategy: str
@@ -46,11 +48,18 @@ class MemoryTeam:
     _turns_without_tools: int = 0
 
     async def learn(
-        self, said: str, at: datetime, earlier: Sequence[Line] = (), notes: Sequence[str] = (), removed_before: int = 0
+        self,
+        said: str,
+        at: datetime,
+        earlier: Sequence[Line] = (),
+        notes: Sequence[str] = (),
+        removed_before: int = 0,
+        *,
+        is_backdated: bool = False,
     ) -> Outcome:
         self.store.folder.require_writable()
         masked = mask_unless_asked(said)
-        turn = Turn(masked, at, tuple(Line(line.speaker, mask_secrets(line.text)) for line in earlier))
+        turn = Turn(masked, at, tuple(Line(line.speaker, mask_secrets(line.text)) for line in earlier), is_backdated)
         was_asked = any(map(asks_to_keep, own_sentences(masked)))
         reasons: list[str] = []
         # Notes may hold the secret in a form that no pattern knows.
@@ -68,7 +77,7 @@ class MemoryTeam:
         if self.strategy != "rewrite" or self._turns_without_tools >= _TURNS_WITHOUT_TOOLS:
             return None
         budget = min(_REWRITE_TOKENS, self.client.remaining_tokens([]) // 6)
-        tools = MemoryTools(self.store, self.meaning, turn, budget, removed_before)
+        tools = MemoryTools(self.store, self.recall, self.meaning, turn, budget, removed_before)
         strategy = rewrite(self.client, self.prompts, tools.tools, turn, [mask_secrets(note) for note in notes])
         try:
             await self._exchange(strategy, tools, turn)
@@ -85,7 +94,7 @@ class MemoryTeam:
         return tools.outcome + await tools.repeated()
 
     async def _by_steps(self, turn: Turn, removed_before: int, reasons: list[str]) -> Outcome:
-        tools = MemoryTools(self.store, self.meaning, turn, _STEPS_TOKENS, removed_before)
+        tools = MemoryTools(self.store, self.recall, self.meaning, turn, _STEPS_TOKENS, removed_before)
         steps = Steps(self.client, self.prompts, self.meaning, turn, partial(self.trace, "MemoryManagerAgent"))
         try:
             await self._exchange(steps.run(), tools, turn)

@@ -8,15 +8,19 @@ if (_Path(__file__).parent.parent / "run_chat.py").exists():
 
 from ltm.memory import Memory
 from ltm.memory_store.errors import InvalidInputError, LtmError, ModelError, NotFoundError, StoreError
-from ltm.memory_store.records import Change, Edit, Fact, Outcome
+from ltm.memory_store.records import Change, Conversation, Edit, Fact, FactHit, Message, MessageHit, Outcome
 
 __all__ = [
     "Change",
+    "Conversation",
     "Edit",
     "Fact",
+    "FactHit",
     "InvalidInputError",
     "LtmError",
     "Memory",
+    "Message",
+    "MessageHit",
     "ModelError",
     "NotFoundError",
     "Outcome",

@@ -6,30 +6,33 @@ Models, AutoGen and the language tools are imported only where they are used, so
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
 from ltm.memory_store import files, limits
+from ltm.memory_store.conversations import checked_messages, checked_name, new_id
 from ltm.memory_store.errors import InvalidInputError
-from ltm.memory_store.records import Change, Fact, Outcome, Proposal, with_offset
+from ltm.memory_store.records import Change, Conversation, Fact, FactHit, Message, MessageHit, Outcome, Proposal
 from ltm.memory_store.store import Store
 from ltm.memory_store.turn import Line
+from ltm.sessions import Sessions
 from ltm.settings import Options, Settings, load_settings
 
 if TYPE_CHECKING:
     from ltm.agents.conversing import ConversingAgent
     from ltm.agents.team import MemoryTeam
     from ltm.memory_store.erasure import Erasure
+    from ltm.memory_store.recall import Recall
     from ltm.models.choice import Models
 
 T = TypeVar("T")
 _SAME_CONVERSATION = timedelta(minutes=10)
 
 
-class Memory:
+class Memory(Sessions):
     """Opening one reads and writes nothing. It can be shared between threads, and its folder between processes."""
 
     def __init__(
@@ -39,12 +42,15 @@ class Memory:
         *,
         notify: Callable[[str], None] | None = None,
         trace: Callable[[str, str], None] | None = None,
+        summarize: Callable[[str], str] | None = None,
         **options: Unpack[Options],
     ) -> None:
         """`notify` receives notices, such as what a hand edit removed; by default they go to standard error.
 
-        `trace` receives each speaker and message as the agents talk to each other.
+        `trace` receives each speaker and message as the agents talk to each other. `summarize` shortens a long message
+        that is being kept.
         """
+        self._summarize = summarize
         self._trace = trace or (lambda speaker, said: None)
         self._settings: Settings = load_settings({"home": home, "user": user, **options})
         self._notify = notify or (lambda notice: print(f"ltm: {notice}", file=sys.stderr))
@@ -59,9 +65,10 @@ class Memory:
 
     def close(self) -> None:
         """Release connections. Every write has finished by the time that its call returns."""
-        self.__dict__.pop("_team", None)
-        if (models := self.__dict__.pop("_models", None)) and hasattr(models.transport, "close"):
-            models.transport.close()
+        for name in ("_team", "_recall"):
+            vars(self).pop(name, None)
+        if models := vars(self).pop("_models", None):
+            models.close()
 
     @property
     def user(self) -> str:
@@ -74,7 +81,7 @@ class Memory:
 
     def facts(self, *, as_of: datetime | None = None) -> list[Fact]:
         """The facts in the file's order: now, or as they were at a time."""
-        return self._store.facts() if as_of is None else self._store.facts_as_of(_time(as_of, "as_of"))
+        return self._store.facts() if as_of is None else self._store.facts_as_of(limits.checked_time(as_of, "`as_of`"))
 
     def add(self, facts: str | Iterable[str]) -> Outcome:
         """Store each text as typed, with no model. Nothing is masked: this is an express request to keep it."""
@@ -88,7 +95,7 @@ class Memory:
         return _wait(self.alearn(text, at))
 
     async def alearn(self, text: str, at: datetime | None = None) -> Outcome:
-        said, when = limits.checked_text(text, "The message", limits.MESSAGE_CHARS), _time(at, "at")
+        said, when = limits.checked_text(text, "The message", limits.MESSAGE_CHARS), limits.checked_time(at, "`at`")
         # "Sorry, it's Braga" makes sense only after what was just said.
         just_said = [
             Line("user", change.said)
@@ -98,6 +105,46 @@ class Memory:
             and all(edit.after for edit in change.edits)
         ]
         return await self._team.learn(said, when, just_said)
+
+    def search(self, query: str, k: int = 10, *, at: datetime | None = None) -> list[FactHit]:
+        """The facts that bear on `query`, best first. `at` is when it is asked, for words such as "last May"."""
+        text, today = _query(query, k), limits.checked_time(at, "`at`").date()
+        return self._recall.facts(text, k, today) if text else []
+
+    def search_messages(
+        self, query: str, k: int = 10, *, session: str | None = None, at: datetime | None = None
+    ) -> list[MessageHit]:
+        """The kept messages that bear on `query`, best first; with `session`, of that conversation alone."""
+        text, today = _query(query, k), limits.checked_time(at, "`at`").date()
+        session = None if session is None else checked_name(session, "The session")
+        return self._recall.messages(text, k, today, session=session) if text else []
+
+    def record(self, messages: Iterable[Mapping[str, Any]], session: str | None = None) -> list[Message]:
+        """Keep messages, each with `speaker` and `text` and perhaps `id` and `at`. Returns those that were new."""
+        checked = checked_messages(messages, new_id("c") if session is None else checked_name(session, "The session"))
+        return self._store.conversations.keep(list(map(self._summarized, checked)))
+
+    def conversations(self) -> list[Conversation]:
+        """The kept conversations, the latest last."""
+        return self._store.conversations.all()
+
+    def messages(self, session: str) -> list[Message]:
+        """One conversation, in order."""
+        return self._store.conversations.messages(checked_name(session, "The session"))
+
+    def standing(self) -> list[Fact]:
+        """The facts that go with every chat turn: pinned ones, then names, allergies and how to answer."""
+        from ltm.memory_store.search.standing import Standing
+
+        return self._store.folder.read(lambda journal, facts: Standing().among(facts, journal.pins()))
+
+    def pin(self, id_or_text: str) -> Fact:
+        """Make a fact a standing one."""
+        return self._store.pin(_reference(id_or_text), True)
+
+    def unpin(self, id_or_text: str) -> Fact:
+        """Have a fact recalled only when it bears on a message, even a name or an allergy."""
+        return self._store.pin(_reference(id_or_text), False)
 
     def approve(self, outcome: Outcome) -> Outcome:
         """Give the user's yes to the removals that `outcome.held` lists."""
@@ -143,24 +190,40 @@ class Memory:
         """The memory as `pipe`, `json` (with history), `csv` or `markdown`."""
         from ltm.memory_store.exporting import export
 
-        return self._store.folder.read(
-            lambda journal, facts: export(facts, journal.changes() if format == "json" else [], format)
-        )
+        return self._store.folder.read(lambda journal, facts: export(journal, facts, format))
 
-    def import_file(self, path: str | Path, *, dry_run: bool = False, encoding: str | None = None) -> Outcome:
-        """Add the facts of an export, a list or mem0's JSON, as one change. A bad row stops all of it."""
+    def import_file(
+        self, path: str | Path, *, dry_run: bool = False, encoding: str | None = None, learn: bool = False
+    ) -> Outcome:
+        """Add the facts of a file as one change, and keep its conversations. A bad row stops all of it.
+
+        With `learn`, facts are also learned from what the user said in those conversations.
+        """
         from ltm.memory_store import importing
 
-        path = Path(path).expanduser()
-        found = importing.read_file(path, encoding)
-        return self._store.take_in(found.facts, found.past, dry_run=dry_run) + Outcome(notes=tuple(found.notes))
+        found = importing.read_file(Path(path).expanduser(), encoding)
+        outcome = self._store.take_in(found.facts, found.past, found.pins, dry_run=dry_run)
+        outcome += Outcome(notes=tuple(found.notes))
+        if messages := found.transcripts.messages:
+            summarized = messages if dry_run else list(map(self._summarized, messages))
+            outcome += self._store.conversations.take_in(summarized, found.transcripts.titles, dry_run=dry_run)
+        if messages and not dry_run:
+            self._recall.catch_up()
+        if messages and learn and not dry_run:
+            from ltm.backlog import learn_from
 
-    def agent(self) -> ConversingAgent:
-        """An AutoGen agent that holds one conversation with this memory."""
+            outcome += _wait(learn_from(self._team, messages, self._models.reporter.task))
+        return outcome
+
+    def agent(self, session: str | None = None) -> ConversingAgent:
+        """An AutoGen agent that holds one conversation with this memory; with `session`, it goes on with that one."""
         from ltm.agents.conversing import ConversingAgent
+        from ltm.agents.transcript import Transcript
 
+        session = None if session is None else checked_name(session, "The session")
+        transcript = Transcript(self._store.conversations, session, keeps=self._settings.keep_conversations)
         calls_tools = self._settings.strategy == "rewrite" and self._settings.base_url is not None
-        return ConversingAgent(self._team, calls_tools=calls_tools)
+        return ConversingAgent(self._team, transcript, calls_tools=calls_tools)
 
     @cached_property
     def _models(self) -> Models:
@@ -170,13 +233,19 @@ class Memory:
         return Models(self._settings, Reporter(self._notify))
 
     @cached_property
+    def _recall(self) -> Recall:
+        from ltm.memory_store.recall import Recall
+
+        return Recall(self._store.folder, self._models.embedder, self._notify, self._models.reporter.task)
+
+    @cached_property
     def _team(self) -> MemoryTeam:
         from ltm.agents.team import MemoryTeam
         from ltm.prompts import Prompts
 
-        prompts = Prompts(self._settings.prompts)
+        models, prompts = self._models, Prompts(self._settings.prompts)
         return MemoryTeam(
-            self._models.client, self._store, self._models.meaning, prompts, self._settings.strategy, self._trace
+            models.client, self._store, self._recall, models.meaning, prompts, self._settings.strategy, self._trace
         )
 
 
@@ -184,10 +253,11 @@ def _reference(id_or_text: str) -> str:
     return limits.checked_text(id_or_text, "The fact's id or text", limits.MESSAGE_CHARS)
 
 
-def _time(when: datetime | None, name: str) -> datetime:
-    if when is not None and not (isinstance(when, datetime) and 1900 <= when.year <= 8000):
-        raise InvalidInputError(f"`{name}` must be a datetime between the years 1900 and 8000.")
-    return with_offset(when)
+def _query(query: str, k: int) -> str:
+    """Blank is no error: a search box is often empty."""
+    limits.checked_number(k, "`k`", 1, limits.HITS)
+    is_blank = isinstance(query, str) and not query.replace("\ufeff", "").strip()
+    return "" if is_blank else limits.checked_text(query, "The query", limits.MESSAGE_CHARS)
 
 
 def _wait(work: Coroutine[Any, Any, T]) -> T:

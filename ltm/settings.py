@@ -2,10 +2,11 @@
 
 import io
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 from urllib.parse import urlsplit
 
 from ltm.memory_store import files
@@ -17,6 +18,11 @@ OPENAI_MODEL = "gpt-5.4-mini"
 EMBEDDED_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 _SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
+
+_NAMED_EMBEDDINGS = ("english", "multilingual", "off")
+
+EmbedFunction = Callable[[list[str]], Any]
+"""Gives one vector for each text, as lists of numbers or an array."""
 
 
 class Options(TypedDict, total=False):
@@ -32,6 +38,10 @@ class Options(TypedDict, total=False):
     timeout: int | None
     prompts: str | Path | None
     cache: str | Path | None
+    embeddings: str | Path | EmbedFunction | None
+    embeddings_url: str | None
+    embeddings_key: str | None
+    keep_conversations: bool | None
 
 
 VARIABLES = {name: f"LTM_{name.upper()}" for name in ("home", "user", *Options.__annotations__)} | {
@@ -54,6 +64,11 @@ class Settings:
     timeout: int
     prompts: Path | None
     chosen_cache: Path | None
+    embeddings: str | EmbedFunction
+    """`english`, `multilingual`, `off`, a hub name, a folder's absolute path, or the model at `embeddings_url`."""
+    embeddings_url: str | None
+    embeddings_key: str | None = field(repr=False)
+    keep_conversations: bool
 
     @property
     def cache(self) -> Path:
@@ -63,9 +78,13 @@ class Settings:
 
     @property
     def destination(self) -> str | None:
-        """Where the user's words are sent, without any credentials in the URL."""
-        url = urlsplit(self.base_url or "")
-        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}" if self.base_url else None
+        """Where the user's words are sent."""
+        return self.base_url and without_credentials(self.base_url)
+
+
+def without_credentials(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
 def load_settings(given: Mapping[str, object]) -> Settings:
@@ -85,7 +104,7 @@ def load_settings(given: Mapping[str, object]) -> Settings:
 
     has_endpoint = "base_url" in found or "api_key" in found
     embedded = _switch(found, "local") or not has_endpoint
-    base_url = None if embedded else _url(found.get("base_url", OPENAI_URL))
+    base_url = None if embedded else _url(found.get("base_url", OPENAI_URL), "base_url")
     model = found.get("model")
     if embedded and has_endpoint and not given.get("model") and "gguf" not in (model or "").lower():
         model = None  # that name was meant for the endpoint
@@ -93,11 +112,15 @@ def load_settings(given: Mapping[str, object]) -> Settings:
     strategy = found.get("strategy", "steps" if embedded else "rewrite")
     if strategy not in STRATEGIES:
         raise InvalidInputError(f"Unknown strategy {strategy!r} (--strategy or LTM_STRATEGY); choose rewrite or steps.")
+    embeddings_url = _url(found["embeddings_url"], "embeddings_url") if "embeddings_url" in found else None
+    # The chat's key is for the chat's server alone.
+    shares_key = (embeddings_url or "").rstrip("/") == found.get("base_url", OPENAI_URL).strip().rstrip("/")
+    function = given.get("embeddings")
     return Settings(
         home=_path(found, "home") or _data_folder(),
         user=found.get("user", files.DEFAULT_USER),
         base_url=base_url,
-        api_key=None if embedded else _key(found.get("api_key")),
+        api_key=None if embedded else _key(found, "api_key"),
         model=model or (EMBEDDED_MODEL if embedded else OPENAI_MODEL if is_openai else None),
         strategy=strategy,
         incognito=_switch(found, "incognito"),
@@ -105,6 +128,10 @@ def load_settings(given: Mapping[str, object]) -> Settings:
         timeout=_number(found, "timeout", 120, 1, 86_400),
         prompts=_path(found, "prompts"),
         chosen_cache=_path(found, "cache"),
+        embeddings=function if callable(function) else _embeddings(found),
+        embeddings_url=None if callable(function) or found.get("embeddings") == "off" else embeddings_url,
+        embeddings_key=_key(found, "api_key" if shares_key and "embeddings_key" not in found else "embeddings_key"),
+        keep_conversations=_switch(found, "keep_conversations", "1") and not _switch(found, "incognito"),
     )
 
 
@@ -132,8 +159,8 @@ def _path(found: dict[str, str], name: str) -> Path | None:
     return Path(os.path.expanduser(found[name])).absolute() if name in found else None  # noqa: PTH111 (never raises)
 
 
-def _switch(found: dict[str, str], name: str) -> bool:
-    value = found.get(name, "0").strip().lower()
+def _switch(found: dict[str, str], name: str, default: str = "0") -> bool:
+    value = found.get(name, default).strip().lower()
     if value not in _SWITCH:
         raise InvalidInputError(f"{VARIABLES[name]} is {found[name]!r}; use 1 or 0.")
     return _SWITCH[value]
@@ -148,17 +175,38 @@ def _number(found: dict[str, str], name: str, default: int, least: int, most: in
     return int(value)
 
 
-def _key(key: str | None) -> str | None:
+def _key(found: dict[str, str], name: str) -> str | None:
+    key = found.get(name)
     if key and not (key.isascii() and key.strip().isprintable()):
-        raise InvalidInputError("OPENAI_API_KEY holds characters that no key has; copy it again.")
+        raise InvalidInputError(f"{VARIABLES[name]} holds characters that no key has; copy it again.")
     return key.strip() if key else None
 
 
-def _url(url: str) -> str:
+def _url(url: str, name: str) -> str:
     try:
         parts = urlsplit(url.strip())
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return url.strip()
     except ValueError:
         pass
-    raise InvalidInputError("--base-url or OPENAI_BASE_URL must be a URL such as http://localhost:11434/v1.")
+    raise InvalidInputError(
+        f"--{name.replace('_', '-')} or {VARIABLES[name]} must be a URL such as http://localhost:11434/v1."
+    )
+
+
+def _embeddings(found: dict[str, str]) -> str:
+    name = found.get("embeddings", "english").strip()
+    if "embeddings_url" in found and name != "off":
+        if name in _NAMED_EMBEDDINGS:
+            raise InvalidInputError("With --embeddings-url, name that server's model: --embeddings or LTM_EMBEDDINGS.")
+        return name
+    if name.lower() in _NAMED_EMBEDDINGS:
+        return name.lower()
+    if (folder := _path(found, "embeddings")) and os.path.isdir(folder):  # noqa: PTH112 (never raises)
+        return str(folder)
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]{0,95}", name, re.ASCII) or re.search(r"--|\.\.|[.-](/|$)", name):
+        raise InvalidInputError(
+            f"--embeddings or LTM_EMBEDDINGS is {name!r}; use english, multilingual, off, a hub name such as "
+            "owner/model, a folder that exists, or a model's name together with --embeddings-url."
+        )
+    return name

@@ -1,9 +1,11 @@
 """The facts as they will be after a change, with the journal entries that lead there."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import datetime
 from difflib import get_close_matches
+from functools import cached_property
+from typing import NamedTuple
 
 from ltm.memory_store.journal import Entry, Journal
 from ltm.memory_store.records import Fact, Outcome, Proposal, fact_key
@@ -11,21 +13,41 @@ from ltm.memory_store.records import Fact, Outcome, Proposal, fact_key
 _MOST_PAIRS_COMPARED = 10_000
 
 
+class Lookup(NamedTuple):
+    by_id: dict[str, Fact]
+    by_text: dict[str, Fact]
+    by_key: dict[str, Fact]
+
+    @classmethod
+    def of(cls, facts: Sequence[Fact]) -> "Lookup":
+        return cls({f.id: f for f in facts}, {f.text: f for f in facts}, {fact_key(f.text): f for f in facts})
+
+
 class Draft:
-    def __init__(self, facts: Iterable[Fact], journal: Journal, at: datetime, source: str | None = None) -> None:
+    def __init__(
+        self,
+        facts: Sequence[Fact],
+        journal: Journal,
+        at: datetime,
+        source: str | None = None,
+        lookup: Lookup | None = None,
+    ) -> None:
+        """A `lookup` of these facts saves building one. The draft changes it."""
         self.at = at
         self.source = source
         self.entries: list[Entry] = []
         self.known: list[str] = []
+        self.lookup = lookup or Lookup.of(facts)
+        self.only_appends = True
         self._journal = journal
-        self._by_id = {fact.id: fact for fact in facts}
-        self._by_text = {fact.text: fact for fact in self._by_id.values()}
-        self._by_key = {fact_key(fact.text): fact for fact in self._by_id.values()}
-        self._old_positions = {fact_id: position for position, fact_id in enumerate(self._by_id)}
+        self._original = facts
+        self._by_id, self._by_text, self._by_key = self.lookup
         self._new_positions: dict[str, int] = {}
 
     @property
     def facts(self) -> list[Fact]:
+        if not self._new_positions:
+            return list(self._by_id.values())
         facts = [fact for fact in self._by_id.values() if fact.id not in self._new_positions]
         for fact_id, position in sorted(self._new_positions.items(), key=lambda item: item[1]):
             facts.insert(position, self._by_id[fact_id])
@@ -59,6 +81,7 @@ class Draft:
 
     def put(self, fact: Fact, position: int | None = None) -> None:
         old = self._by_id.get(fact.id)
+        self.only_appends &= old is None and position is None
         if old:
             self._unlist(old)
         elif position is not None:
@@ -67,6 +90,7 @@ class Draft:
         self.entries.append(Entry(fact.id, old.text if old else None, fact))
 
     def remove(self, fact: Fact) -> None:
+        self.only_appends = False
         del self._by_id[fact.id]
         self._unlist(fact)
         self._new_positions.pop(fact.id, None)
@@ -94,6 +118,7 @@ class Draft:
 
     def arrange(self, texts: list[str]) -> None:
         """Put the facts in this order, and those that it leaves out last."""
+        self.only_appends = False
         order = {text: position for position, text in enumerate(texts)}
         self._by_id = {fact.id: fact for fact in sorted(self.facts, key=lambda fact: order.get(fact.text, len(order)))}
 
@@ -103,6 +128,10 @@ class Draft:
             fact_id = "f" + os.urandom(4).hex()[:7]
             if fact_id not in self._by_id and not self._journal.knows(fact_id):
                 return fact_id
+
+    @cached_property
+    def _old_positions(self) -> dict[str, int]:
+        return {fact.id: position for position, fact in enumerate(self._original)}
 
     def _unlist(self, fact: Fact) -> None:
         self._by_text.pop(fact.text, None)

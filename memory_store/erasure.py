@@ -11,8 +11,9 @@ from ltm.memory_store.errors import NotFoundError, StoreError
 from ltm.memory_store.folder import Folder
 from ltm.memory_store.input_history import InputHistory
 from ltm.memory_store.journal import Journal
-from ltm.memory_store.language.words import content, names, topics
-from ltm.memory_store.records import Change, Fact, with_offset
+from ltm.memory_store.language.words import content, names, shared, topics
+from ltm.memory_store.records import ASSISTANT, Change, Fact, Message, with_offset
+from ltm.memory_store.search.vector_file import prune
 
 _YEAR = re.compile(r"(19|20)\d\d")
 
@@ -24,7 +25,7 @@ class Erasure:
     facts: tuple[str, ...] = ()
     earlier_versions: tuple[str, ...] = ()
     messages: tuple[str, ...] = ()
-    """The user's words in the history and in the chat's input history."""
+    """Kept messages and titles, and the user's words in the history and in the chat's input history."""
     files: tuple[Path, ...] = ()
     still_mentioned_in: tuple[str, ...] = ()
     """Other facts that repeat it. They stay unless they are erased too."""
@@ -48,6 +49,12 @@ def erase(folder: Folder, id_or_text: str) -> Erasure:
             typed.write([entry for entry in typed.read() if entry not in erasure.messages])
         for path in erasure.files:
             path.unlink()
+        doomed = set(erasure.messages)
+        journal.messages.delete(
+            [(message.session, message.id) for _, message in journal.messages.after(0) if message.text in doomed],
+            [session for session, title in journal.messages.titles().items() if title in doomed],
+        )
+        prune(folder, journal, draft.facts)
         journal.erase(erasure.facts + erasure.earlier_versions, erasure.messages)
         return erasure
 
@@ -55,7 +62,10 @@ def erase(folder: Folder, id_or_text: str) -> Erasure:
 
 
 def plan_all(folder: Folder) -> Erasure:
-    kept = (folder.file, folder.database, folder.database.with_name("memory.db-journal"), InputHistory(folder).path)
+    databases = (
+        path.with_name(path.name + end) for path in (folder.database, folder.index) for end in ("", "-journal")
+    )
+    kept = (folder.file, *databases, InputHistory(folder).path)
     target = folder.file.resolve()
     leftovers = target.parent.glob(f".{target.name}.*.new")
     files = tuple(path for path in (*kept, *folder.copies_aside(), *leftovers) if path.exists())
@@ -78,13 +88,15 @@ def _plan(folder: Folder, journal: Journal, facts: list[Fact], id_or_text: str) 
     changes = journal.changes()
     every_fact = [entry.after for _, entry in journal.entries() if entry.after]
     said = [*(change.said for change in changes), *(fact.source for fact in every_fact), *InputHistory(folder).read()]
+    kept = [message for _, message in journal.messages.after(0)]
+    said += [*(message.text for message in kept), *journal.messages.titles().values()]
     messages = [message for message in dict.fromkeys(said) if message]
     holds_the_words = history.holder_of(id_or_text)
     try:
         fact_id, text = history.find_ever(changes, facts, id_or_text)
     except NotFoundError:
         # Words that never became a fact may still be in a message.
-        holding = tuple(filter(holds_the_words, messages))
+        holding = _holding(messages, kept, holds_the_words, holds_the_words)
         if not holding or any(holds_the_words(fact.text) for fact in every_fact):
             raise
         return Erasure(messages=holding, files=tuple(folder.copies_aside()))
@@ -98,13 +110,32 @@ def _plan(folder: Folder, journal: Journal, facts: list[Fact], id_or_text: str) 
     gone = {*versions, *earlier}
     sources = {fact.source for fact in every_fact if fact.text in gone}
     sources |= {change.said for change in changes if any(edit.before in gone for edit in change.edits)}
+    its_words = frozenset().union(*map(topics, gone))
+
+    def touches(reply: str) -> bool:
+        return bool(shared(its_words, content(reply)))
+
     return Erasure(
         facts=going,
         earlier_versions=tuple(earlier),
-        messages=tuple(m for m in messages if m in sources or repeats(m) or holds_the_words(m)),
+        messages=_holding(messages, kept, lambda m: m in sources or repeats(m) or holds_the_words(m), touches),
         files=tuple(folder.copies_aside()),
         still_mentioned_in=tuple(filter(_repeats([text], []), staying)),
     )
+
+
+def _holding(
+    texts: list[str], kept: list[Message], holds: Callable[[str], bool], touches: Callable[[str], bool]
+) -> tuple[str, ...]:
+    """The texts that hold it, the messages whose summary does, and the replies to those that touch on it."""
+    found = dict.fromkeys(filter(holds, texts))
+    follows: dict[str, bool] = {}
+    for message in kept:
+        is_its_reply = follows.get(message.session) and message.speaker == ASSISTANT and touches(message.text)
+        if is_its_reply or (message.summary and holds(message.summary)):
+            found[message.text] = None
+        follows[message.session] = message.text in found
+    return tuple(found)
 
 
 def _versions(changes: Sequence[Change], fact_id: str, text: str, is_present: bool) -> list[str]:
@@ -121,13 +152,12 @@ def _repeats(versions: list[str], staying: list[str]) -> Callable[[str], bool]:
     """
     elsewhere = frozenset().union(*map(content, staying))
     holders = [history.holder_of(version.removeprefix("User ")) for version in versions]
+    subjects = list(map(topics, versions))
     telling = frozenset().union(*map(_telling_words, versions)) - elsewhere
 
     def repeats(text: str) -> bool:
         said = content(text)
-        most_of_one = any(
-            topics(version) and 3 * len(topics(version) & said) >= 2 * len(topics(version)) for version in versions
-        )
+        most_of_one = any(words and 3 * len(words & said) >= 2 * len(words) for words in subjects)
         return bool(telling & said) or most_of_one or any(holds(text) for holds in holders)
 
     return repeats

@@ -11,7 +11,8 @@ from typing import Any
 
 from ltm.memory_store import pipe_format
 from ltm.memory_store.errors import InvalidInputError
-from ltm.memory_store.records import Change, Fact
+from ltm.memory_store.journal import Journal
+from ltm.memory_store.records import Fact
 
 FORMATS = {"pipe": ".txt", "json": ".json", "csv": ".csv", "markdown": ".md"}
 JSON_VERSION = 1
@@ -22,11 +23,12 @@ FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>&|~]|^[#+=-]|(?<=\d)[.)](?= )")
 
 
-def export(facts: Sequence[Fact], changes: Sequence[Change], format_name: str) -> str:
+def export(journal: Journal, facts: Sequence[Fact], format_name: str) -> str:
     if format_name == "pipe":
         return pipe_format.render(fact.text for fact in facts)
     if format_name == "json":
-        return to_json({"ltm_export": JSON_VERSION, "facts": facts, "history": changes}) + "\n"
+        rest = {"history": journal.changes(), "pins": journal.pins(), "conversations": _conversations(journal)}
+        return to_json({"ltm_export": JSON_VERSION, "facts": facts, **rest}) + "\n"
     if format_name == "csv":
         return _csv(facts)
     if format_name == "markdown":
@@ -36,6 +38,12 @@ def export(facts: Sequence[Fact], changes: Sequence[Change], format_name: str) -
 
 def to_json(value: object) -> str:
     return json.dumps(value, default=_plain, ensure_ascii=False, indent=2)
+
+
+def _conversations(journal: Journal) -> list[dict[str, Any]]:
+    log, titles = journal.messages, journal.messages.titles()
+    sessions = (conversation.session for conversation in log.conversations())
+    return [{"session": name, "title": titles.get(name), "messages": log.of_session(name)} for name in sessions]
 
 
 def _plain(value: Any) -> object:

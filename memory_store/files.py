@@ -4,6 +4,7 @@ import codecs
 import hashlib
 import os
 import re
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -61,18 +62,35 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def read_bytes(path: Path, *, missing_ok: bool = False) -> bytes:
+def stamp(*paths: Path) -> tuple[object, ...] | None:
+    """Equal to an earlier stamp only if none of the files has changed. None when that cannot be told."""
+    now, stamps = time.time_ns(), []
+    for path in paths:
+        try:
+            found = path.stat()
+        except OSError:
+            return None
+        # A second write within one tick of the file system's clock would leave the times as they are.
+        tick = 10**8 if found.st_mtime_ns % 10**9 else 3 * 10**9
+        if now - max(found.st_mtime_ns, found.st_ctime_ns) < tick:
+            return None
+        stamps.append((found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns))
+    return tuple(stamps)
+
+
+def read_bytes(path: Path, *, missing_ok: bool = False, limit: int = limits.FILE_BYTES) -> bytes:
     try:
         with path.open("rb") as file:
-            data = file.read(min(os.fstat(file.fileno()).st_size or limits.FILE_BYTES, limits.FILE_BYTES) + 1)
-            if len(data) <= limits.FILE_BYTES:
-                data += file.read()
+            size = os.fstat(file.fileno()).st_size  # 0 for a pipe
+            data = b"" if size > limit else file.read((size or limit) + 1)
+            if size < len(data) <= limit:
+                data += file.read(limit + 1 - len(data))
     except OSError as error:
         if missing_ok and isinstance(error, FileNotFoundError) and not path.is_symlink():
             return b""
         raise StoreError(f"Cannot read {path}: {error.strerror}.") from error
-    if len(data) > limits.FILE_BYTES:
-        raise StoreError(f"{path} is larger than the limit of {limits.FILE_BYTES // 10**6} MB.")
+    if max(size, len(data)) > limit:
+        raise StoreError(f"{path} is larger than the limit of {limit // 10**6} MB.")
     return data
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from ltm.memory_store import files, limits, pipe_format
-from ltm.memory_store.draft import Draft
+from ltm.memory_store.draft import Draft, Lookup
 from ltm.memory_store.errors import StoreError
 from ltm.memory_store.journal import Journal, is_damage, open_journal, peek_at_journal
 from ltm.memory_store.records import Change, Fact, Origin, with_offset
@@ -33,6 +33,8 @@ class _Snapshot(NamedTuple):
     data: bytes
     revision: bytes
     facts: list[Fact]
+    is_ours: bool = False
+    """The data is as we write it, so that new facts can be added to its end."""
 
 
 class _EditedMeanwhileError(Exception):
@@ -44,23 +46,33 @@ class Folder:
         self.path = path
         self.file = path / "MemFile.txt"
         self.database = path / "memory.db"
+        self.index = path / "index.db"
         self.read_only = read_only
         self._notify = notify
         self._thread_lock = threading.RLock()
         self._file_lock: FileLock | None = None
         self._snapshot = _Snapshot(b"", b"", [])
+        self._lookup: Lookup | None = None
+        self._stamp: object = None
 
     def facts(self) -> list[Fact]:
-        """Takes no file lock while file and journal agree, so that a reader seldom waits for another process."""
-        with self._thread_lock, suppress(sqlite3.Error), peek_at_journal(self.database) as journal:
-            data, revision = files.read_bytes(self.file, missing_ok=True), journal.revision()
-            if (data, revision) == self._snapshot[:2]:
-                return list(self._snapshot.facts)
-            facts = _in_order(journal.current_facts(), pipe_format.parse(files.decode(data, self.file)))
-            if facts is not None:
-                self._snapshot = _Snapshot(data, revision, facts)
-                return list(facts)
-        return self.read(lambda _, facts: list(facts))
+        """The same list for as long as nothing changes; callers must not alter it.
+
+        Takes no file lock while file and journal agree, so that a reader seldom waits for another process.
+        """
+        with self._thread_lock:
+            stamp = files.stamp(self.file, self.database)
+            if stamp is None or stamp != self._stamp:
+                if not self._peek_at_facts():
+                    self.read(lambda *_: None)
+                self._stamp = stamp
+            return self._snapshot.facts
+
+    def peek(self, action: Callable[[Journal], T]) -> T:
+        """Run `action` on one consistent view of the database, with no lock where that can be had."""
+        with suppress(sqlite3.Error), peek_at_journal(self.database) as journal:
+            return action(journal)
+        return self.read(lambda journal, _: action(journal))
 
     def read(self, action: Callable[[Journal, list[Fact]], T]) -> T:
         """Run `action` on the current facts. Works without writing where it must, as on a full disk."""
@@ -82,13 +94,20 @@ class Folder:
         with self.explained("write"):
             return self._run(action)
 
+    def draft(self, journal: Journal, at: datetime, source: str | None = None) -> Draft:
+        """A draft of the current facts, for an action of `write`."""
+        lookup, self._lookup = self._lookup, None  # a draft that is never committed leaves it wrong
+        return Draft(self._snapshot.facts, journal, at, source, lookup)
+
     def commit(
         self, journal: Journal, draft: Draft, origin: Origin, undoes: int | None = None, past: Sequence[Change] = ()
     ) -> None:
         facts = draft.facts
         if not draft.entries and not past and facts == self._snapshot.facts:
+            self._lookup = draft.lookup
             return
-        data = pipe_format.render(fact.text for fact in facts).encode()
+        kept = len(self._snapshot.facts) if draft.only_appends and self._snapshot.is_ours else 0
+        data = (self._snapshot.data if kept else b"") + pipe_format.render(fact.text for fact in facts[kept:]).encode()
         if len(data) > limits.FILE_BYTES:
             raise StoreError(f"{self.file} would grow past the limit of {limits.FILE_BYTES // 10**6} MB.")
         change = Change(journal.last_change_id() + len(past) + 1, draft.at, origin, (), draft.source, undoes)
@@ -105,14 +124,15 @@ class Folder:
             self._settle_unfinished_write(journal)
             raise
         files.sync_folder(target.parent)
-        self._snapshot = _Snapshot(data, journal.revision(), facts)
+        self._keep(_Snapshot(data, journal.revision(), facts, is_ours=True))
+        self._lookup = draft.lookup if draft.only_appends else None
 
     def require_writable(self) -> None:
         if self.read_only:
             raise StoreError("Incognito: memory is read, and nothing is written.")
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, seconds: float = LOCK_SECONDS) -> Iterator[None]:
         from filelock import FileLock, Timeout  # it takes longer to import than a listing takes
 
         self.require_writable()
@@ -120,9 +140,9 @@ class Folder:
             files.make_private_folder(self.path)
             self._file_lock = self._file_lock or FileLock(self.path / ".lock", mode=0o600)
             try:
-                self._file_lock.acquire(LOCK_SECONDS, poll_interval=0.005)
+                self._file_lock.acquire(seconds, poll_interval=0.005)
             except Timeout:
-                raise StoreError(f"Another process has held the lock on {self.file} for {LOCK_SECONDS} s.") from None
+                raise StoreError(f"Another process has held the lock on {self.file} for {seconds} s.") from None
             try:
                 yield
             finally:
@@ -175,8 +195,23 @@ class Folder:
             facts = draft.match_file(texts)
             journal.record(Change(last_id + 1, draft.at, "hand edit" if last_id else "found", ()), draft.entries)
             _announce_losses(draft, last_id + 1, notify)
-        self._snapshot = _Snapshot(data, journal.revision(), facts)
+        self._keep(_Snapshot(data, journal.revision(), facts))
         return facts
+
+    def _peek_at_facts(self) -> bool:
+        """Whether the snapshot could be brought up to date without the lock."""
+        with suppress(sqlite3.Error), peek_at_journal(self.database) as journal:
+            data, revision = files.read_bytes(self.file, missing_ok=True), journal.revision()
+            if (data, revision) == self._snapshot[:2]:
+                return True
+            facts = _in_order(journal.current_facts(), pipe_format.parse(files.decode(data, self.file)))
+            if facts is not None:
+                self._keep(_Snapshot(data, revision, facts))
+                return True
+        return False
+
+    def _keep(self, snapshot: _Snapshot) -> None:
+        self._snapshot, self._lookup, self._stamp = snapshot, None, None
 
     def _edited_at(self) -> datetime:
         return with_offset(datetime.fromtimestamp(self.file.stat().st_mtime) if self.file.exists() else None)

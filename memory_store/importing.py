@@ -1,24 +1,28 @@
-"""Reads facts from our own exports, from plain and bulleted lists, and from mem0's JSON."""
+"""Tells what a file to import holds, and reads the facts of our own exports, of lists, and of mem0's JSON."""
 
 import csv
 import io
-import json
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+import zipfile
+import zlib
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
-from ltm.memory_store import files, limits, pipe_format
+from ltm.memory_store import chat_exports, files, limits, pipe_format
 from ltm.memory_store.errors import InvalidInputError, StoreError
 from ltm.memory_store.exporting import FORMULA, JSON_VERSION, MARKDOWN_MARK
+from ltm.memory_store.json_items import json_items
 from ltm.memory_store.language.secrets import MASK, mask_secrets
 from ltm.memory_store.records import Change, Edit, Fact, Origin, with_offset
 
 _TEXT_FIELDS = ("text", "memory", "fact", "facts", "memories")
 _LIST_FIELDS = ("facts", "results", "memories")
 _DELIMITERS = ",;\t|"
+_JSON_SUFFIXES = (".json", ".jsonl")
+_CONVERSATIONS_FILE = re.compile(r"(^|/)conversations(-\d+)?\.json$")
 _TITLE_ROWS = 20
 _FACT_ID = re.compile(r"f[0-9a-f]{7}")
 _BULLET = re.compile(r"\s*(?:[-*+–—]\s+(?:\[[ xX]\]\s+)?|[•◦▪‣·●]\s*|\d{1,6}[.)]\s+)")
@@ -26,39 +30,64 @@ _NOT_A_FACT = re.compile(r"\s*(#{1,6}\s[^:]*:?|<!--.*-->|[-*_=]{3,}|```.*|[-*+�
 _DATE_STAMP = re.compile(r"\[(\d{4}-\d\d-\d\d)\][.:]?\s*(?:-\s+)?")
 
 
-class Imported(NamedTuple):
+@dataclass
+class Imported:
     facts: list[Fact]
     """A fact that brings no id has an empty one."""
     past: list[Change]
     notes: list[str]
+    pins: dict[str, bool] = field(default_factory=dict)
+    transcripts: chat_exports.Transcripts = field(default_factory=chat_exports.Transcripts)
 
 
 def read_file(path: Path, encoding: str | None = None) -> Imported:
-    data = files.read_bytes(path)
     try:
-        text = files.decode(data, path, encoding)
-    except StoreError as error:
-        raise StoreError(f"{error} Or name its encoding, as in --encoding windows-1252.") from None
-    fenced = re.fullmatch(r"\s*```\w*\s*?\n(.*)```\s*", text, re.DOTALL)  # as copied out of a chat
-    try:
-        found = _read("\n" + fenced[1] if fenced else text, path.suffix.lower())
+        found = _read_archive(path) if zipfile.is_zipfile(path) else _read_text(path, encoding)
     except InvalidInputError as error:
         raise StoreError(f"Cannot import {path}: {error} Nothing was imported.") from None
-    if not found.facts:
-        found.notes.append(f"{path} holds no facts.")
+    found.notes += found.transcripts.notes
+    if not found.facts and not found.transcripts.messages:
+        found.notes.append(f"{path} holds no facts and no messages.")
     # Like `add`, an import is the user's own command; but they may not know what another tool kept.
     masked = (mask_secrets(fact.text) for fact in found.facts)
     found.notes.extend(
         f'This seems to hold a secret, which erase can remove: "{text}"' for text in masked if MASK in text
     )
-    return found._replace(
-        facts=[replace(fact, source=fact.source and mask_secrets(fact.source)) for fact in found.facts]
-    )
+    found.facts = [replace(fact, source=fact.source and mask_secrets(fact.source)) for fact in found.facts]
+    return found
+
+
+def _read_archive(path: Path) -> Imported:
+    """ChatGPT's export, as it is downloaded. A large one has several files of conversations."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = [member for member in archive.infolist() if _CONVERSATIONS_FILE.search(member.filename)]
+            if not members:
+                raise InvalidInputError("it is an archive with no conversations.json in it.")
+            if sum(member.file_size for member in members) > limits.JSON_BYTES:
+                raise InvalidInputError(f"its conversations are past the limit of {limits.JSON_BYTES // 10**6} MB.")
+            texts = (files.decode(archive.read(member), member.filename) for member in members)
+            found = chat_exports.read(item for text in texts for item in json_items(text))
+    except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        raise InvalidInputError(f"the archive cannot be read ({error}).") from None
+    return Imported([], [], [], transcripts=found)
+
+
+def _read_text(path: Path, encoding: str | None) -> Imported:
+    suffix = path.suffix.lower()
+    data = files.read_bytes(path, limit=limits.JSON_BYTES if suffix in _JSON_SUFFIXES else limits.FILE_BYTES)
+    try:
+        text = files.decode(data, path, encoding)
+    except StoreError as error:
+        raise StoreError(f"{error} Or name its encoding, as in --encoding windows-1252.") from None
+    fenced = re.fullmatch(r"\s*```\w*\s*?\n(.*)```\s*", text, re.DOTALL)  # as copied out of a chat
+    del data  # it may be a gigabyte
+    return _read("\n" + fenced[1] if fenced else text, suffix)
 
 
 def _read(text: str, suffix: str) -> Imported:
     """The format is told by the content, and by the file's suffix where that leaves doubt."""
-    if suffix in (".json", ".jsonl") or re.match(r'\s*(\{\s*["}]|\[\s*[{"\]])', text):
+    if suffix in _JSON_SUFFIXES or re.match(r'\s*(\{\s*["}]|\[\s*[{"\]])', text):
         return _read_json(text)
     table = _find_table(text, is_table=suffix in (".csv", ".tsv"))
     if table:
@@ -104,17 +133,27 @@ def _time(stamp: object) -> datetime:
 
 
 def _read_json(text: str) -> Imported:
-    documents = list(_json_documents(text))
-    data = documents[0] if len(documents) == 1 else documents
-    past = []
-    if isinstance(data, dict):
-        if data.get("ltm_export", JSON_VERSION) not in (JSON_VERSION, str(JSON_VERSION)):
+    items = json_items(text)
+    first = list(islice(items, 1))
+    if first and chat_exports.is_conversation(first[0]):
+        return Imported([], [], [], transcripts=chat_exports.read(chain(first, items)))
+    data: Any = [*first, *items]
+    if first and chat_exports.is_message(first[0]):
+        return Imported([], [], [], transcripts=chat_exports.read([data]))
+    found = Imported([], [], [])
+    if len(data) == 1 and isinstance(data[0], dict):
+        whole = data[0]
+        if whole.get("ltm_export", JSON_VERSION) not in (JSON_VERSION, str(JSON_VERSION)):
             raise InvalidInputError(
-                f"it has export version {data['ltm_export']}, and this ltm reads version {JSON_VERSION}."
+                f"it has export version {whole['ltm_export']}, and this ltm reads version {JSON_VERSION}."
             )
-        if "ltm_export" in data:
-            past = _read_past(data.get("history") or [])
-        data = next((data[name] for name in _LIST_FIELDS if name in data), [data])
+        if "ltm_export" in whole:
+            found.past = _read_past(whole.get("history") or [])
+            pins = whole["pins"] if isinstance(whole.get("pins"), dict) else {}
+            found.pins = {fact_id: pinned is True for fact_id, pinned in pins.items()}
+        if isinstance(whole.get("conversations"), list):
+            found.transcripts, data = chat_exports.read(whole["conversations"]), []
+        data = next((whole[name] for name in _LIST_FIELDS if name in whole), data)
     if not isinstance(data, list):
         raise InvalidInputError("expected a list of facts, alone or under `facts`, `results` or `memories`.")
     owners = {str(item["user_id"]) for item in data if isinstance(item, dict) and item.get("user_id")}
@@ -122,24 +161,9 @@ def _read_json(text: str) -> Imported:
         raise InvalidInputError(
             f"it holds the memories of several users ({', '.join(sorted(owners)[:5])}). Export one at a time."
         )
-    notes: list[str] = []
-    items = (item if isinstance(item, dict) else {"text": item} for item in data)
-    return Imported([_fact(item, f"item {number}", notes) for number, item in enumerate(items, 1)], past, notes)
-
-
-def _json_documents(text: str) -> Iterator[Any]:
-    """One document, or several in a row as in JSON Lines."""
-    decoder, position, next_value = json.JSONDecoder(), 0, re.compile(r"\S")
-    while start := next_value.search(text, position):
-        try:
-            document, position = decoder.raw_decode(text, start.start())
-        except json.JSONDecodeError as error:
-            raise InvalidInputError(
-                f"line {error.lineno}, column {error.colno} is not valid JSON: {error.msg}."
-            ) from None
-        except (RecursionError, ValueError):
-            raise InvalidInputError("its JSON is nested too deeply, or holds too long a number.") from None
-        yield document
+    rows = (item if isinstance(item, dict) else {"text": item} for item in data)
+    found.facts = [_fact(row, f"item {number}", found.notes) for number, row in enumerate(rows, 1)]
+    return found
 
 
 def _read_past(history: Any) -> list[Change]:

@@ -5,43 +5,17 @@ It is a log of edits. A fact's present state is its newest edit, so taking a cha
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ltm.memory_store.errors import StoreError
+from ltm.memory_store.message_log import MessageLog
 from ltm.memory_store.records import Change, Edit, Fact, Origin
+from ltm.memory_store.schema import MIGRATIONS, stored_time
 
-# The format version is the number of migrations that have run. Never edit a released one: append.
-MIGRATIONS = (
-    """
-    CREATE TABLE changes (
-        id INTEGER PRIMARY KEY,
-        at TEXT NOT NULL,
-        origin TEXT NOT NULL,
-        said TEXT,
-        undoes INTEGER,
-        imported_by INTEGER
-    );
-    CREATE TABLE edits (
-        id INTEGER PRIMARY KEY,
-        change_id INTEGER NOT NULL,
-        fact_id TEXT NOT NULL,
-        before TEXT,
-        after TEXT,
-        position INTEGER,
-        learned_at TEXT,
-        source TEXT,
-        replaces TEXT
-    );
-    CREATE INDEX edits_by_change ON edits (change_id);
-    CREATE INDEX edits_by_fact ON edits (fact_id);
-    CREATE TABLE state (revision BLOB NOT NULL, last_change INTEGER NOT NULL);
-    INSERT INTO state VALUES (randomblob(8), 0);
-    """,
-)
 _FACT = "fact_id, after, learned_at, source, replaces"
 
 
@@ -56,6 +30,17 @@ class Entry(NamedTuple):
     @property
     def edit(self) -> Edit:
         return Edit(self.fact_id, self.before, self.after.text if self.after else None)
+
+
+class Retirement(NamedTuple):
+    """A text that a fact once had, and how it went."""
+
+    fact_id: str
+    text: str
+    source: str | None
+    at: datetime
+    origin: Origin
+    said: str | None
 
 
 def is_damage(error: sqlite3.DatabaseError) -> bool:
@@ -99,6 +84,7 @@ def peek_at_journal(path: Path) -> Iterator["Journal"]:
 class Journal:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
+        self.messages = MessageLog(db)
 
     def revision(self) -> bytes:
         """Differs after every write, so that a reader knows whether what it holds is current."""
@@ -117,6 +103,25 @@ class Journal:
         """The last text of each fact that is gone, with its id."""
         newest = "SELECT max(id) FROM edits GROUP BY fact_id"
         return dict(self._db.execute(f"SELECT before, fact_id FROM edits WHERE id IN ({newest}) AND after IS NULL"))
+
+    def retirements(self) -> list[Retirement]:
+        """Every removal and replacement, oldest first, also those that were undone."""
+        rows = self._db.execute(
+            """
+            SELECT fact_id, before, at, origin, said,
+                (SELECT source FROM edits old WHERE old.fact_id = edits.fact_id AND old.after = edits.before)
+            FROM edits JOIN changes ON changes.id = change_id WHERE before IS NOT NULL ORDER BY edits.id
+            """
+        )
+        return [Retirement(id_, text, source, stored_time(at), *cause) for id_, text, at, *cause, source in rows]
+
+    def pins(self) -> dict[str, bool]:
+        """The facts that the user has pinned (True) or unpinned (False), by id."""
+        return {fact_id: bool(pinned) for fact_id, pinned in self._db.execute("SELECT * FROM pins ORDER BY rowid")}
+
+    def set_pins(self, pins: Mapping[str, bool]) -> None:
+        with self._writing():
+            self._db.executemany("INSERT OR REPLACE INTO pins VALUES (?, ?)", pins.items())
 
     def knows(self, fact_id: str) -> bool:
         return self._db.execute("SELECT 1 FROM edits WHERE fact_id = ?", (fact_id,)).fetchone() is not None
@@ -145,7 +150,8 @@ class Journal:
         for change_id, *edit in self._db.execute(query, (rows[0][0] if rows else 0,)):
             edits[change_id].append(Edit(*edit))
         return [
-            Change(id_, _time(at), origin, tuple(edits[id_]), said, undoes) for id_, at, origin, said, undoes in rows
+            Change(id_, stored_time(at), origin, tuple(edits[id_]), said, undoes)
+            for id_, at, origin, said, undoes in rows
         ]
 
     def imported_change_ids(self) -> set[int]:
@@ -182,6 +188,7 @@ class Journal:
             self._db.execute("DELETE FROM edits WHERE before IS NULL AND after IS NULL")
             self._db.execute("DELETE FROM changes WHERE id NOT IN (SELECT change_id FROM edits)")
             self._db.execute("UPDATE changes SET undoes = NULL WHERE undoes NOT IN (SELECT id FROM changes)")
+            self._db.execute("DELETE FROM pins WHERE fact_id NOT IN (SELECT fact_id FROM edits)")
             self._db.execute("DROP TABLE doomed")
         self._db.execute("VACUUM")
 
@@ -202,14 +209,7 @@ class Journal:
 
 
 def _fact(fact_id: str, text: str, learned_at: str, source: str | None, replaces: str | None) -> Fact:
-    return Fact(fact_id, text, _time(learned_at), source, replaces)
-
-
-def _time(stored: str) -> datetime:
-    try:
-        return datetime.fromisoformat(stored)
-    except (TypeError, ValueError) as error:
-        raise sqlite3.DatabaseError("Could not decode a date") from error
+    return Fact(fact_id, text, stored_time(learned_at), source, replaces)
 
 
 def _columns(fact: Fact | None) -> tuple[Any, ...]:

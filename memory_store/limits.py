@@ -1,11 +1,17 @@
 """The size of every input, and the check that enforces it."""
 
+from datetime import datetime
+
 from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.records import with_offset
 
 FACT_CHARS = 10_000
 MESSAGE_CHARS = 200_000
 USER_CHARS = 200
+NAME_CHARS = 500
+HITS = 10_000
 FILE_BYTES = 100_000_000
+JSON_BYTES = 1_000_000_000
 
 
 def checked_text(text: object, what: str, limit: int) -> str:
@@ -24,3 +30,16 @@ def checked_text(text: object, what: str, limit: int) -> str:
         return trimmed.encode(errors="surrogateescape").decode()
     except UnicodeError:
         raise InvalidInputError(f"{what} is not valid Unicode; is the terminal set to UTF-8?") from None
+
+
+def checked_number(number: object, what: str, least: int, most: int) -> int:
+    if isinstance(number, bool) or not isinstance(number, int) or not least <= number <= most:
+        raise InvalidInputError(f"{what} must be a whole number from {least} to {most:,}, not {number!r}.")
+    return number
+
+
+def checked_time(when: object, what: str) -> datetime:
+    """`when`, or now, with its offset."""
+    if when is not None and not (isinstance(when, datetime) and 1900 <= when.year <= 8000):
+        raise InvalidInputError(f"{what} must be a datetime between the years 1900 and 8000.")
+    return with_offset(when)

@@ -30,6 +30,18 @@ class Meaning(Protocol):
         """For English only."""
 
 
+class Embedder(Protocol):
+    """The model that search embeds with."""
+
+    name: str
+    english_only: bool
+    can_change: bool
+    """Another model may answer under the same name at any time, as behind an endpoint."""
+
+    def embed(self, texts: Sequence[str], *, as_query: bool = False) -> Vectors:
+        """One row a text. Raises ModelError."""
+
+
 def similarities(meaning: Meaning, text: str, others: Sequence[str]) -> list[float] | None:
     """How close each of `others` is to `text`, from about 0 to 1."""
     texts = [text, *others]

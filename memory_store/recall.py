@@ -1,72 +1,140 @@
-"""Picks the facts that bear on a text, within a budget of tokens."""
+"""Finds what bears on a text among one user's facts and messages. Every search first catches up with the store."""
 
-import math
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import date
+from typing import TypeVar, cast
 
-from ltm.memory_store.language.words import content, is_english, topics
-from ltm.memory_store.meaning import Meaning, without_subject
-from ltm.memory_store.records import Fact
+from ltm.memory_store.budget import all_fit, within_budget
+from ltm.memory_store.errors import ModelError
+from ltm.memory_store.folder import Folder
+from ltm.memory_store.journal import Journal
+from ltm.memory_store.language.words import is_english
+from ltm.memory_store.meaning import Embedder, Vectors
+from ltm.memory_store.records import Fact, FactHit, MessageHit
+from ltm.memory_store.search.facts import FactIndex
+from ltm.memory_store.search.messages import MessageIndex
+from ltm.memory_store.search.query import Query, parse
+from ltm.memory_store.search.retired import Retired
+from ltm.memory_store.search.space import ModelChangedError, Space
+from ltm.memory_store.search.standing import Standing
+from ltm.memory_store.search.vectors import Progress
 
-RELEVANT = 0.2
-_KEYWORD_WEIGHT = 0.3
-_PIECE_CHARS = 600
-_PIECES_AT_EACH_END = 3
-
-
-def estimate_tokens(text: str) -> int:
-    """Errs on the high side, and needs no tokenizer. Digits, symbols and other scripts cost more than letters."""
-    data = text.encode(errors="replace")
-    dear = len(data.translate(None, b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ "))
-    return math.ceil((len(data) - dear) / 3.8 + dear)
-
-
-def within_budget(facts: Iterable[Fact], budget: int) -> list[Fact]:
-    """The first facts that fit. One that is too long is passed over, so that it hides none of the rest."""
-    chosen = []
-    for fact in facts:
-        if budget < 4:
-            break
-        if (cost := estimate_tokens(fact.text) + 2) <= budget:
-            chosen.append(fact)
-            budget -= cost
-    return chosen
+T = TypeVar("T")
+_WORKING_SET_FACTS = 60
+_TEXTS_SAMPLED = 50
+_OTHER_LANGUAGE = (
+    "Much of this memory is not in English, so it is searched by words alone. "
+    "To search it by meaning too, use --embeddings multilingual or LTM_EMBEDDINGS=multilingual."
+)
 
 
-def related(facts: Sequence[Fact], text: str, meaning: Meaning, at_least: float = RELEVANT) -> list[Fact]:
-    """The facts that bear on `text` by meaning or by keyword, best first."""
-    pieces = [text[start : start + _PIECE_CHARS] for start in range(0, len(text), _PIECE_CHARS)]
-    del pieces[_PIECES_AT_EACH_END:-_PIECES_AT_EACH_END]  # people put their point before or after a paste
-    if not facts or not text.strip():
-        return []
-    scores = _keyword_scores(facts, content(" ".join(pieces)))
-    texts = pieces + [without_subject(fact.text) for fact in facts]
-    vectors = meaning.embed(texts, multilingual=not is_english(pieces[0]) or _mostly_foreign(facts))
-    if vectors is None:
-        scores = [score + at_least if score else 0 for score in scores]
-    else:
-        closeness = (vectors[len(pieces) :] @ vectors[: len(pieces)].T).max(1)
-        scores = [score + float(close) for score, close in zip(scores, closeness, strict=True)]
-    ranked = sorted(zip(scores, facts, strict=True), key=lambda pair: -pair[0])
-    return [fact for score, fact in ranked if score >= at_least]
+class Recall:
+    def __init__(
+        self, folder: Folder, embedder: Embedder | None, notify: Callable[[str], None], progress: Progress
+    ) -> None:
+        self._folder, self._embedder, self._notify, self._progress = folder, embedder, notify, progress
+        self._lock = threading.RLock()
+        self._facts, self._messages, self._standing = FactIndex(folder), MessageIndex(folder), Standing()
+        self._space: Space | None = None
+        self._derived: dict[str, tuple[list[Fact], object]] = {}
+        self._warnings: set[str] = set()
 
+    def facts(self, text: str, count: int, today: date) -> list[FactHit]:
+        return self._search_facts(parse(text, today), count)
 
-def working_set(facts: Sequence[Fact], text: str, meaning: Meaning, budget: int) -> list[Fact]:
-    """All of memory while it fits the budget, and after that the part that bears on `text`, in the file's order."""
-    if len(within_budget(facts, budget)) == len(facts):
-        return list(facts)
-    chosen = {fact.id for fact in within_budget(related(facts, text, meaning), budget)}
-    return [fact for fact in facts if fact.id in chosen]
+    def messages(
+        self,
+        text: str,
+        count: int,
+        today: date,
+        wanted: Callable[[MessageHit], bool] = lambda _: True,
+        session: str | None = None,
+    ) -> list[MessageHit]:
+        with self._lock:
+            index = self._messages
+            index.refresh()
+            if not index.texts:
+                return []
+            query = parse(text, today, index.speakers)
+            return index.search(query, self._embedded(query, index), count, self.retired(), wanted, session)
 
+    def working_set(self, text: str, budget: int, today: date) -> list[Fact]:
+        """All of memory while it fits the budget, and after that the part that bears on `text`, oldest first."""
+        facts = self._folder.facts()
+        if all_fit(facts, budget):
+            return list(facts)
+        # A fact that the manager does not see cannot be corrected, and the date of some news is not that of its fact.
+        query = replace(parse(text, today, by_sentence=True), kind="advice", periods=[])
+        hits = self._search_facts(query, _WORKING_SET_FACTS, lenient=True)
+        # "Sorry, it's Braga" shares nothing with the fact that it corrects, which was the last one learned.
+        newest = [fact for fact in facts[-2:] if fact.id not in {hit.id for hit in hits[:1]}]
+        chosen = within_budget({fact.id: fact for fact in [*hits[:1], *newest, *hits]}.values(), budget)
+        return sorted(chosen, key=lambda fact: fact.learned_at)
 
-def _mostly_foreign(facts: Sequence[Fact]) -> bool:
-    newest = facts[-50:]
-    return 5 * sum(not is_english(fact.text) for fact in newest) >= len(newest)
+    def standing(self) -> list[Fact]:
+        return self._of_facts("standing", lambda facts: self._standing.among(facts, self._folder.peek(Journal.pins)))
 
+    def retired(self) -> Retired:
+        return self._of_facts("retired", lambda facts: Retired(self._folder.peek(Journal.retirements), facts))
 
-def _keyword_scores(facts: Sequence[Fact], asked: frozenset[str]) -> list[float]:
-    """A word counts for more the fewer facts hold it."""
-    found = [asked & content(fact.text) for fact in facts]
-    holders = Counter(word for words in found for word in words)
-    weights = {word: count**-0.25 * (1 if topics(word) else 0.3) for word, count in holders.items()}
-    return [_KEYWORD_WEIGHT * min(1.0, sum(weights[word] for word in words)) for words in found]
+    def catch_up(self) -> None:
+        """Index now what the next search would have to."""
+        with self._lock:
+            for index in (self._facts, self._messages):
+                index.refresh()
+                if index.texts:
+                    self._by_meaning(index, [])
+
+    def _search_facts(self, query: Query, count: int, *, lenient: bool = False) -> list[FactHit]:
+        with self._lock:
+            index = self._facts
+            index.refresh()
+            return index.search(query, self._embedded(query, index), count, lenient=lenient) if index.texts else []
+
+    def _of_facts(self, name: str, derive: Callable[[list[Fact]], T]) -> T:
+        """Worked out again only when the store has changed."""
+        with self._lock:
+            facts = self._folder.facts()
+            if name not in self._derived or self._derived[name][0] is not facts:
+                self._derived[name] = (facts, derive(facts))
+            return cast(T, self._derived[name][1])
+
+    def _embedded(self, query: Query, index: FactIndex | MessageIndex) -> Vectors | None:
+        """The query's vectors, with the index made ready for them; None to go by words alone."""
+        if self._embedder and self._embedder.english_only:
+            self._suggest_multilingual(index.texts)
+            if not query.is_english:  # to that model, any two foreign texts look alike
+                return None
+        return self._by_meaning(index, query.pieces) if query.pieces else None
+
+    def _by_meaning(self, index: FactIndex | MessageIndex, pieces: Sequence[str]) -> Vectors | None:
+        if self._embedder is None:
+            return None
+        try:
+            try:
+                vectors = self._indexed(self._space or Space(self._embedder), index, pieces)
+            except ModelChangedError:
+                vectors = self._indexed(Space(self._embedder), index, pieces)
+        except ModelError as error:
+            self._warn_once("model", f"Searching by words alone, without the embedding model. {error}")
+            return None
+        self._warnings.discard("model")
+        return vectors
+
+    def _indexed(self, space: Space, index: FactIndex | MessageIndex, pieces: Sequence[str]) -> Vectors | None:
+        self._space = space
+        vectors = space.adjusted(space.embed(pieces, as_query=True)) if pieces else None
+        index.vectors.catch_up(space, index.texts, index.are_still_kept, self._progress)
+        return vectors
+
+    def _suggest_multilingual(self, texts: Sequence[str]) -> None:
+        newest = texts[-_TEXTS_SAMPLED:]
+        if "language" not in self._warnings and 4 * sum(not is_english(text[:300]) for text in newest) >= len(newest):
+            self._warn_once("language", _OTHER_LANGUAGE)
+
+    def _warn_once(self, kind: str, warning: str) -> None:
+        if kind not in self._warnings:
+            self._warnings.add(kind)
+            self._notify(warning)

@@ -1,10 +1,12 @@
 """The plain data that passes between the store and everything above it."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+USER, ASSISTANT = "user", "assistant"
+"""The speakers of a chat."""
 Origin = Literal["turn", "command", "hand edit", "found", "import", "undo"]
 Status = Literal["saved", "already known", "nothing to save"]
 
@@ -20,6 +22,44 @@ class Fact:
     """The user's words that it came from."""
     replaces: str | None = None
     """The text that it had before."""
+
+
+@dataclass(frozen=True, slots=True)
+class FactHit(Fact):
+    score: float = field(kw_only=True)
+    """Higher is a better match."""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One turn of a kept conversation. Its id is unique within its session."""
+
+    id: str
+    session: str
+    speaker: str
+    text: str
+    at: datetime
+    summary: str | None = None
+    """What the user's own `summarize` made of a long message."""
+
+
+@dataclass(frozen=True, slots=True)
+class MessageHit(Message):
+    score: float = field(kw_only=True)
+    """Higher is a better match."""
+    passage: str = field(kw_only=True)
+    """The part of a long message that matches best, or all of a short one."""
+    outdated: bool = field(kw_only=True)
+    """It states something that has been corrected since."""
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    session: str
+    title: str
+    started_at: datetime
+    last_at: datetime
+    messages: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,17 +102,20 @@ class Outcome:
     """What was left out, and why."""
     held: tuple[Proposal, ...] = ()
     """Removals that wait for the user's yes, because there are many at once."""
+    messages: int = 0
+    """How many messages an import kept."""
 
     @property
     def status(self) -> Status:
-        if self.edits:
+        if self.edits or self.messages:
             return "saved"
         return "already known" if self.known else "nothing to save"
 
     def __add__(self, other: "Outcome") -> "Outcome":
         notes = tuple(dict.fromkeys(self.notes + other.notes))
         known = tuple(dict.fromkeys(self.known + other.known))
-        return Outcome(self.edits + other.edits, known, notes, tuple(dict.fromkeys(self.held + other.held)))
+        held = tuple(dict.fromkeys(self.held + other.held))
+        return Outcome(self.edits + other.edits, known, notes, held, self.messages + other.messages)
 
 
 def fact_key(text: str) -> str:

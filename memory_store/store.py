@@ -1,12 +1,12 @@
 """What can be done to one user's memory. Each write is one change, made under the lock."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
 from ltm.memory_store import history
-from ltm.memory_store.draft import Draft
+from ltm.memory_store.conversations import Conversations
 from ltm.memory_store.folder import Folder
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.records import Change, Fact, Origin, Outcome, Proposal, with_offset
@@ -15,9 +15,10 @@ from ltm.memory_store.records import Change, Fact, Origin, Outcome, Proposal, wi
 class Store:
     def __init__(self, path: Path, *, read_only: bool = False, notify: Callable[[str], None]) -> None:
         self.folder = Folder(path, read_only=read_only, notify=notify)
+        self.conversations = Conversations(self.folder)
 
     def facts(self) -> list[Fact]:
-        return self.folder.facts()
+        return list(self.folder.facts())
 
     def facts_as_of(self, when: datetime) -> list[Fact]:
         return self.folder.read(lambda journal, facts: history.facts_as_of(journal, facts, when))
@@ -31,8 +32,8 @@ class Store:
     def apply(
         self, proposals: Sequence[Proposal], origin: Origin, said: str | None = None, at: datetime | None = None
     ) -> Outcome:
-        def action(journal: Journal, facts: list[Fact]) -> Outcome:
-            draft = Draft(facts, journal, with_offset(at), said)
+        def action(journal: Journal, _: list[Fact]) -> Outcome:
+            draft = self.folder.draft(journal, with_offset(at), said)
             for proposal in proposals:
                 draft.propose(proposal)
             self.folder.commit(journal, draft, origin)
@@ -42,7 +43,7 @@ class Store:
 
     def forget(self, id_or_text: str) -> Outcome:
         def action(journal: Journal, facts: list[Fact]) -> Outcome:
-            draft = Draft(facts, journal, with_offset())
+            draft = self.folder.draft(journal, with_offset())
             fact_id, _ = history.find([(fact.id, fact.text) for fact in facts], id_or_text)
             draft.remove(next(fact for fact in facts if fact.id == fact_id))
             self.folder.commit(journal, draft, "command")
@@ -52,18 +53,28 @@ class Store:
 
     def undo(self, target: str | None = None) -> Outcome:
         def action(journal: Journal, facts: list[Fact]) -> Outcome:
-            draft = Draft(facts, journal, with_offset())
+            draft = self.folder.draft(journal, with_offset())
             undone = history.reverse(journal, draft, target)
             self.folder.commit(journal, draft, "undo", undone)
             return draft.outcome + Outcome(notes=(f"Change #{undone} is undone.",) if undone else ())
 
         return self.folder.write(action)
 
-    def take_in(self, incoming: Iterable[Fact], past: Sequence[Change], *, dry_run: bool = False) -> Outcome:
-        """Add facts from elsewhere with their ids, dates and past. An empty or taken id is replaced."""
+    def pin(self, id_or_text: str, pinned: bool) -> Fact:
+        def action(journal: Journal, facts: list[Fact]) -> Fact:
+            fact_id, _ = history.find([(fact.id, fact.text) for fact in facts], id_or_text)
+            journal.set_pins({fact_id: pinned})
+            return next(fact for fact in facts if fact.id == fact_id)
+
+        return self.folder.write(action)
+
+    def take_in(
+        self, incoming: Iterable[Fact], past: Sequence[Change], pins: Mapping[str, bool], *, dry_run: bool = False
+    ) -> Outcome:
+        """Add facts from elsewhere with their ids, dates, past and pins. An empty or taken id is replaced."""
 
         def action(journal: Journal, facts: list[Fact]) -> Outcome:
-            draft = Draft(facts, journal, with_offset())
+            draft = self.folder.draft(journal, with_offset())
             kept_ids = set()
             for fact in incoming:
                 if twin := draft.by_text(fact.text):
@@ -75,6 +86,8 @@ class Store:
                     draft.put(replace(fact, id=draft.new_id()))
             if not dry_run:
                 self.folder.commit(journal, draft, "import", past=history.importable(journal, past, kept_ids))
+                if kept_pins := {fact_id: pinned for fact_id, pinned in pins.items() if fact_id in kept_ids}:
+                    journal.set_pins(kept_pins)
             return draft.outcome
 
         return self.folder.read(action) if dry_run else self.folder.write(action)

@@ -17,3 +17,5 @@ class Turn:
     at: datetime
     earlier: tuple[Line, ...] = ()
     """The lines just before it, which say who "we" or "she" is."""
+    is_backdated: bool = False
+    """It comes from an old conversation, so it cannot correct what was learned after it."""

@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ltm.agents.model_use import shortened
+from ltm.memory_store.budget import estimate_tokens
 from ltm.memory_store.language.attributes import attribute_of
 from ltm.memory_store.language.claims import claims, remainder
 from ltm.memory_store.language.dates import anchor_dates
 from ltm.memory_store.language.secrets import mask_unless_asked
 from ltm.memory_store.language.voice import own_sentences, third_person
 from ltm.memory_store.language.words import content
-from ltm.memory_store.recall import estimate_tokens
 from ltm.models.replies import Reply
 
 TUESDAY = date(2026, 3, 10)

@@ -7,8 +7,8 @@ from autogen_core.models import AssistantMessage, ChatCompletionClient, LLMMessa
 
 from ltm.agents.manager import GaveUpError
 from ltm.agents.model_use import Hints
+from ltm.memory_store.budget import estimate_tokens
 from ltm.memory_store.language.words import content, is_english
-from ltm.memory_store.recall import estimate_tokens
 from ltm.prompts import Prompts
 
 _GRAMMAR = r"""

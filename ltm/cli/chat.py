@@ -9,13 +9,16 @@ from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from ltm.cli.commands import find_conversation
+from ltm.cli.insight import resumed_rows
 from ltm.cli.screen import PipeScreen, Screen
 from ltm.cli.slash import SlashCommands
-from ltm.cli.text import Row, outcome_rows, warn
+from ltm.cli.text import Row, counted, outcome_rows, warn
 from ltm.memory import Memory
 from ltm.memory_store.errors import LtmError, ModelError
 from ltm.memory_store.records import Outcome
 from ltm.models import weights
+from ltm.settings import without_credentials
 
 if TYPE_CHECKING:
     from ltm.agents.conversing import ConversingAgent
@@ -24,30 +27,36 @@ if TYPE_CHECKING:
 _PROMPT_HEAD_START = 0.1
 
 
-def chat(memory: Memory) -> int:
+def chat(memory: Memory, resume: str | None) -> int:
     settings = memory._settings
     count = len(memory.facts())  # an unreadable file stops the chat before anything is said
+    resumed = None if resume is None else find_conversation(memory, resume)
     if settings.base_url is None and not weights.on_disk(str(settings.model), settings.cache):
         memory._models.download()
     screen: Screen = PipeScreen()
     if sys.stdin.isatty() and sys.stdout.isatty():
         from ltm.cli.terminal import TerminalScreen
 
-        screen = TerminalScreen(memory._store.folder)
+        screen = TerminalScreen(memory._store.folder, keeps_input=settings.keep_conversations)
+    destinations = filter(None, (settings.base_url, settings.embeddings_url))
+    sent_to = " and ".join(dict.fromkeys(map(without_credentials, destinations)))
+    not_kept = "" if settings.keep_conversations else ", conversations are not kept"
     rows = [
         Row(f"model   {settings.model or 'what the endpoint serves'}{'' if settings.base_url else ' (embedded)'}"),
-        Row(f"words   {f'are sent to {settings.destination}' if settings.base_url else 'stay on this machine'}"),
-        Row(f"user    {memory.user}{', incognito: nothing is written' if settings.incognito else ''}"),
-        Row(f"memory  {memory.path} ({count} fact{'s' * (count != 1)})"),
+        Row(f"words   {f'are sent to {sent_to}' if sent_to else 'stay on this machine'}"),
+        Row(f"user    {memory.user}{', incognito: nothing is written' if settings.incognito else not_kept}"),
+        Row(f"memory  {memory.path} ({counted(count, 'fact')})"),
     ]
     screen.banner(rows)
-    return asyncio.run(_Chat(memory, screen).run())
+    if resumed:
+        screen.aside(resumed_rows(memory, resumed))
+    return asyncio.run(_Chat(memory, screen, resumed.session if resumed else None).run())
 
 
 class _Chat:
-    def __init__(self, memory: Memory, screen: Screen) -> None:
-        self._memory, self._screen = memory, screen
-        self._commands = SlashCommands(memory, screen, self._start_afresh)
+    def __init__(self, memory: Memory, screen: Screen, session: str | None) -> None:
+        self._memory, self._screen, self._session = memory, screen, session
+        self._commands = SlashCommands(memory, screen, self._start, lambda: self._agent)
         self._agent: ConversingAgent | None = None
         self._learning: asyncio.Task[None] | None = None
         self._held = Outcome()
@@ -88,7 +97,7 @@ class _Chat:
     async def _answer(self, line: str) -> None:
         with self._screen.reply() as show:
             await asyncio.shield(self._loading)
-            agent = self._agent = self._agent or self._memory.agent()
+            agent = self._agent = self._agent or self._memory.agent(self._session)
             try:
                 async for piece in agent.reply(line):
                     show(piece)
@@ -126,12 +135,15 @@ class _Chat:
         """Errors are left for the first message, which meets them again and can show them."""
         await asyncio.sleep(_PROMPT_HEAD_START if self._screen.is_interactive else 0)
         with suppress(LtmError):
-            self._agent = await asyncio.to_thread(self._memory.agent)
-            if self._memory._settings.base_url is None:
-                await self._agent.warm_up()
+            session = self._session
+            agent = await asyncio.to_thread(self._memory.agent, session)
+            if session == self._session:  # unless a command has chosen another meanwhile
+                self._agent = agent
+                if self._memory._settings.base_url is None:
+                    await agent.warm_up()
 
-    def _start_afresh(self) -> None:
-        self._agent = None
+    def _start(self, session: str | None) -> None:
+        self._agent, self._session = None, session
 
     async def _interruptible(self, work: Awaitable[None]) -> bool:
         """Returns whether Ctrl-C cancelled it."""

@@ -11,8 +11,8 @@ from ltm.cli import text
 from ltm.cli.text import Row, print_rows, warn
 from ltm.memory import Memory
 from ltm.memory_store import files, limits
-from ltm.memory_store.errors import InvalidInputError, StoreError
-from ltm.memory_store.records import Outcome
+from ltm.memory_store.errors import InvalidInputError, NotFoundError, StoreError
+from ltm.memory_store.records import Conversation, Outcome
 from ltm.settings import VARIABLES, is_set
 
 
@@ -55,7 +55,7 @@ def run_chat(options: Namespace) -> int:
     from ltm.cli.chat import chat
 
     with open_memory(options) as memory:
-        return chat(memory)
+        return chat(memory, options.resume)
 
 
 def run_replay(options: Namespace) -> int:
@@ -84,6 +84,62 @@ def run_add(options: Namespace) -> int:
 def run_list(options: Namespace) -> int:
     facts = open_memory(options).facts(as_of=parse_time(options.as_of, time.max) if options.as_of else None)
     return _show(options, facts, text.fact_rows(facts), "Memory is empty.")
+
+
+def run_search(options: Namespace) -> int:
+    memory, query = open_memory(options), " ".join(options.query)
+    if options.messages:
+        messages = memory.search_messages(query, options.k)
+        return _show(options, messages, text.message_hit_rows(messages), "No message bears on that.")
+    facts = memory.search(query, options.k)
+    return _show(options, facts, text.fact_hit_rows(facts), "No fact bears on that. --messages searches conversations.")
+
+
+def run_conversations(options: Namespace) -> int:
+    memory = open_memory(options)
+    if options.session is None and options.delete:
+        raise InvalidInputError("Say which conversation to delete, by its id.")
+    if options.session is None:
+        kept = memory.conversations()
+        return _show(options, kept, text.conversation_rows(kept), "No conversation is kept.")
+    conversation = find_conversation(memory, options.session)
+    if not options.delete:
+        messages = memory.messages(conversation.session)
+        return _show(options, messages, text.message_rows(messages))
+    if not options.yes:
+        print_rows([Row("This will be deleted for good:"), *text.conversation_rows([conversation])], aside=True)
+        if not _agrees("Delete it?"):
+            raise StoreError("Nothing was deleted. Add --yes to agree.")
+    memory.forget_session(conversation.session)
+    done = "Deleted. Facts that were learned from it stay, with the words that they came from; erase removes those."
+    return _show(options, {"status": "deleted", **asdict(conversation)}, [Row(done)])
+
+
+def find_conversation(memory: Memory, start_of_id: str) -> Conversation:
+    """With no id, the latest."""
+    kept = memory.conversations()
+    exact = [conversation for conversation in kept if conversation.session == start_of_id]
+    found = exact or [each for each in kept if each.session.startswith(start_of_id)] if start_of_id else kept[-1:]
+    if not kept:
+        raise NotFoundError("No conversation is kept.")
+    if len(found) != 1:
+        problem = f"{len(found)} conversations have" if found else "No conversation has"
+        raise NotFoundError(f'{problem} an id that begins with "{start_of_id}". ltm conversations lists them.')
+    return found[0]
+
+
+def run_pin(options: Namespace) -> int:
+    memory = open_memory(options)
+    if options.fact is None:
+        standing = memory.standing()
+        return _show(options, standing, text.fact_rows(standing), "No fact goes with every turn.")
+    fact = memory.pin(options.fact)
+    return _show(options, {"status": "pinned", **asdict(fact)}, [Row(f"pinned: {fact.text}")])
+
+
+def run_unpin(options: Namespace) -> int:
+    fact = open_memory(options).unpin(options.fact)
+    return _show(options, {"status": "unpinned", **asdict(fact)}, [Row(f"unpinned: {fact.text}")])
 
 
 def run_forget(options: Namespace) -> int:
@@ -146,11 +202,15 @@ def run_export(options: Namespace) -> int:
 
 
 def run_import(options: Namespace) -> int:
-    outcome = open_memory(options).import_file(options.file, dry_run=options.dry_run, encoding=options.encoding)
+    with open_memory(options) as memory:
+        outcome = memory.import_file(
+            options.file, dry_run=options.dry_run, encoding=options.encoding, learn=options.learn
+        )
     if not options.dry_run:
         return _show_outcome(options, outcome)
     rows = [
         *(Row(f"would add: {edit.after}") for edit in outcome.edits),
+        *([Row(f"would keep {text.counted(outcome.messages, 'message')}")] if outcome.messages else []),
         *text.outcome_rows(Outcome((), outcome.known, outcome.notes), quiet=True),
     ]
     return _show(options, {"status": "dry run", **asdict(outcome)}, rows)

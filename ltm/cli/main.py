@@ -56,7 +56,24 @@ def _parser() -> argparse.ArgumentParser:
             sub.add_argument("--json", action="store_true", help="print JSON and nothing else")
         return sub
 
-    command("chat", "talk to an assistant that remembers; piped input is one message a line", json=False)
+    chat = command("chat", "talk to an assistant that remembers; piped input is one message a line", json=False)
+    chat.add_argument(
+        "--resume", nargs="?", const="", metavar="ID", help="go on with the last conversation, or this one"
+    )
+
+    search = command("search", "find the facts, or the messages, that bear on QUERY")
+    search.add_argument("query", metavar="QUERY", nargs="+")
+    search.add_argument("-k", type=int, default=10, metavar="N", help="at most N hits (default: 10)")
+    search.add_argument("--messages", action="store_true", help="search kept conversations, not facts")
+
+    conversations = command("conversations", "list the kept conversations, or show or delete one")
+    conversations.add_argument("session", nargs="?", metavar="ID")
+    conversations.add_argument("--delete", action="store_true", help="delete that conversation for good")
+    conversations.add_argument("--yes", action="store_true", help="do not ask first")
+
+    pin = command("pin", "have a fact go with every chat turn; alone, list the facts that do")
+    pin.add_argument("fact", nargs="?", **_FACT)
+    command("unpin", "have a fact recalled only when it bears on a message").add_argument("fact", **_FACT)
 
     learn = command("learn", "do to memory what a chat turn does when you say TEXT")
     learn.add_argument("text", metavar="TEXT", help="the message, or - to read it from standard input")
@@ -88,9 +105,10 @@ def _parser() -> argparse.ArgumentParser:
         "--format", choices=("pipe", "json", "csv", "markdown"), help="default: by FILE's suffix, or pipe"
     )
 
-    importing = command("import", "add facts from an export, a list or mem0's JSON, as one change")
+    importing = command("import", "add facts from an export, a list or mem0, or conversations from ChatGPT")
     importing.add_argument("file", type=Path, metavar="FILE")
     importing.add_argument("--dry-run", action="store_true", help="show what would be added")
+    importing.add_argument("--learn", action="store_true", help="also learn facts from the conversations; resumable")
     importing.add_argument("--encoding", help="for a file that is not Unicode, such as windows-1252")
 
     replay = command("replay", "play scripted conversations and check their expectations")
@@ -120,6 +138,13 @@ def _settings_flags() -> argparse.ArgumentParser:
     add("--timeout", metavar="SECONDS", help="how long to wait for an endpoint (LTM_TIMEOUT)")
     add("--prompts", metavar="FOLDER", help="prompt files that replace the built-in ones (LTM_PROMPTS)")
     add("--cache", metavar="FOLDER", help="where models are kept (LTM_CACHE)")
+    add("--embeddings", metavar="MODEL", help="english, multilingual, off, a hub name or a folder (LTM_EMBEDDINGS)")
+    add("--embeddings-url", metavar="URL", help="an endpoint that serves that model (LTM_EMBEDDINGS_URL)")
+    add(
+        "--keep-conversations",
+        action=argparse.BooleanOptionalAction,
+        help="whether the chat keeps what is said; it does by default (LTM_KEEP_CONVERSATIONS)",
+    )
     add("-v", "--verbose", action="store_true", help="show what the agents say to each other")
     return flags
 

@@ -18,7 +18,7 @@ from ltm.cli.text import Row, outcome_rows, print_rows, warn
 from ltm.memory import Memory
 from ltm.memory_store.errors import StoreError
 from ltm.memory_store.records import with_offset
-from ltm.models.recording import Recording
+from ltm.models.recording import RecordedEmbedder, Recording
 from ltm.settings import load_settings
 
 
@@ -69,6 +69,7 @@ def _replay(path: Path, script: Script, options: Namespace, show: Callable[[Iter
                 {"base_url": "http://recording.invalid", "local": False} if recorded["endpoint"] else {"local": True}
             )
             settings |= {"strategy": recorded["strategy"], "context": recorded["context"], **endpoint}
+            settings |= {"embeddings": "english" if "english_only" in recording.data else "off", "embeddings_url": ""}
         elif options.record:
             chosen, models = load_settings(settings), stack.enter_context(Memory(notify=warn, **settings))._models
             recorded = {
@@ -122,7 +123,10 @@ class _Player:
     def _start(self) -> None:
         self.memory = Memory(notify=warn, **self._settings)
         if recording := self._recording:
-            self.memory._models.transport = self.memory._models.meaning = recording
+            models = self.memory._models
+            models.transport = models.meaning = recording
+            if models.embedder:
+                models.embedder = RecordedEmbedder(recording, models.embedder if recording.is_recording else None)
         self._agent: ConversingAgent = self.memory.agent()
         if recording:  # "yesterday" must mean the same day on every run
             self._agent.clock = lambda: datetime.fromisoformat(recording.data["at"])

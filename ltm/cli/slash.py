@@ -1,11 +1,14 @@
 """The chat's slash commands."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Iterable
 from datetime import time
+from typing import TYPE_CHECKING
 
-from ltm.cli import text
-from ltm.cli.commands import parse_time
+from ltm.cli import insight, text
+from ltm.cli.commands import find_conversation, parse_time
 from ltm.cli.editor import open_in_editor
 from ltm.cli.screen import Screen
 from ltm.cli.text import Row, print_rows
@@ -13,13 +16,20 @@ from ltm.memory import Memory
 from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.records import Outcome
 
+if TYPE_CHECKING:
+    from ltm.agents.conversing import ConversingAgent
+
 HELP = """\
 /memory [DATE]     what is remembered now, or was on a date such as 2026-03-10
 /add TEXT          store a fact as typed
 /forget FACT       take a fact out of memory; name it by its id or its words
 /undo [CHANGE]     reverse the last change, or one named by its number or a fact's id
 /history [N]       the last changes
-/why FACT          where a fact came from and what it replaced
+/why [FACT]        what was recalled for the last reply; or where a fact came from and what it replaced
+/search WORDS      the facts and earlier messages that bear on them
+/pin [FACT]        have a fact go with every turn, or list those that do; /unpin FACT ends that
+/conversations     the kept conversations; /resume [ID] goes on with the last one, or that one
+/cost              the tokens spent since the chat started
 /edit              open the memory in your editor
 /erase FACT        remove every trace of a fact for good; /erase --all for everything
 /clear             start a new conversation; long-term memory stays
@@ -30,11 +40,20 @@ Alt-Enter (or Esc, then Enter) starts a new line, and a pasted block is one mess
 The up arrow and Ctrl-R recall earlier input. Ctrl-C cancels a reply."""
 _COMMAND = re.compile(r"/([a-z]+)(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)  # not a path such as /etc/hosts
 _HISTORY_SHOWN = 10
+_HITS_SHOWN = 5
+_CONVERSATIONS_SHOWN = 20
 
 
 class SlashCommands:
-    def __init__(self, memory: Memory, screen: Screen, start_afresh: Callable[[], None]) -> None:
-        self._memory, self._screen, self._start_afresh = memory, screen, start_afresh
+    def __init__(
+        self,
+        memory: Memory,
+        screen: Screen,
+        start: Callable[[str | None], None],
+        agent: Callable[[], ConversingAgent | None],
+    ) -> None:
+        """`start` begins a new conversation, or goes on with the one that it is given."""
+        self._memory, self._screen, self._start, self._agent = memory, screen, start, agent
 
     async def run(self, line: str) -> bool:
         """Returns False if the line is a message and not a command."""
@@ -42,8 +61,8 @@ class SlashCommands:
         if not match:
             return False
         name, argument = match[1].lower(), (match[2] or "").strip()
-        if name in ("add", "forget", "why", "erase") and not argument:
-            raise InvalidInputError(f"Say which fact, as in /{name} {'User keeps bees' if name == 'add' else 'bees'}.")
+        if name in ("add", "forget", "erase", "unpin", "search") and not argument:
+            raise InvalidInputError(f"Say what, as in /{name} {'User keeps bees' if name == 'add' else 'bees'}.")
         result = await self._erase(argument) if name == "erase" else self._result(name, argument)
         print_rows(text.outcome_rows(result) if isinstance(result, Outcome) else result)
         return True
@@ -64,15 +83,37 @@ class SlashCommands:
                 changes = memory.history(int(argument) if re.fullmatch(r"\d{1,9}", argument) else _HISTORY_SHOWN)
                 return text.change_rows(changes) if changes else [Row("Nothing has changed yet.", "dim")]
             case "why":
-                return text.change_rows(memory.why(argument))
+                return text.change_rows(memory.why(argument)) if argument else insight.recalled_rows(self._agent())
+            case "cost":
+                return insight.cost_rows(memory._models.client.spent)
+            case "search":
+                facts, messages = memory.search(argument, _HITS_SHOWN), memory.search_messages(argument, _HITS_SHOWN)
+                found = [*text.fact_hit_rows(facts), *text.message_hit_rows(messages)]
+                return found or [Row("Nothing bears on that.", "dim")]
+            case "pin" if not argument:
+                return text.fact_rows(memory.standing()) or [Row("No fact goes with every turn.", "dim")]
+            case "pin" | "unpin":
+                return [Row(f"{name}ned: {(memory.pin if name == 'pin' else memory.unpin)(argument).text}")]
+            case "conversations":
+                kept = memory.conversations()[-_CONVERSATIONS_SHOWN:]
+                return text.conversation_rows(kept) or [Row("No conversation is kept.", "dim")]
+            case "resume":
+                return self._resume(argument)
             case "edit":
                 return memory.edit(open_in_editor)
             case "clear":
-                self._start_afresh()
+                self._start(None)
                 return [Row("This is a new conversation. Long-term memory stays.", "dim")]
             case "help":
                 return [Row(HELP)]
         raise InvalidInputError(f"There is no command /{name}. /help lists them.")
+
+    def _resume(self, start_of_id: str) -> Iterable[Row]:
+        own = agent.session if (agent := self._agent()) else None
+        others = [each.session for each in self._memory.conversations() if each.session != own]
+        conversation = find_conversation(self._memory, start_of_id or "".join(others[-1:]))
+        self._start(conversation.session)
+        return insight.resumed_rows(self._memory, conversation)
 
     async def _erase(self, argument: str) -> list[Row]:
         memory, everything = self._memory, argument == "--all"
@@ -82,6 +123,6 @@ class SlashCommands:
             return [Row("Nothing was erased.")]
         memory.erase_all() if everything else memory.erase(argument)
         # The conversation and the up arrow would both bring it back.
-        self._start_afresh()
+        self._start(None)
         self._screen.reload_history()
         return [Row("Erased. This is a new conversation.")]

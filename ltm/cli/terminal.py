@@ -17,6 +17,7 @@ from ltm.cli.text import Row, inert, print_rows
 from ltm.memory_store.errors import StoreError
 from ltm.memory_store.folder import Folder
 from ltm.memory_store.input_history import InputHistory
+from ltm.memory_store.language.cues import is_off_the_record
 
 _BRACKET_PASTES, _STOP_BRACKETING = "\x1b[?2004h", "\x1b[?2004l"
 
@@ -24,8 +25,8 @@ _BRACKET_PASTES, _STOP_BRACKETING = "\x1b[?2004h", "\x1b[?2004l"
 class TerminalScreen:
     is_interactive = True
 
-    def __init__(self, folder: Folder) -> None:
-        self._typed = InputHistory(folder)
+    def __init__(self, folder: Folder, *, keeps_input: bool) -> None:
+        self._typed, self._keeps_input = InputHistory(folder), keeps_input
         self._console = Console(highlight=False)
         self.reload_history()
 
@@ -83,7 +84,8 @@ class TerminalScreen:
     def reload_history(self) -> None:
         keys = KeyBindings()
         keys.add("escape", "enter")(_new_line)
-        self._session: PromptSession[str] = PromptSession(history=_KeptHistory(self._typed), key_bindings=keys)
+        history = _KeptHistory(self._typed, self._keeps_input)
+        self._session: PromptSession[str] = PromptSession(history=history, key_bindings=keys)
 
 
 @contextmanager
@@ -110,9 +112,9 @@ def _new_line(event: KeyPressEvent) -> None:
 
 
 class _KeptHistory(History):
-    def __init__(self, typed: InputHistory) -> None:
+    def __init__(self, typed: InputHistory, keeps: bool) -> None:
         super().__init__()
-        self._typed = typed
+        self._typed, self._keeps = typed, keeps
 
     def load_history_strings(self) -> Iterable[str]:
         with suppress(StoreError):
@@ -120,5 +122,6 @@ class _KeptHistory(History):
         return []
 
     def store_string(self, string: str) -> None:
-        with suppress(OSError, StoreError):  # a full disk must not end the chat
-            self._typed.append(string)
+        if self._keeps and not is_off_the_record(string):
+            with suppress(OSError, StoreError):  # a full disk must not end the chat
+                self._typed.append(string)

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from ltm.memory_store.records import Change, Edit, Fact, Outcome
+from ltm.memory_store.records import Change, Conversation, Edit, Fact, FactHit, Message, MessageHit, Outcome
 
 if TYPE_CHECKING:
     from ltm.memory_store.erasure import Erasure
@@ -42,13 +42,47 @@ def warn(message: str) -> None:
 
 
 def fact_rows(facts: Sequence[Fact]) -> list[Row]:
-    return [Row(f"{fact.id}  {_one_line(fact.text)}") for fact in facts]
+    return [Row(f"{fact.id}  {one_line(fact.text)}") for fact in facts]
+
+
+def fact_hit_rows(hits: Sequence[FactHit]) -> list[Row]:
+    return [Row(f"{hit.id}  {hit.score:4.2f}  {hit.learned_at:%Y-%m-%d}  {one_line(hit.text)}") for hit in hits]
+
+
+def message_hit_rows(hits: Sequence[MessageHit]) -> Iterator[Row]:
+    for hit in hits:
+        corrected = "  (corrected since)" if hit.outdated else ""
+        yield Row(one_line(f"{hit.at:%Y-%m-%d %H:%M}  {hit.speaker}, in {hit.session}{corrected}"), "dim")
+        yield Row(f"  {one_line(hit.passage)}")
+
+
+def message_rows(messages: Sequence[Message]) -> Iterator[Row]:
+    for message in messages:
+        yield Row(one_line(f"{message.at:%Y-%m-%d %H:%M}  {message.speaker}"), "bold")
+        yield from (Row(f"  {line}") for line in message.text.splitlines())
+
+
+def conversation_rows(conversations: Sequence[Conversation]) -> list[Row]:
+    return [
+        Row(
+            one_line(
+                f"{each.session}  {each.last_at:%Y-%m-%d %H:%M}  {counted(each.messages, 'message'):>12}  {each.title}"
+            )
+        )
+        for each in conversations
+    ]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def outcome_rows(outcome: Outcome, *, quiet: bool = False) -> Iterator[Row]:
     """With `quiet`, as beside a chat: dim, and silent when there is nothing to tell."""
+    if outcome.messages:
+        yield Row(f"kept {counted(outcome.messages, 'message')}")
     for edit in outcome.edits:
-        before, after = _one_line(edit.before or ""), _one_line(edit.after or "")
+        before, after = one_line(edit.before or ""), one_line(edit.after or "")
         what = (
             f"updated: {before} → {after}"
             if before and after
@@ -57,7 +91,7 @@ def outcome_rows(outcome: Outcome, *, quiet: bool = False) -> Iterator[Row]:
             else f"forgotten: {before}"
         )
         yield Row(f"· {what}", "dim") if quiet else Row(what)
-    yield from (Row(f"{'· ' * quiet}already known: {_one_line(text)}", "dim") for text in outcome.known)
+    yield from (Row(f"{'· ' * quiet}already known: {one_line(text)}", "dim") for text in outcome.known)
     yield from (Row(f"{'· ' * quiet}{note}", "yellow") for note in outcome.notes)
     if outcome.held:
         yield Row(f"This would remove or change {len(outcome.held)} facts, so it needs your yes:", "yellow")
@@ -93,14 +127,14 @@ def erasure_rows(erasure: Erasure) -> Iterator[Row]:
 def _diff(edit: Edit) -> Iterator[Row]:
     for sign, text, style in (("-", edit.before, "red"), ("+", edit.after, "green")):
         if text:
-            yield Row(f"  {sign} {_one_line(text)}{f'  [{edit.fact_id}]' if edit.fact_id else ''}", style)
+            yield Row(f"  {sign} {one_line(text)}{f'  [{edit.fact_id}]' if edit.fact_id else ''}", style)
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return re.sub(r"\r\n|\r|\n", " ⏎ ", text)
 
 
 def _quoted(text: str) -> str:
-    return _one_line(
+    return one_line(
         text if len(text) <= _QUOTE_CHARS else f"{text[: _QUOTE_CHARS // 2]} … {text[-_QUOTE_CHARS // 2 :]}"
     )

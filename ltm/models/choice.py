@@ -1,14 +1,19 @@
 """The models that a set of settings asks for."""
 
-from pathlib import Path
+from __future__ import annotations
 
-from ltm.agents.model_use import Hints
-from ltm.memory_store.meaning import Meaning
-from ltm.models import encoders, weights
-from ltm.models.client import ChatModel, Emit, Json, Transport
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ltm.memory_store.meaning import Embedder, Meaning
+from ltm.models import embedders, encoders
 from ltm.models.hub import Hub
 from ltm.models.progress import Reporter
 from ltm.settings import Settings
+
+if TYPE_CHECKING:
+    from ltm.models.client import ChatModel, Transport
 
 
 class Models:
@@ -16,17 +21,26 @@ class Models:
 
     def __init__(self, settings: Settings, reporter: Reporter) -> None:
         self._settings = settings
+        self.reporter = reporter
         self._hub = Hub(settings.cache, reporter)
         self._encoders = encoders.Encoders(self._hub)
         self.meaning: Meaning = self._encoders
-        self.transport = self._transport()
-        self.client = ChatModel(self, settings.context)
+        self.embedder: Embedder | None = embedders.choose(settings, self._hub)
 
-    def send(self, request: Json, hints: Hints, emit: Emit) -> None:
-        self.transport.send(request, hints, emit)
+    @cached_property
+    def client(self) -> ChatModel:
+        from ltm.models.client import ChatModel
+
+        return ChatModel(self.transport, self._settings.context)
+
+    def close(self) -> None:
+        if close := getattr(vars(self).get("transport"), "close", None):
+            close()
 
     def download(self) -> Path:
         """Fetch all that the embedded model needs, so that later runs need no network."""
+        from ltm.models import weights
+
         name = str(self._settings.model)
         if path := weights.on_disk(name, self._hub.cache):
             return path
@@ -35,7 +49,8 @@ class Models:
             self._encoders.fetch(source)
         return path
 
-    def _transport(self) -> Transport:
+    @cached_property
+    def transport(self) -> Transport:
         if self._settings.base_url:
             from ltm.models.endpoint import Endpoint
 

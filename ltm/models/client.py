@@ -8,8 +8,10 @@ import asyncio
 import json
 import re
 import threading
+from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from autogen_core import CancellationToken
@@ -27,7 +29,7 @@ from autogen_core.tools import Tool, ToolSchema
 from pydantic import BaseModel
 
 from ltm.agents.model_use import ContextOverflowError, Hints, in_background
-from ltm.memory_store.recall import estimate_tokens
+from ltm.memory_store.budget import estimate_tokens
 from ltm.models.replies import Reply
 
 Json = dict[str, Any]
@@ -44,11 +46,22 @@ class Transport(Protocol):
         """Blocks until the reply is complete. Raises ModelError."""
 
 
+@dataclass
+class Spent:
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    is_estimate: bool = False
+    """The server did not count some of them."""
+
+
 class ChatModel(ChatCompletionClient):
     def __init__(self, transport: Transport, context_tokens: int) -> None:
         self._transport = transport
         self._context_tokens = context_tokens
-        self._last_usage = self._total_usage = RequestUsage(0, 0)
+        self._last_usage = RequestUsage(0, 0)
+        self.spent: defaultdict[str, Spent] = defaultdict(Spent)
+        """By agent."""
 
     async def create(
         self,
@@ -103,18 +116,25 @@ class ChatModel(ChatCompletionClient):
         finally:
             stopped.set()
             sending.cancel()
+            if not hints.warm_up and (reply.usage or reply.text or reply.calls):  # a cancelled reply costs too
+                self._count(request, reply, hints.agent)
         if text := reply.new_text(final=True):
             yield text
         yield self._result(reply)
 
+    def _count(self, request: Json, reply: Reply, agent: str) -> None:
+        counted = [int(reply.usage.get(f"{kind}_tokens") or 0) for kind in ("prompt", "completion")]
+        sent = json.dumps([request["messages"], request.get("tools", [])], ensure_ascii=False)
+        written = reply.text + "".join(call.arguments for call in reply.calls)
+        self._last_usage = RequestUsage(*(counted if counted[0] else map(estimate_tokens, (sent, written))))
+        spent = self.spent[agent]
+        spent.calls += 1
+        spent.prompt_tokens += self._last_usage.prompt_tokens
+        spent.completion_tokens += self._last_usage.completion_tokens
+        spent.is_estimate |= not counted[0]
+
     def _result(self, reply: Reply) -> CreateResult:
-        usage = self._last_usage = RequestUsage(
-            *(int(reply.usage.get(f"{kind}_tokens") or 0) for kind in ("prompt", "completion"))
-        )
-        total = self._total_usage
-        self._total_usage = RequestUsage(
-            total.prompt_tokens + usage.prompt_tokens, total.completion_tokens + usage.completion_tokens
-        )
+        usage = self._last_usage
         if reply.finish_reason in ("length", "content_filter"):  # a call that was cut off is never run
             return CreateResult(finish_reason="length", content=reply.text, usage=usage, cached=False)
         if calls := reply.calls:
@@ -130,7 +150,8 @@ class ChatModel(ChatCompletionClient):
         return self._last_usage
 
     def total_usage(self) -> RequestUsage:
-        return self._total_usage
+        spent = self.spent.values()
+        return RequestUsage(sum(each.prompt_tokens for each in spent), sum(each.completion_tokens for each in spent))
 
     def count_tokens(self, messages: Sequence[LLMMessage], *, tools: Sequence[Tool | ToolSchema] = ()) -> int:
         parts = [*wire_messages(messages), *map(_wire_tool, tools)]

@@ -7,63 +7,41 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from tokenizers import Tokenizer, Truncation
 
 from ltm.memory_store.errors import ModelError
 from ltm.memory_store.meaning import Inference, Vectors
 from ltm.models import transformer
 from ltm.models.hub import Hub
+from ltm.models.sentence_model import SentenceModel
 
-_VECTORS_KEPT = 120_000
+_VECTORS_KEPT = 2_000
 _INFERENCES_KEPT = 256
-
-
-class _OnnxEmbedder:
-    def __init__(self, files: dict[str, Path]) -> None:
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the chat model needs the cores
-        self._session = onnxruntime.InferenceSession(
-            files["onnx/model_quantized.onnx"], options, ["CPUExecutionProvider"]
-        )
-        tokenizer = Tokenizer.from_file(str(files["tokenizer.json"]))
-        tokenizer.truncation, tokenizer.padding = Truncation(max_length=256), None
-        self._tokenizer = tokenizer.compile()
-
-    def embed(self, text: str) -> Vectors:
-        # One text a run: a quantised model scales by the batch, so a vector would depend on its neighbours.
-        ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
-        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        mean: Vectors = self._session.run(None, inputs)[0][0].mean(0)
-        return mean
 
 
 class Source(NamedTuple):
     repo: str
     files: tuple[str, ...]
-    megabytes: int
     purpose: str
     load: Callable[[dict[str, Path]], Any]
+    megabytes: int = 0
 
 
 ENGLISH = Source(
-    "Xenova/all-MiniLM-L6-v2", ("tokenizer.json", "onnx/model_quantized.onnx"), 24, "the embedding model", _OnnxEmbedder
+    "Xenova/all-MiniLM-L6-v2", ("tokenizer.json", "onnx/model_quantized.onnx"), "the embedding model", SentenceModel, 24
 )
 ENTAILMENT = Source(
     "cross-encoder/nli-deberta-v3-xsmall",
     transformer.FILES,
-    292,
     "the fact-checking model",
     transformer.DebertaEntailment,
+    292,
 )
 MULTILINGUAL = Source(
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     transformer.FILES,
-    480,
     "the embedding model for other languages",
-    transformer.BertEmbedder,
+    SentenceModel,
+    480,
 )
 SOURCES = (ENGLISH, ENTAILMENT, MULTILINGUAL)
 
@@ -71,7 +49,21 @@ _loaded: dict[Source, Any] = {}
 _loading = threading.Lock()
 
 
+def load(source: Source, hub: Hub) -> Any:
+    with _loading:
+        if source not in _loaded:
+            files = hub.fetch(source.repo, source.files, source.purpose)
+            try:
+                _loaded[source] = source.load(files)
+            except Exception as error:  # each loader has errors of its own for a damaged file
+                where = files["tokenizer.json"].parent
+                raise ModelError(f"Cannot load {where} ({error}). If it is a damaged download, delete it.") from error
+        return _loaded[source]
+
+
 class Encoders:
+    """For the manager and the guard, whose thresholds belong to these very models."""
+
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
         self._unavailable: set[Source] = set()
@@ -88,25 +80,19 @@ class Encoders:
         model = self.model(ENTAILMENT)
         return self._inference(model, premise, hypothesis) if model else None
 
-    def fetch(self, source: Source) -> dict[str, Path] | None:
-        try:
-            return None if source in self._unavailable else self._hub.fetch(source.repo, source.files, source.purpose)
-        except ModelError as error:
-            self._do_without(source, str(error))
-            return None
+    def fetch(self, source: Source) -> None:
+        self._tried(source, lambda: self._hub.fetch(source.repo, source.files, source.purpose))
 
     def model(self, source: Source) -> Any:
-        with _loading:
-            if source not in _loaded and (files := self.fetch(source)):
-                try:
-                    _loaded[source] = source.load(files)
-                except Exception as error:  # each loader has errors of its own for a damaged file
-                    self._do_without(source, f"Cannot load it ({error}); delete {files['tokenizer.json'].parent}.")
-            return _loaded.get(source)
+        return self._tried(source, lambda: load(source, self._hub))
 
-    def _do_without(self, source: Source, reason: str) -> None:
-        self._unavailable.add(source)
-        self._hub.reporter.notice(f"Going by words alone, without {source.purpose}. {reason}")
+    def _tried(self, source: Source, work: Callable[[], Any]) -> Any:
+        try:
+            return None if source in self._unavailable else work()
+        except ModelError as error:
+            self._unavailable.add(source)
+            self._hub.reporter.notice(f"Going by words alone, without {source.purpose}. {error}")
+            return None
 
     @staticmethod
     def _unit_vector(model: Any, text: str) -> Vectors:

@@ -14,7 +14,7 @@ from ltm.models.client import Emit, Json
 from ltm.settings import Settings
 
 RETRIES = 3
-_OPTIONAL_FIELDS = ("temperature", "tool_choice", "max_completion_tokens", "max_tokens", "stream")
+_OPTIONAL_FIELDS = ("temperature", "tool_choice", "max_completion_tokens", "max_tokens", "stream_options", "stream")
 _OVERFLOW = re.compile(
     r"context[ _](length|size|window)|maximum context|too many tokens|(prompt|input) is too long", re.IGNORECASE
 )
@@ -27,22 +27,36 @@ _REMEDIES = {
 }
 
 
+def open_client(base_url: str, key: str | None, timeout: int, retries: int) -> openai.OpenAI:
+    url = urlsplit(base_url)
+    is_azure = (url.hostname or "").endswith(".azure.com")
+    return openai.OpenAI(
+        base_url=url._replace(query="").geturl(),
+        api_key=key or "no-key",
+        default_query=dict(parse_qsl(url.query)),
+        default_headers={"api-key": key} if is_azure and key else None,
+        timeout=openai.Timeout(timeout, connect=min(10, timeout)),
+        max_retries=retries,
+    )
+
+
+def reason_of(error: openai.APIError, key: str | None) -> str:
+    body: Any = error.body
+    if isinstance(body, dict):
+        body = body.get("error", body)
+    if isinstance(body, dict) and body.get("message"):
+        body = f"{body['message']} ({body['param']})" if body.get("param") else body["message"]
+    reason = " ".join(str(body or error.message).split())
+    return (reason.replace(key, "[key]") if key and len(key) > 7 else reason)[:400]
+
+
 class Endpoint:
     def __init__(self, settings: Settings) -> None:
-        url = urlsplit(settings.base_url or "")
-        is_azure = (url.hostname or "").endswith(".azure.com")
         self._settings = settings
         self._model = settings.model
         self._refused: set[str] = set()
         self._uses_completion_tokens = False
-        self._client = openai.OpenAI(
-            base_url=url._replace(query="").geturl(),
-            api_key=settings.api_key or "no-key",
-            default_query=dict(parse_qsl(url.query)),
-            default_headers={"api-key": settings.api_key} if is_azure and settings.api_key else None,
-            timeout=openai.Timeout(settings.timeout, connect=min(10, settings.timeout)),
-            max_retries=RETRIES,
-        )
+        self._client = open_client(settings.base_url or "", settings.api_key, settings.timeout, RETRIES)
 
     def send(self, request: Json, hints: Hints, emit: Emit) -> None:
         if hints.warm_up:
@@ -91,6 +105,8 @@ class Endpoint:
 
     def _adapted(self, request: Json) -> Json:
         body = {"model": self._model, **request}
+        if request.get("stream") and "stream" not in self._refused:
+            body["stream_options"] = {"include_usage": True}
         if self._uses_completion_tokens and "max_tokens" in body:
             body["max_completion_tokens"] = body.pop("max_tokens")
         return {name: value for name, value in body.items() if name not in self._refused}
@@ -100,6 +116,8 @@ class Endpoint:
             self._uses_completion_tokens = True
             return True
         named = next((name for name in _OPTIONAL_FIELDS if name in body and name in reason), None)
+        if named is None and "stream_options" in body and not _NO_TOOLS.search(reason):
+            named = "stream_options"  # the least known field, and a strict server may not say what it refused
         self._refused.update([named] if named else [])
         return named is not None
 
@@ -115,17 +133,7 @@ class Endpoint:
         return names[0] if names else "default"  # a server with one model takes any name
 
     def _reason(self, error: openai.APIError) -> str:
-        body: Any = error.body
-        if isinstance(body, dict):
-            body = body.get("error", body)
-        if isinstance(body, dict) and body.get("message"):
-            body = f"{body['message']} ({body['param']})" if body.get("param") else body["message"]
-        reason = " ".join(str(body or error.message).split())
-        return (
-            reason.replace(self._settings.api_key, "[key]")
-            if len(self._settings.api_key or "") > 7 and self._settings.api_key
-            else reason
-        )[:400]
+        return reason_of(error, self._settings.api_key)
 
     def _explained(self, error: openai.APIError, request: Json) -> ModelError:
         reason, status = self._reason(error), getattr(error, "status_code", None)

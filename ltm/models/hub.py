@@ -31,13 +31,14 @@ class Hub:
         self.reporter = reporter
 
     def folder(self, repo: str) -> Path:
-        return self.cache / repo.replace("/", "--")
+        """A model that is named by an absolute path is that folder."""
+        return Path(repo) if Path(repo).is_absolute() else self.cache / repo.replace("/", "--")
 
     def on_disk(self, repo: str, name: str) -> Path | None:
         """Our own copy, or one that another program has put in the Hugging Face cache."""
         if (own := self.folder(repo) / name).exists():
             return own
-        cached = hub.try_to_load_from_cache(repo, name)
+        cached = None if Path(repo).is_absolute() else hub.try_to_load_from_cache(repo, name)
         return Path(cached) if isinstance(cached, str) else None
 
     def fetch(self, repo: str, names: Sequence[str], purpose: str) -> dict[str, Path]:
@@ -47,6 +48,16 @@ class Hub:
                 with FileLock(self.folder(repo) / ".lock"):
                     self._download_all(repo, [name for name in names if not self.on_disk(repo, name)], purpose)
         return {name: self.on_disk(repo, name) or Path() for name in names}
+
+    def offers(self, repo: str, name: str) -> bool:
+        with self._explained(repo):
+            try:
+                hub.get_hf_file_metadata(hub.hf_hub_url(repo, name), timeout=_TIMEOUT_SECONDS)
+            except HfHubHTTPError as error:
+                if error.response.status_code == httpx2.codes.NOT_FOUND:
+                    return False
+                raise
+        return True
 
     def file_names(self, repo: str) -> list[str]:
         with self._explained(repo):

@@ -11,7 +11,7 @@ import numpy as np
 from ltm.agents.model_use import Hints
 from ltm.memory_store import files
 from ltm.memory_store.errors import ModelError, StoreError
-from ltm.memory_store.meaning import Inference, Meaning, Vectors
+from ltm.memory_store.meaning import Embedder, Inference, Meaning, Vectors
 from ltm.models.client import Emit, Json, Transport
 from ltm.models.replies import Reply
 
@@ -25,6 +25,7 @@ class Recording:
     def __init__(self, data: Json, real: tuple[Transport, Meaning] | None = None) -> None:
         self.data: Json = {"version": VERSION, "replies": [], "encodings": {}} | data
         self._real = real
+        self.is_recording = real is not None
         self._played = 0
 
     @classmethod
@@ -59,16 +60,16 @@ class Recording:
         for text in texts:
             key = json.dumps(["embed", multilingual, text], ensure_ascii=False)
             if self._real:
-                self._keep(key, self._real[1].embed([text], multilingual=multilingual))
-            rows.append(self._kept(key))
+                self.keep(key, self._real[1].embed([text], multilingual=multilingual))
+            rows.append(self.kept(key))
         return None if any(row is None for row in rows) else np.stack(rows)
 
     def infer(self, premise: str, hypothesis: str) -> Inference | None:
         key = json.dumps(["infer", premise, hypothesis], ensure_ascii=False)
         if self._real:
             found = self._real[1].infer(premise, hypothesis)
-            self._keep(key, found and np.concatenate([found[:2], found.features]))
-        values = self._kept(key)
+            self.keep(key, found and np.concatenate([found[:2], found.features]))
+        values = self.kept(key)
         return None if values is None else Inference(float(values[0]), float(values[1]), values[2:])
 
     def _record_reply(self, transport: Transport, request: Json, hints: Hints) -> None:
@@ -83,13 +84,32 @@ class Recording:
         message = {"content": reply.text, "tool_calls": calls}
         self.data["replies"].append({"agent": hints.agent, "message": message, "finish_reason": reply.finish_reason})
 
-    def _keep(self, key: str, values: Any) -> None:
+    def keep(self, key: str, values: Any) -> None:
         self.data["encodings"][key] = (
             None if values is None else base64.b64encode(values.astype("<f2").tobytes()).decode()
         )
 
-    def _kept(self, key: str) -> Any:
+    def kept(self, key: str) -> Any:
         if key not in self.data["encodings"]:
             raise ModelError(f"The agents compared texts that the recording does not hold. {_AGAIN}")
         packed = self.data["encodings"][key]
         return packed and np.frombuffer(base64.b64decode(packed), "<f2").astype(np.float32)
+
+
+class RecordedEmbedder:
+    """Stands in for the model that search embeds with."""
+
+    name, can_change = "a recording", False
+
+    def __init__(self, recording: Recording, real: Embedder | None) -> None:
+        self._recording, self._real = recording, real
+        if real:
+            recording.data["english_only"] = real.english_only
+        self.english_only = bool(recording.data.get("english_only"))
+
+    def embed(self, texts: Sequence[str], *, as_query: bool = False) -> Vectors:
+        keys = [json.dumps(["search", as_query, text], ensure_ascii=False) for text in texts]
+        if self._real:
+            for key, vector in zip(keys, self._real.embed(texts, as_query=as_query), strict=True):
+                self._recording.keep(key, vector)
+        return np.stack([self._recording.kept(key) for key in keys])

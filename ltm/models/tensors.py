@@ -3,6 +3,7 @@
 import json
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ class TensorFile:
             header = json.loads(file.read(header_size))
         self._data_start = 8 + header_size
         self._entries = {name: entry for name, entry in header.items() if entry.get("dtype") in _STORED_AS}
+        self._tables: dict[str, NDArray[Any]] = {}
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         return {name: tuple(entry["shape"]) for name, entry in self._entries.items()}
@@ -31,6 +33,18 @@ class TensorFile:
         row_size = math.prod(entry["shape"][1:])
         offset = self._data_start + entry["data_offsets"][0] + rows.start * row_size * stored.itemsize
         values = np.fromfile(self._path, stored, count=len(rows) * row_size, offset=offset)
-        if entry["dtype"] == "BF16":  # the upper half of a float32
-            values = (values.astype(np.uint32) << 16).view(np.float32)
-        return values.astype(np.float32, copy=False).reshape(len(rows), *entry["shape"][1:])
+        return _as_floats(values).reshape(len(rows), *entry["shape"][1:])
+
+    def rows(self, name: str, indexes: list[int]) -> NDArray[np.float32]:
+        """Scattered rows of a table that is asked for again and again."""
+        if name not in self._tables:
+            entry = self._entries[name]
+            offset = self._data_start + entry["data_offsets"][0]
+            self._tables[name] = np.memmap(self._path, _STORED_AS[entry["dtype"]], "r", offset, tuple(entry["shape"]))
+        return _as_floats(np.asarray(self._tables[name])[indexes])
+
+
+def _as_floats(values: NDArray[Any]) -> NDArray[np.float32]:
+    if values.dtype == np.uint16:  # bfloat16, the upper half of a float32
+        return (values.astype(np.uint32) << 16).view(np.float32)
+    return values.astype(np.float32, copy=False)

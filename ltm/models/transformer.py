@@ -1,47 +1,56 @@
-"""Runs two small encoders with NumPy, because their publishers' weights are safetensors and ltm needs no PyTorch."""
+"""Runs the DeBERTa entailment model with NumPy, because its weights are safetensors and ltm needs no PyTorch."""
 
 import json
 import math
 from pathlib import Path
 
 import numpy as np
-from tokenizers import Tokenizer, Truncation
 
 from ltm.memory_store.meaning import Inference, Vectors
+from ltm.models.onnx_runtime import open_tokenizer
 from ltm.models.tensors import TensorFile
 
 FILES = ("config.json", "tokenizer.json", "model.safetensors")
+_PREFIX = "deberta."
+_PROJECTIONS = ("query_proj", "key_proj", "value_proj")
 _MOST_TOKENS = 128  # within this, DeBERTa's relative positions need no logarithmic buckets
 
 
-class _Encoder:
-    """The layers that BERT and DeBERTa share."""
-
-    prefix = ""
-    projections = ("query", "key", "value")
-
+class DebertaEntailment:
     def __init__(self, files: dict[str, Path]) -> None:
         self._config = json.loads(files["config.json"].read_text(encoding="utf-8"))
-        tokenizer = Tokenizer.from_file(str(files["tokenizer.json"]))
-        tokenizer.truncation, tokenizer.padding = Truncation(max_length=_MOST_TOKENS), None
-        self._tokenizer = tokenizer.compile()
+        self._tokenizer = open_tokenizer(files["tokenizer.json"], _MOST_TOKENS)
         self._file = TensorFile(files["model.safetensors"])
         # The vocabulary is most of the file and a sentence needs a few rows of it, so it stays on disk.
         self._weights = {
-            name.removeprefix(self.prefix): self._file.read(name)
+            name.removeprefix(_PREFIX): self._file.read(name)
             for name in self._file.shapes()
             if "word_embeddings" not in name
         }
+        table = self._norm(self._weights["encoder.rel_embeddings.weight"], "encoder.LayerNorm")
+        near = table[len(table) // 2 - _MOST_TOKENS : len(table) // 2 + _MOST_TOKENS]
+        self._distances = [
+            [self._heads(near, f"encoder.layer.{index}.attention.self.{name}") for name in _PROJECTIONS[:2]]
+            for index in range(self._config["num_hidden_layers"])
+        ]
 
-    def _word_vectors(self, text: str | tuple[str, str]) -> Vectors:
-        name = f"{self.prefix}embeddings.word_embeddings.weight"
+    def infer(self, premise: str, hypothesis: str) -> Inference:
+        states = self._encode(self._word_vectors((premise, hypothesis)))
+        first = states[:1]
+        odds = _softmax(self._dense(_gelu(self._dense(first, "pooler.dense")), "classifier"))[0]
+        labels = self._config["label2id"]
+        features = np.concatenate([states[0], states.mean(0)])
+        return Inference(float(odds[labels["contradiction"]]), float(odds[labels["entailment"]]), features)
+
+    def _word_vectors(self, text: tuple[str, str]) -> Vectors:
+        name = f"{_PREFIX}embeddings.word_embeddings.weight"
         return np.concatenate([self._file.read(name, range(id_, id_ + 1)) for id_ in self._tokenizer.encode(text).ids])
 
     def _encode(self, embedded: Vectors) -> Vectors:
         states = self._norm(embedded, "embeddings.LayerNorm")
         for index in range(self._config["num_hidden_layers"]):
             layer = f"encoder.layer.{index}"
-            query, key, value = (self._heads(states, f"{layer}.attention.self.{name}") for name in self.projections)
+            query, key, value = (self._heads(states, f"{layer}.attention.self.{name}") for name in _PROJECTIONS)
             attended = (_softmax(self._scores(index, query, key)) @ value).swapaxes(0, 1).reshape(states.shape)
             states = self._norm(
                 states + self._dense(attended, f"{layer}.attention.output.dense"), f"{layer}.attention.output.LayerNorm"
@@ -51,7 +60,14 @@ class _Encoder:
         return states
 
     def _scores(self, layer: int, query: Vectors, key: Vectors) -> Vectors:
-        return query @ key.swapaxes(1, 2) / math.sqrt(query.shape[-1])
+        """Disentangled attention: word to word, word to distance, and distance to word."""
+        length = query.shape[1]
+        as_query, as_key = (table[:, _MOST_TOKENS - length : _MOST_TOKENS + length] for table in self._distances[layer])
+        distance = (np.arange(length)[:, None] - np.arange(length) + length)[None]
+        to_distance = np.take_along_axis(query @ as_key.swapaxes(1, 2), distance, -1)
+        from_distance = np.take_along_axis(as_query @ key.swapaxes(1, 2), distance, 1)
+        scores: Vectors = query @ key.swapaxes(1, 2) + to_distance + from_distance
+        return scores / math.sqrt(3 * query.shape[-1])
 
     def _dense(self, states: Vectors, name: str) -> Vectors:
         return states @ self._weights[f"{name}.weight"].T + self._weights[f"{name}.bias"]
@@ -65,48 +81,6 @@ class _Encoder:
             (centred * centred).mean(-1, keepdims=True) + self._config["layer_norm_eps"]
         )
         return scaled * self._weights[f"{name}.weight"] + self._weights[f"{name}.bias"]
-
-
-class BertEmbedder(_Encoder):
-    def embed(self, text: str) -> Vectors:
-        words = self._word_vectors(text)
-        positions = self._weights["embeddings.position_embeddings.weight"][: len(words)]
-        mean: Vectors = self._encode(
-            words + positions + self._weights["embeddings.token_type_embeddings.weight"][0]
-        ).mean(0)
-        return mean
-
-
-class DebertaEntailment(_Encoder):
-    prefix = "deberta."
-    projections = ("query_proj", "key_proj", "value_proj")
-
-    def __init__(self, files: dict[str, Path]) -> None:
-        super().__init__(files)
-        table = self._norm(self._weights["encoder.rel_embeddings.weight"], "encoder.LayerNorm")
-        near = table[len(table) // 2 - _MOST_TOKENS : len(table) // 2 + _MOST_TOKENS]
-        self._distances = [
-            [self._heads(near, f"encoder.layer.{index}.attention.self.{name}") for name in self.projections[:2]]
-            for index in range(self._config["num_hidden_layers"])
-        ]
-
-    def infer(self, premise: str, hypothesis: str) -> Inference:
-        states = self._encode(self._word_vectors((premise, hypothesis)))
-        first = states[:1]
-        odds = _softmax(self._dense(_gelu(self._dense(first, "pooler.dense")), "classifier"))[0]
-        labels = self._config["label2id"]
-        features = np.concatenate([states[0], states.mean(0)])
-        return Inference(float(odds[labels["contradiction"]]), float(odds[labels["entailment"]]), features)
-
-    def _scores(self, layer: int, query: Vectors, key: Vectors) -> Vectors:
-        """Disentangled attention: word to word, word to distance, and distance to word."""
-        length = query.shape[1]
-        as_query, as_key = (table[:, _MOST_TOKENS - length : _MOST_TOKENS + length] for table in self._distances[layer])
-        distance = (np.arange(length)[:, None] - np.arange(length) + length)[None]
-        to_distance = np.take_along_axis(query @ as_key.swapaxes(1, 2), distance, -1)
-        from_distance = np.take_along_axis(as_query @ key.swapaxes(1, 2), distance, 1)
-        scores: Vectors = query @ key.swapaxes(1, 2) + to_distance + from_distance
-        return scores / math.sqrt(3 * query.shape[-1])
 
 
 def _softmax(scores: Vectors) -> Vectors:

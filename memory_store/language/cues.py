@@ -2,7 +2,7 @@
 
 import re
 
-from ltm.memory_store.language.words import expand_contractions, stems
+from ltm.memory_store.language.words import FIRST_PERSON, content, expand_contractions, is_english, stems, words
 
 _REMOVING = "forget delete remove erase wipe scrub drop clear purge discard scratch strike unlearn"
 REMOVING = stems(f"{_REMOVING} gone")
@@ -15,6 +15,11 @@ _KEEP = re.compile(
 )
 _DO_NOT_KEEP = re.compile(
     r"\b(?:not|never|stop|no need to)(?: (?!forget)\w+){0,3} (?:remember|memori[sz]|sav|stor|keep|note|hold|retain)",
+    re.IGNORECASE,
+)
+_OFF_THE_RECORD = re.compile(
+    r"\boff the record\b"
+    rf"|{_AS_A_REQUEST}(?:do not|never) (?:remember|memori[sz]e|save|store|keep|record) (?:this|that|it)\b",
     re.IGNORECASE,
 )
 _REMOVE = re.compile(
@@ -40,6 +45,19 @@ def asks_to_keep(sentence: str) -> bool:
 def asks_to_forget(sentence: str) -> bool:
     sentence = expand_contractions(sentence)
     return bool(_REMOVE.search(sentence) or _DO_NOT_KEEP.search(sentence))
+
+
+def is_off_the_record(message: str) -> bool:
+    return bool(_OFF_THE_RECORD.search(expand_contractions(message)))
+
+
+def may_hold_news(said: str) -> bool:
+    """False only where that is plain, since a needless look costs a model call and a missed one costs a fact."""
+    if not is_english(said) or asks_to_keep(said):
+        return True
+    one_question = re.fullmatch(r"(what|who|where|when|why|how|which)\b[^.,!?\n]*\??", said, re.IGNORECASE)
+    is_impersonal = one_question and FIRST_PERSON.isdisjoint(words(said))
+    return bool(content(said) or re.match(r"y", said, re.IGNORECASE)) and not is_impersonal
 
 
 def marks_change(text: str) -> bool:

@@ -1,6 +1,7 @@
 """Turns words such as "yesterday" into dates, so that a fact does not go stale."""
 
 import re
+from collections.abc import Iterator
 from datetime import date
 from itertools import pairwise
 
@@ -46,6 +47,13 @@ _RELATIVE = re.compile(
 _ANCHORED = re.compile(
     rf" (?:on|in|since|from|as of) (?:(?:the week(?:end)? of )?\d{{4}}-\d\d-\d\d|(?:{'|'.join(MONTHS)}) \d{{4}})"
 )
+_SPANS = {
+    "year": (relativedelta(month=1, day=1), relativedelta(month=12, day=31)),
+    "month": (relativedelta(day=1), relativedelta(day=31)),
+    "week": (relativedelta(), relativedelta(days=6)),
+    "weekend": (relativedelta(), relativedelta(days=1)),
+    "day": (relativedelta(), relativedelta()),
+}
 _TIME_TAKEN = re.compile(r"\b(can|could|usually|always)\b", re.IGNORECASE)
 
 
@@ -58,6 +66,15 @@ def relative_dates(text: str) -> list[str]:
     return [match[0].removeprefix(match["lead"] or "") for match in _RELATIVE.finditer(text)]
 
 
+def relative_spans(text: str, today: date) -> Iterator[tuple[date, date, str]]:
+    """The first and last day that each relative date may mean, and its words."""
+    for match in _RELATIVE.finditer(text):
+        day, unit = _resolve(match, today)
+        before, after = _SPANS[unit]
+        leeway = relativedelta(days=3 if match["unit"] and match["unit"].lower() in ("week", "fortnight") else 0)
+        yield day + before - leeway, day + after + leeway, match[0]
+
+
 def anchor_dates(text: str, today: date) -> str:
     """Replace each relative date in `text` with a calendar date, no more exact than the words were."""
 
@@ -67,7 +84,7 @@ def anchor_dates(text: str, today: date) -> str:
             return match[0]
         if match["day"] and match[0][0].isupper() and re.search(r"\b(?!User)[A-Z]\w* $|\bthe $", text[: match.start()]):
             return match[0]  # part of a title
-        preposition, when = _resolve(match, today)
+        preposition, when = _written(*_resolve(match, today))
         return f"{match['lead'] or preposition + ' '}{when}"
 
     return _RELATIVE.sub(anchored, text)
@@ -82,7 +99,8 @@ def _is_duration(clause: str) -> bool:
     return bool(_TIME_TAKEN.search(clause)) or (is_over and {"is", "am", "are", "will"}.isdisjoint(tokens))
 
 
-def _resolve(match: re.Match[str], today: date) -> tuple[str, str]:
+def _resolve(match: re.Match[str], today: date) -> tuple[date, str]:
+    """A day, and the unit of time around it that is meant."""
     if match["day"]:
         return _shifted(today, "day", _DAYS_AWAY[match["day"].lower()])
     if match["unit"]:
@@ -92,19 +110,26 @@ def _resolve(match: re.Match[str], today: date) -> tuple[str, str]:
     step = {"last": -1, "this past": -1, "this": 0}.get(which, 1)
     monday = today - relativedelta(days=today.weekday())
     if period == "week":
-        return "in", f"the week of {monday + relativedelta(weeks=step)}"
+        return monday + relativedelta(weeks=step), "week"
     if period == "weekend":
-        return "on", f"the weekend of {monday + relativedelta(weeks=0 if 'coming' in which else step, days=5)}"
+        return monday + relativedelta(weeks=0 if "coming" in which else step, days=5), "weekend"
     if period in WEEKDAYS:
         ahead = (WEEKDAYS.index(period) - today.weekday()) % 7
         return _shifted(today, "day", ahead - 7 if step < 0 else ahead or 7 * step)
     return _shifted(today, period, step)
 
 
-def _shifted(today: date, unit: str, count: int) -> tuple[str, str]:
-    if unit == "year":
-        return "in", str(today.year + count)
-    if unit == "month":
-        then = today + relativedelta(months=count)
-        return "in", f"{MONTHS[then.month - 1]} {then.year}"
-    return "on", str(today + relativedelta(days=count * {"day": 1, "week": 7, "fortnight": 14}[unit]))
+def _shifted(today: date, unit: str, count: int) -> tuple[date, str]:
+    if unit in ("year", "month"):
+        return today + relativedelta(months=count * (12 if unit == "year" else 1)), unit
+    return today + relativedelta(days=count * {"day": 1, "week": 7, "fortnight": 14}[unit]), "day"
+
+
+def _written(day: date, unit: str) -> tuple[str, str]:
+    return {
+        "year": ("in", str(day.year)),
+        "month": ("in", f"{MONTHS[day.month - 1]} {day.year}"),
+        "week": ("in", f"the week of {day}"),
+        "weekend": ("on", f"the weekend of {day}"),
+        "day": ("on", str(day)),
+    }[unit]

@@ -1,7 +1,7 @@
 """Finds passwords, keys, PINs and card, bank and identity numbers, by their label or by their shape."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate, pairwise
 
 from ltm.memory_store.language.cues import asks_to_keep
@@ -74,9 +74,15 @@ _CARD = re.compile(
 _IBAN = re.compile(r"\b(?P<secret>[A-Z]{2}\d{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?)\b")
 
 
-def mask_secrets(text: str) -> str:
+def secrets_in(text: str) -> list[str]:
+    return [text[start:stop].strip("\"'") for start, stop in _secret_spans(text)]
+
+
+def mask_secrets(text: str, known: Iterable[str] = ()) -> str:
+    """`known` secrets are masked also where nothing marks them as such."""
+    repeats = (re.finditer(rf"(?<!\w){re.escape(secret)}(?!\w)", text) for secret in known if secret and secret in text)
     pieces, end = [], 0
-    for start, stop in sorted(_secret_spans(text)):
+    for start, stop in sorted([*_secret_spans(text), *(match.span() for found in repeats for match in found)]):
         if start >= end:
             pieces += [text[end:start], MASK]
         end = max(end, stop)

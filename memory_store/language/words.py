@@ -37,6 +37,7 @@ _FOREIGN_FUNCTION_WORDS = frozenset(
     "jag och inte har min ett jeg og ikke er olen ja minun "
     "jestem mam nie jest w z moja jak benim bir ve saya aku dan yang tidak suka tinggal".split()
 )
+COMMON_WORDS = FUNCTION_WORDS | (_FOREIGN_FUNCTION_WORDS - {"ben", "mia", "dan", "jag", "min", "jak", "yang", "j"})
 _UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen".split()
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()
 _TENS_AND_UNITS = re.compile(rf"\b({'|'.join(_TENS)})(?:[ -]({'|'.join(_UNITS[1:10])}))?\b")
@@ -53,9 +54,9 @@ _CONTRACTIONS = (
     (r"\b(i|we|you|he|she|they)['’]d\b", r"\1 would"),
     (r"\b(it|he|she|that|what|who|there)['’]s\b", r"\1 is"),
 )
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han
-_WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
-_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]")
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han
+_WORD = re.compile(rf"[{UNSPACED}]+|(?:[^\W_{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]")
 _stemmer = EnglishStemmer()
 _stemmer_lock = threading.Lock()
 

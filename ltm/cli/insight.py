@@ -1,0 +1,57 @@
+"""What the chat tells about itself: what it recalled, what it spent, and where it goes on from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from ltm.cli import text
+from ltm.cli.text import Row
+from ltm.memory import Memory
+from ltm.memory_store.records import Conversation
+
+if TYPE_CHECKING:
+    from ltm.agents.conversing import ConversingAgent
+    from ltm.models.client import Spent
+
+_HEADINGS = {
+    "opening": "With every turn:",
+    "earlier": "Recalled earlier in this conversation:",
+    "message": "Recalled for your last message:",
+    "asked": "Looked up by the model:",
+}
+_AGENTS = {"conversing": "replies", "manager": "memory"}
+_MESSAGES_SHOWN = 4
+_CHARS_SHOWN = 400
+
+
+def recalled_rows(agent: ConversingAgent | None) -> Iterator[Row]:
+    recalled = agent.recalled() if agent else {}
+    if not any(recalled.values()):
+        yield Row("Nothing was recalled for the last reply." if recalled else "There is no reply yet.", "dim")
+    for way, found in recalled.items():
+        if found:
+            yield Row(_HEADINGS[way], "bold")
+            yield from (
+                Row(f"{fact.id}  {fact.learned_at:%Y-%m-%d}  {text.one_line(fact.text)}") for fact in found.facts
+            )
+            yield from text.message_hit_rows(found.messages)
+
+
+def cost_rows(spent: Mapping[str, Spent]) -> Iterator[Row]:
+    if not spent:
+        yield Row("No tokens have been spent.", "dim")
+        return
+    for agent, each in spent.items():
+        tokens = f"{each.prompt_tokens:,} tokens read, {each.completion_tokens:,} written"
+        yield Row(f"{_AGENTS[agent]:8} {tokens}, in {text.counted(each.calls, 'call')}")
+    total = sum(each.prompt_tokens + each.completion_tokens for each in spent.values())
+    estimated = ", partly estimated because the server did not count them" * any(s.is_estimate for s in spent.values())
+    yield Row(f"{'total':8} {total:,} tokens{estimated}", "bold")
+
+
+def resumed_rows(memory: Memory, conversation: Conversation) -> Iterator[Row]:
+    yield Row(f"Going on with {text.conversation_rows([conversation])[0].text}", "bold")
+    for message in memory.messages(conversation.session)[-_MESSAGES_SHOWN:]:
+        cut = " …" * (len(message.text) > _CHARS_SHOWN)
+        yield Row(text.one_line(f"{message.speaker}> {message.text[:_CHARS_SHOWN]}{cut}"), "dim")

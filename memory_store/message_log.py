@@ -1,0 +1,91 @@
+"""The tables of kept conversations. Messages are numbered in order of arrival, and no number is used twice."""
+
+import sqlite3
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from ltm.memory_store.records import Conversation, Message
+from ltm.memory_store.schema import stored_time
+
+_COLUMNS = "id, session, speaker, text, at, summary"
+_TITLE_CHARS = 80
+
+MessageKey = tuple[str, str]
+"""A session, and an id within it."""
+
+
+class MessageLog:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def revision(self) -> bytes:
+        """Differs after every deletion. While it stays the same, messages are only added."""
+        return bytes(self._db.execute("SELECT max(message_revision) FROM state").fetchone()[0] or b"")
+
+    def after(self, number: int) -> list[tuple[int, Message]]:
+        rows = self._db.execute(f"SELECT number, {_COLUMNS} FROM messages WHERE number > ? ORDER BY number", (number,))
+        return [(row[0], _message(*row[1:])) for row in rows]
+
+    def find(self, session: str, message_id: str) -> Message | None:
+        query = f"SELECT {_COLUMNS} FROM messages WHERE session = ? AND id = ?"
+        row = self._db.execute(query, (session, message_id)).fetchone()
+        return _message(*row) if row else None
+
+    def of_session(self, session: str, *, skip: int = 0, limit: int = -1, newest_first: bool = False) -> list[Message]:
+        order = "number DESC" if newest_first else "number"
+        query = f"SELECT {_COLUMNS} FROM messages WHERE session = ? ORDER BY {order} LIMIT ? OFFSET ?"
+        return [_message(*row) for row in self._db.execute(query, (session, limit, skip))]
+
+    def before(self, message: Message, count: int) -> list[Message]:
+        own = "SELECT number FROM messages WHERE session = ?1 AND id = ?2"
+        query = f"SELECT {_COLUMNS} FROM messages WHERE session = ?1 AND number < ({own}) ORDER BY number DESC LIMIT ?3"
+        return [_message(*row) for row in self._db.execute(query, (message.session, message.id, count))][::-1]
+
+    def count(self, session: str) -> int:
+        return int(self._db.execute("SELECT count(*) FROM messages WHERE session = ?", (session,)).fetchone()[0])
+
+    def titles(self) -> dict[str, str]:
+        return dict(self._db.execute("SELECT session, title FROM titles"))
+
+    def conversations(self) -> list[Conversation]:
+        """The one that was last added to comes last. Without a title of its own, one is called by its first words."""
+        rows = self._db.execute(
+            f"""
+            SELECT first.session, coalesce(title, substr(first.text, 1, {_TITLE_CHARS})), first.at, last.at, count
+            FROM (SELECT min(number) AS low, max(number) AS high, count(*) AS count FROM messages GROUP BY session)
+            JOIN messages first ON first.number = low JOIN messages last ON last.number = high
+            LEFT JOIN titles ON titles.session = first.session ORDER BY high
+            """
+        )
+        found = [
+            Conversation(session, title, stored_time(start), stored_time(end), count)
+            for session, title, start, end, count in rows
+        ]
+        return sorted(found, key=lambda conversation: conversation.last_at)
+
+    def learned(self) -> set[MessageKey]:
+        return set(self._db.execute("SELECT session, id FROM messages WHERE learned"))
+
+    def add(self, messages: Sequence[Message], titles: Mapping[str, str], *, learned: bool) -> None:
+        rows = ((m.id, m.session, m.speaker, m.text, m.at.isoformat(), m.summary, learned) for m in messages)
+        with self._db:
+            self._db.executemany(f"INSERT INTO messages ({_COLUMNS}, learned) VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+            self._db.executemany("INSERT OR REPLACE INTO titles VALUES (?, ?)", titles.items())
+
+    def mark_learned(self, keys: Iterable[MessageKey]) -> None:
+        with self._db:
+            self._db.executemany("UPDATE messages SET learned = 1 WHERE session = ? AND id = ?", keys)
+
+    def delete(self, keys: Iterable[MessageKey], titles_of: Collection[str] = ()) -> None:
+        with self._db:
+            self._db.executemany("DELETE FROM messages WHERE session = ? AND id = ?", keys)
+            self._db.executemany("DELETE FROM titles WHERE session = ?", [(session,) for session in titles_of])
+            self._db.execute("DELETE FROM titles WHERE session NOT IN (SELECT session FROM messages)")
+            self._db.execute("UPDATE state SET message_revision = randomblob(8)")
+
+    def compact(self) -> None:
+        """Leave no deleted text in the unused parts of pages."""
+        self._db.execute("VACUUM")
+
+
+def _message(message_id: str, session: str, speaker: str, text: str, at: str, summary: str | None) -> Message:
+    return Message(message_id, session, speaker, text, stored_time(at), summary)

@@ -1,0 +1,59 @@
+"""The tables of the database beside a memory file."""
+
+import sqlite3
+from datetime import datetime
+
+# The format version is the number of migrations that have run. Never edit a released one: append.
+MIGRATIONS = (
+    """
+    CREATE TABLE changes (
+        id INTEGER PRIMARY KEY,
+        at TEXT NOT NULL,
+        origin TEXT NOT NULL,
+        said TEXT,
+        undoes INTEGER,
+        imported_by INTEGER
+    );
+    CREATE TABLE edits (
+        id INTEGER PRIMARY KEY,
+        change_id INTEGER NOT NULL,
+        fact_id TEXT NOT NULL,
+        before TEXT,
+        after TEXT,
+        position INTEGER,
+        learned_at TEXT,
+        source TEXT,
+        replaces TEXT
+    );
+    CREATE INDEX edits_by_change ON edits (change_id);
+    CREATE INDEX edits_by_fact ON edits (fact_id);
+    CREATE TABLE state (revision BLOB NOT NULL, last_change INTEGER NOT NULL);
+    INSERT INTO state VALUES (randomblob(8), 0);
+    """,
+    """
+    CREATE TABLE messages (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL,
+        session TEXT NOT NULL,
+        speaker TEXT NOT NULL,
+        text TEXT NOT NULL,
+        at TEXT NOT NULL,
+        summary TEXT,
+        learned INTEGER NOT NULL,
+        UNIQUE (session, id)
+    );
+    CREATE INDEX messages_in_order ON messages (session, number);
+    CREATE TABLE titles (session TEXT PRIMARY KEY, title TEXT NOT NULL);
+    CREATE TABLE pins (fact_id TEXT PRIMARY KEY, pinned INTEGER NOT NULL);
+    CREATE INDEX edits_that_remove ON edits (id) WHERE before IS NOT NULL;
+    ALTER TABLE state ADD COLUMN message_revision BLOB;
+    UPDATE state SET message_revision = randomblob(8);
+    """,
+)
+
+
+def stored_time(stored: str) -> datetime:
+    try:
+        return datetime.fromisoformat(stored)
+    except (TypeError, ValueError) as error:
+        raise sqlite3.DatabaseError("Could not decode a date") from error

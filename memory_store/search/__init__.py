@@ -1,0 +1,1 @@
+"""Search over facts and messages, by meaning and by keyword."""

@@ -1,0 +1,96 @@
+"""Ranks one user's facts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ltm.memory_store.folder import Folder
+from ltm.memory_store.language.passages import ends, passages
+from ltm.memory_store.meaning import Vectors, without_subject
+from ltm.memory_store.records import Fact, FactHit
+from ltm.memory_store.search import relevance
+from ltm.memory_store.search.days import Calendar
+from ltm.memory_store.search.keywords import Keywords
+from ltm.memory_store.search.query import Query
+from ltm.memory_store.search.terms import terms
+from ltm.memory_store.search.vectors import VectorTable
+
+# Advice that overlooks a preference costs more than a needless fact, and a question about the world seldom needs any.
+_NEEDED = {"advice": 0.14, "keywords": 0.23, "personal": 0.23, "general": 0.35}
+_IN_THE_PERIOD = 0.1
+_PASSAGES_AT_EACH_END = 8
+_GONE_TOLERATED = 1_000
+
+
+class FactIndex:
+    """A text keeps its row for good, so a change costs only what it adds."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self._clear()
+
+    def _clear(self) -> None:
+        self.texts: list[str] = []
+        self.vectors = VectorTable(self._folder, "fact", _embedded_parts)
+        self._facts: list[Fact] = []
+        self._rows: dict[str, int] = {}
+        self._by_row: list[Fact] = []
+        self._is_present = bytearray()
+        self._keywords = Keywords()
+        self._calendar = Calendar()
+
+    def refresh(self) -> None:
+        facts, before = self._folder.facts(), self._facts
+        if facts is before:
+            return
+        if facts[: len(before)] == before:
+            changed = facts[len(before) :]
+        else:
+            if len(self.texts) > 2 * len(facts) + _GONE_TOLERATED:
+                self._clear()
+            changed = facts
+            self._is_present[:] = bytes(len(self._is_present))
+        for fact in changed:
+            self._place(fact)
+        self._facts = facts
+
+    def are_still_kept(self, texts: Sequence[str]) -> bool:
+        facts = self._folder.facts()
+        if facts is self._facts:
+            return all(self._is_present[self._rows[text]] for text in texts)
+        return set(texts) <= {fact.text for fact in facts}
+
+    def search(self, query: Query, asked: Vectors | None, count: int, *, lenient: bool) -> list[FactHit]:
+        """With `lenient`, weak hits come even where there is no strong one."""
+        closeness = None if asked is None else self.vectors.closeness(asked)
+        found = relevance.match(query, self._keywords, closeness, _NEEDED[query.kind])
+        scores, is_present = found.relevance, np.array(self._is_present, bool)
+        if query.periods:
+            for fact in self._by_row[len(self._calendar) :]:
+                self._calendar.add(fact.text, fact.learned_at.date())
+            fit = self._calendar.fit(query.periods)
+            scores = scores + _IN_THE_PERIOD * fit
+        if query.periods and not query.terms:
+            bears = fit == 1
+        else:
+            best = float((scores * is_present).max())
+            bears = found.relevance >= (found.least(best) if lenient or best >= found.needed else np.inf)
+        rows = relevance.best_rows(scores, np.flatnonzero(bears & is_present), count)
+        hits = zip((self._by_row[row] for row in rows), scores[rows].tolist(), strict=True)
+        return [FactHit(f.id, f.text, f.learned_at, f.source, f.replaces, score=round(score, 4)) for f, score in hits]
+
+    def _place(self, fact: Fact) -> None:
+        row = self._rows.setdefault(fact.text, len(self.texts))
+        if row == len(self.texts):
+            self.texts.append(fact.text)
+            self._by_row.append(fact)
+            self._is_present.append(True)
+            self._keywords.add(terms(fact.text))
+            return
+        if self._by_row[row].learned_at != fact.learned_at:
+            self._calendar = Calendar()
+        self._by_row[row], self._is_present[row] = fact, True
+
+
+def _embedded_parts(text: str) -> list[str]:
+    return ends(passages(without_subject(text)), _PASSAGES_AT_EACH_END)

@@ -1,0 +1,39 @@
+"""Which texts hold which terms. Texts are only ever added."""
+
+import math
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+Scores = NDArray[np.float32]
+Rows = NDArray[np.intp]
+
+
+class Keywords:
+    def __init__(self) -> None:
+        self._rows: defaultdict[str, array[int]] = defaultdict(lambda: array("i"))
+        self._count = 0
+
+    def add(self, terms: Iterable[str]) -> int:
+        """Returns how many of the terms no earlier text holds."""
+        known = len(self._rows)
+        for term in set(terms):
+            self._rows[term].append(self._count)
+        self._count += 1
+        return len(self._rows) - known
+
+    def share(self, terms: Iterable[str], spread: Callable[[Rows], Rows] = lambda rows: rows) -> Scores:
+        """How much of the query each text holds, from 0 to 1, with rare terms counting for more.
+
+        `spread` gives the rows that count as holding a term, from those that do.
+        """
+        held, whole = np.zeros(self._count, np.float32), 0.0
+        for term in terms:
+            rows = np.array(self._rows.get(term, ()), np.intp)
+            rarity = math.log(1 + self._count / max(len(rows), 1))
+            held[spread(rows)] += rarity
+            whole += rarity
+        return held / np.float32(whole or 1)

@@ -1,0 +1,202 @@
+"""Ranks one user's messages, by a weighted sum of signals."""
+
+import math
+import re
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from itertools import islice
+
+import numpy as np
+
+from ltm.memory_store.folder import Folder
+from ltm.memory_store.journal import Journal
+from ltm.memory_store.language.passages import ends, passages
+from ltm.memory_store.meaning import Vectors
+from ltm.memory_store.records import ASSISTANT, USER, Message, MessageHit
+from ltm.memory_store.search import relevance
+from ltm.memory_store.search.days import Calendar
+from ltm.memory_store.search.keywords import Keywords, Rows, Scores
+from ltm.memory_store.search.query import Query
+from ltm.memory_store.search.retired import Retired
+from ltm.memory_store.search.terms import terms
+from ltm.memory_store.search.vectors import VectorTable
+
+# From benchmarks/fit_recall.py; docs/recall.md says what each signal is.
+WEIGHTS = {
+    "meaning": 4.4,
+    "keywords": 1.65,
+    "keywords nearby": 2.45,
+    "turns around": 2.3,
+    "conversation": 4.3,
+    "speaker": 2.5,
+    "date": 3.7,
+    "tells of a time": 0.55,
+    "names": 0.8,
+    "new words": 0.5,
+    "is a question": -0.8,
+}
+_TRAITS = ("tells of a time", "names", "new words", "is a question")
+_CODE_WEIGHT = 20
+_TURNS_AROUND, _FADING = 4, 0.8
+_TURNS_NEARBY = 2
+_NEEDED = {"by name": 0.15, "advice": 0.23, "keywords": 0.23, "personal": 0.23, "general": 0.35}
+_NEAR_THE_PERIOD, _IN_THE_PERIOD = 0.3, 0.1
+_FROM_A_NEIGHBOUR, _LENIENCY = 0.7, 0.5
+_NEW_SITTING = timedelta(hours=8)
+_PASSAGES_AT_EACH_END = 8
+_NAME = re.compile(r"(?<=[a-z,] )(?!I\b)[A-Z\d]\w*|\"\w")
+_TRAIT_CHARS = 300  # so that long messages, such as an assistant's, do not win by size
+
+
+class MessageIndex:
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self._clear(b"")
+
+    def _clear(self, revision: bytes) -> None:
+        self.messages: list[Message] = []
+        self.texts: list[str] = []
+        self.speakers: dict[str, int] = {}
+        self.vectors = VectorTable(self._folder, "message", lambda text: ends(passages(text), _PASSAGES_AT_EACH_END))
+        self._revision, self._last_number = revision, 0
+        self._sessions: dict[str, list[int]] = {}
+        self._previous, self._next, self._sittings, self._speaker_numbers = (array("q") for _ in range(4))
+        self._traits = array("f")
+        self._keywords = Keywords()
+        self._calendar = Calendar()
+
+    def refresh(self) -> None:
+        def news(journal: Journal) -> tuple[bytes, list[tuple[int, Message]]]:
+            revision = journal.messages.revision()
+            return revision, journal.messages.after(self._last_number if revision == self._revision else 0)
+
+        revision, added = self._folder.peek(news)
+        if revision != self._revision:
+            self._clear(revision)
+        for number, message in added:
+            self._add(message)
+            self._last_number = number
+
+    def are_still_kept(self, texts: Sequence[str]) -> bool:
+        return self._folder.peek(lambda journal: journal.messages.revision()) == self._revision
+
+    def search(
+        self,
+        query: Query,
+        asked: Vectors | None,
+        count: int,
+        retired: Retired,
+        wanted: Callable[[MessageHit], bool],
+        session: str | None,
+    ) -> list[MessageHit]:
+        signals, found = self.signals(query, asked)
+        scores = sum(
+            (weight * signals[name] for name, weight in WEIGHTS.items()), _CODE_WEIGHT * found.codes * found.share
+        )
+        rows = np.arange(len(self.texts)) if session is None else np.array(self._sessions.get(session, ()), np.intp)
+
+        def shown(candidates: Rows, order: Scores) -> Iterator[tuple[int, MessageHit]]:
+            for row in candidates[np.argsort(order[candidates], kind="stable")[::-1]].tolist():
+                if (hit := self._hit(row, float(scores[row]), query, asked, retired)) and wanted(hit):
+                    yield row, hit
+
+        # Whether a message bears on the query at all is its own matter. The other signals only put them in order.
+        own, fit = found.relevance, signals["date"]
+        if query.periods and not query.terms:
+            bears = fit == 1
+        else:
+            own = own + _IN_THE_PERIOD * (fit > _NEAR_THE_PERIOD)
+            best = next((float(own[row]) for row, _ in shown(rows[own[rows] >= found.needed], own)), None)
+            if best is None:
+                return []
+            bears = own >= found.least(best)
+            if query.kind != "keywords":  # the answer to a question is often in the next turn, in none of its words
+                bears = np.maximum(own, signals["turns around"] * _FROM_A_NEIGHBOUR) >= found.least(best) * _LENIENCY
+        hits = [hit for _, hit in islice(shown(rows[bears[rows]], scores), count)]
+        # What has been corrected since comes last.
+        drop = hits[0].score - hits[-1].score + 1 if hits else 0
+        hits = [replace(hit, score=round(hit.score - drop, 4)) if hit.outdated else hit for hit in hits]
+        return sorted(hits, key=lambda hit: -hit.score)
+
+    def signals(self, query: Query, asked: Vectors | None) -> tuple[dict[str, Scores], relevance.Match]:
+        closeness = None if asked is None else self.vectors.closeness(asked)
+        needed = _NEEDED["by name" if set(query.speakers) - {USER, ASSISTANT} else query.kind]
+        found = relevance.match(query, self._keywords, closeness, needed)
+        signals = dict(zip(_TRAITS, np.array(self._traits, np.float32).reshape(-1, len(_TRAITS)).T, strict=True))
+        before, after = self._neighbours(self._previous), self._neighbours(self._next)
+        own = np.append(np.maximum(found.relevance, 0), np.float32(0))  # the last stands for "no such message"
+
+        def with_nearby(rows: Rows) -> Rows:
+            near = np.concatenate([rows, *(side[rows] for side in before[:_TURNS_NEARBY] + after[:_TURNS_NEARBY])])
+            return near[near >= 0]
+
+        sittings = np.array(self._sittings)
+        best_in_sitting = np.zeros(len(sittings), np.float32)
+        np.maximum.at(best_in_sitting, sittings, own[:-1])
+        around = [own[rows] * _FADING**distance for side in (before, after) for distance, rows in enumerate(side)]
+        speaker = self.speakers.get(query.speakers[0], -1) if query.speakers else -1
+        return signals | {
+            "meaning": found.closeness,
+            "keywords": found.share,
+            "keywords nearby": self._keywords.share(query.terms, with_nearby),
+            "turns around": np.max(around, 0),
+            "conversation": best_in_sitting[sittings],
+            "speaker": (np.array(self._speaker_numbers) == speaker) / np.float32(max(len(query.speakers), 1)),
+            "date": self._calendar.fit(query.periods),
+        }, found
+
+    def _hit(self, row: int, score: float, query: Query, asked: Vectors | None, retired: Retired) -> MessageHit | None:
+        message, previous = self.messages[row], self._previous[row]
+        verdict = retired.verdict(message, self.messages[previous] if previous >= 0 else None)
+        if verdict == "forgotten":
+            return None
+        fields = (message.id, message.session, message.speaker, message.text, message.at, message.summary)
+        passage = self._best_passage(row, query, asked)
+        return MessageHit(*fields, score=round(score, 4), passage=passage, outdated=verdict == "outdated")
+
+    def _best_passage(self, row: int, query: Query, asked: Vectors | None) -> str:
+        parts = passages(self.texts[row])
+        if len(parts) == 1:
+            return parts[0]
+        keywords = Keywords()
+        for part in parts:
+            keywords.add(terms(part))
+        closeness = None
+        if asked is not None:
+            embedded = ends(parts, _PASSAGES_AT_EACH_END)
+            by_text = dict(zip(embedded, self.vectors.closeness_of_passages(asked, row), strict=False))
+            closeness = np.array([by_text.get(part, np.median(list(by_text.values()))) for part in parts], np.float32)
+        return parts[int(relevance.match(query, keywords, closeness, 0).relevance.argmax())]
+
+    def _neighbours(self, links: "array[int]") -> list[Rows]:
+        """For each message the one a turn away, two turns away and so on; -1 where there is none."""
+        step = np.append(links, -1)
+        found = [step[:-1]]
+        while len(found) < _TURNS_AROUND:
+            found.append(step[found[-1]])
+        return found
+
+    def _add(self, message: Message) -> None:
+        session = self._sessions.setdefault(message.session, [])
+        row, previous = len(self.texts), session[-1] if session else -1
+        opens = previous < 0 or abs(message.at - self.messages[previous].at) > _NEW_SITTING
+        self.messages.append(message)
+        self.texts.append(message.text)
+        session.append(row)
+        self._previous.append(previous)
+        self._next.append(-1)
+        if previous >= 0:
+            self._next[previous] = row
+        self._sittings.append(row if opens else self._sittings[previous])
+        self._speaker_numbers.append(self.speakers.setdefault(message.speaker, len(self.speakers)))
+        new_words = self._keywords.add(terms(message.text))
+        opening = message.text[:_TRAIT_CHARS]
+        traits = {
+            "tells of a time": self._calendar.add(message.text, message.at.date()),
+            "names": math.log1p(min(3, sum(name not in self.speakers for name in _NAME.findall(opening)))),
+            "new words": math.log1p(min(new_words, 8)),
+            "is a question": message.text.endswith(("?", "？")),
+        }
+        self._traits.extend(traits[name] for name in _TRAITS)

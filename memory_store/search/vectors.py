@@ -1,0 +1,114 @@
+"""The vectors of a growing list of texts, in memory, for an exact scan."""
+
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from ltm.memory_store.folder import Folder
+from ltm.memory_store.meaning import Vectors
+from ltm.memory_store.search import vector_file
+from ltm.memory_store.search.keywords import Scores
+from ltm.memory_store.search.space import Space, packed
+
+Progress = Callable[[str], AbstractContextManager[Callable[[float], None]]]
+"""Is given a label, and yields a function that takes each finished share of the work."""
+
+_LOADED_AT_ONCE = 900
+_EMBEDDED_AT_ONCE_CHARS = 30_000
+_SLOW_FROM_CHARS = 100_000
+
+
+class VectorTable:
+    def __init__(self, folder: Folder, kind: str, split: Callable[[str], list[str]]) -> None:
+        """`split` gives the passages of a text that are embedded."""
+        self._folder, self._kind, self._split = folder, kind, split
+        self._space: Space | None = None
+        self._matrix: Vectors = np.empty((0, 0), np.float32)
+        self._starts = array("q", [0])
+
+    def catch_up(
+        self, space: Space, texts: Sequence[str], are_still_kept: Callable[[list[str]], bool], progress: Progress
+    ) -> None:
+        """Cover every text, from the index file where it has them. If the model fails, what was done is kept."""
+        if space is not self._space:
+            self._space, self._starts = space, array("q", [0])
+            self._matrix = np.empty((0, space.width), np.float32)
+        self._reserve(self._starts[-1] + len(texts) - len(self))
+        while len(self) < len(texts):
+            batch = texts[len(self) : len(self) + _LOADED_AT_ONCE]
+            keys = [vector_file.key_of(self._kind, text) for text in batch]
+            found = vector_file.load(self._folder, space, keys)
+            if not all(key in found for key in keys):
+                self._embed_rest(space, texts[len(self) :], are_still_kept, progress)
+                return
+            self._append(space, [found[key] for key in keys])
+
+    def __len__(self) -> int:
+        return len(self._starts) - 1
+
+    def closeness(self, asked: Vectors) -> Scores:
+        """For each text, how close its closest passage is to any of `asked`."""
+        products = self._products(asked, 0, len(self))
+        if len(products) > len(self):
+            products = np.maximum.reduceat(products, np.array(self._starts)[:-1])
+        return products
+
+    def closeness_of_passages(self, asked: Vectors, row: int) -> Scores:
+        return self._products(asked, row, row + 1)
+
+    def _products(self, asked: Vectors, first: int, end: int) -> Scores:
+        assert self._space
+        rows = self._matrix[self._starts[first] : self._starts[end]]
+        return self._space.closeness(rows @ asked[0] if len(asked) == 1 else (asked @ rows.T).max(0))
+
+    def _embed_rest(
+        self, space: Space, texts: Sequence[str], are_still_kept: Callable[[list[str]], bool], progress: Progress
+    ) -> None:
+        total = sum(map(len, texts))
+        with (
+            progress(f"Indexing {self._kind}s") if total > _SLOW_FROM_CHARS else nullcontext(lambda _: None) as advance
+        ):
+            for batch in _batches(texts):
+                keys = [vector_file.key_of(self._kind, text) for text in batch]
+                found = vector_file.load(self._folder, space, keys)
+                if new := {key: text for key, text in zip(keys, batch, strict=True) if key not in found}:
+                    embedded = dict(zip(new, self._embed(space, list(new.values())), strict=True))
+                    vector_file.save(self._folder, space, embedded, partial(are_still_kept, list(new.values())))
+                    found |= embedded
+                self._append(space, [found[key] for key in keys])
+                advance(sum(map(len, batch)) / total)
+
+    def _embed(self, space: Space, texts: list[str]) -> list[bytes]:
+        parts = [self._split(text) for text in texts]
+        vectors = space.embed([part for each in parts for part in each])
+        return [packed(vectors[start:end]) for start, end in pairwise(accumulate(map(len, parts), initial=0))]
+
+    def _append(self, space: Space, stored: list[bytes]) -> None:
+        """From the form that the file holds, so that a search gives the same scores after a restart."""
+        rows, used = space.adjusted(np.nan_to_num(space.unpacked(b"".join(stored)))), self._starts[-1]
+        self._reserve(used + len(rows))
+        self._matrix[used : used + len(rows)] = rows
+        self._starts.extend(used + size // len(space.fingerprint) for size in accumulate(map(len, stored)))
+
+    def _reserve(self, rows: int) -> None:
+        if rows > len(self._matrix):
+            larger = np.empty((rows + rows // 4 + 16, self._matrix.shape[1]), np.float32)
+            larger[: self._starts[-1]] = self._matrix[: self._starts[-1]]
+            self._matrix = larger
+
+
+def _batches(texts: Sequence[str]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    size = 0
+    for text in texts:
+        batch.append(text)
+        size += len(text)
+        if size >= _EMBEDDED_AT_ONCE_CHARS or len(batch) == _LOADED_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
