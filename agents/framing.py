@@ -147,7 +147,7 @@ class SmallModelFraming(Framing):
         asked_about = topics(said) - content("know remember")
         is_found = any(shared(asked_about, content(fact.text)) for fact in related)
         messages = []
-        if is_recall or (asks and query.kind == "personal" and not related) or not query.is_english:
+        if is_recall or (asks and query.kind == "personal") or not query.is_english:
             # Its own earlier replies are often wrong, so it gets them only when they are asked about.
             speaker = ASSISTANT if query.speakers == [ASSISTANT] else "user"
             messages = self._past_messages(said, related, seen, speaker)

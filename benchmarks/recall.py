@@ -79,7 +79,10 @@ def main() -> None:
         print(json.dumps(measure(options)))
         return
     names = ["ltm", *(systems.PEERS if options.peers else ())]
-    results = [systems.measure_apart(name) for name in names]
+    workers = [systems.Worker(name) for name in names]
+    results = [worker.read() for worker in workers]
+    for worker in workers:
+        worker.close()
     rows = [[measured, *(result[measured] for result in results)] for measured in results[0]]
     systems.print_table(["%", *map(systems.NAMES.__getitem__, names)], rows)
 

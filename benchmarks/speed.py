@@ -3,7 +3,8 @@
     python benchmarks/speed.py LOCOMO.json [--peers] [--scale]
 
 Facts are made up. Messages are LoCoMo's, repeated under new sessions and numbers until there are 10,000. Each figure is
-the median of many calls, each with a text that was not used before, and includes embedding it.
+the median of many calls, each with a text that was not used before, and includes embedding it. Once every system is
+filled they take short turns, so that a slow spell of the machine falls on all alike.
 """
 
 import argparse
@@ -14,65 +15,90 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import datasets
 import systems
 
 SIZE = 10_000
-MEASURES = {
-    "search": "fact search, ms",
-    "add": "durable add of one fact, ms",
-    "add and search": "an add and the next search, ms",
-    "messages": "message search, ms",
-}
+ROUNDS, CALLS_A_ROUND = 10, 20
+SEARCH, ADD, BOTH = "fact search, ms", "durable add of one fact, ms", "an add and the next search, ms"
+MESSAGES, PEAK = "message search, ms", "peak memory, MB"
+Round = dict[str, list[float]]
 
 
-def median_ms(work: Callable[[str], object], texts: Iterable[str]) -> float:
-    times = []
-    for text in texts:
+def times(work: Callable[[str], object], texts: Iterator[str]) -> list[float]:
+    found = []
+    for text in itertools.islice(texts, CALLS_A_ROUND):
         start = time.perf_counter()
         work(text)
-        times.append(time.perf_counter() - start)
-    return round(1000 * statistics.median(times), 1)
+        found.append(1000 * (time.perf_counter() - start))
+    return found
 
 
-def time_facts(system: systems.System, size: int) -> dict[str, float]:
-    facts, questions = datasets.made_up_facts(size + 200), datasets.made_up_questions(301)
-    start = time.perf_counter()
-    system.add(facts[:size])
-    assert system.search(questions.pop(), 10)
-    filled = round(time.perf_counter() - start, 1)
+def fact_rounds(system: systems.System, size: int) -> Iterator[Round]:
+    made_up = datasets.made_up_facts(size + 2 * ROUNDS * CALLS_A_ROUND)
+    facts, questions = iter(made_up[size:]), iter(datasets.made_up_questions(4 * ROUNDS * CALLS_A_ROUND))
 
     def add_and_search(fact: str) -> None:
         system.add([fact])
-        system.search(questions.pop(), 10)
+        system.search(next(questions), 10)
 
-    return {
-        "fill": filled,
-        "search": median_ms(lambda question: system.search(question, 10), [questions.pop() for _ in range(200)]),
-        "add and search": median_ms(add_and_search, facts[size : size + 100]),
-        "add": median_ms(lambda fact: system.add([fact]), facts[size + 100 :]),
-    }
+    system.add(made_up[:size])
+    assert system.search(next(questions), 10)
+    yield {}
+    while True:
+        yield {
+            SEARCH: times(lambda question: system.search(question, 10), questions),
+            ADD: times(lambda fact: system.add([fact]), facts),
+            BOTH: times(add_and_search, facts),
+        }
 
 
-def time_messages(system: systems.System, locomo: Path) -> dict[str, float]:
+def message_rounds(system: systems.System, locomo: Path) -> Iterator[Round]:
     samples = list(datasets.locomo(locomo))
     copies = (
-        message
-        | {
-            "id": f"{copy} {message['id']}",
-            "session": f"{copy} {message['session']}",
-            "text": f"{message['text']} ({copy})",
-        }
+        message | {key: f"{message[key]} ({copy})" for key in ("id", "session", "text")}
         for copy, (messages, _) in enumerate(itertools.cycle(samples))
         for message in messages
     )
+    questions = iter([question.text for _, asked in samples for question in asked][::3])
     system.record(list(itertools.islice(copies, SIZE)))
-    questions = [question.text for _, asked in samples for question in asked[:21]]
-    assert system.search_messages(questions.pop(), 10)
-    return {"messages": median_ms(lambda question: system.search_messages(question, 10), questions)}
+    assert system.search_messages(next(questions), 10)
+    yield {}
+    while True:
+        yield {MESSAGES: times(lambda question: system.search_messages(question, 10), questions)}
+
+
+def serve(options: argparse.Namespace) -> None:
+    """Print a line once filled, and a round for each line that is read."""
+    with tempfile.TemporaryDirectory() as folder:
+        system = systems.SYSTEMS[options.system](Path(folder))
+        for timed in fact_rounds(system, options.facts) if options.facts else message_rounds(system, options.locomo):
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+            print(json.dumps(timed | ({PEAK: [peak]} if options.facts else {})), flush=True)
+            if not sys.stdin.readline():
+                return
+
+
+def in_turns(jobs: Sequence[Sequence[str]]) -> list[dict[str, float]]:
+    workers = [systems.Worker(*job) for job in jobs]
+    results = [defaultdict(list, worker.read()) for worker in workers]
+    for _ in range(ROUNDS):
+        for worker, result in zip(workers, results, strict=True):
+            for measure, values in worker.ask().items():
+                result[measure] += values
+    for worker in workers:
+        worker.close()
+    return [
+        {
+            name: round(max(values)) if name == PEAK else round(statistics.median(values), 1)
+            for name, values in r.items()
+        }
+        for r in results
+    ]
 
 
 def main() -> None:
@@ -83,21 +109,16 @@ def main() -> None:
     systems.add_flags(parser)
     options = parser.parse_args()
     if options.system:
-        with tempfile.TemporaryDirectory() as folder:
-            system = systems.SYSTEMS[options.system](Path(folder))
-            found = time_facts(system, options.facts) if options.facts else time_messages(system, options.locomo)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-        print(json.dumps(found | {"peak": round(peak)}))
+        serve(options)
         return
     names = ["ltm", *(systems.PEERS if options.peers else ())]
-    results = [systems.measure_apart(name) | systems.measure_apart(name, f"--facts={SIZE}") for name in names]
-    rows = [[label, *(result[key] for result in results)] for key, label in MEASURES.items()]
-    systems.print_table([f"at {SIZE:,}", *map(systems.NAMES.__getitem__, names)], rows)
-    if options.scale:
-        sizes = [results[0], systems.measure_apart("ltm", f"--facts={10 * SIZE}")]
-        labels = MEASURES | {"fill": "adding and indexing them all, s", "peak": "peak memory, MB"}
-        rows = [[label, *(size[key] for size in sizes)] for key, label in labels.items() if key != "messages"]
-        systems.print_table(["ltm", f"{SIZE:,} facts", f"{10 * SIZE:,} facts"], rows)
+    larger = [["ltm", f"--facts={10 * SIZE}"]] * options.scale
+    results = in_turns([[name, f"--facts={SIZE}"] for name in names] + larger)
+    for result, of_messages in zip(results, in_turns([[name] for name in names]), strict=False):
+        result.update(of_messages)
+    header = [f"at {SIZE:,}", *map(systems.NAMES.__getitem__, names), *[f"ltm at {10 * SIZE:,}"] * options.scale]
+    rows = [[name, *(result.get(name, "") for result in results)] for name in (SEARCH, ADD, BOTH, MESSAGES, PEAK)]
+    systems.print_table(header, rows)
 
 
 if __name__ == "__main__":

@@ -164,14 +164,32 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--system", choices=SYSTEMS, help=argparse.SUPPRESS)
 
 
-def measure_apart(system: str, *arguments: str) -> Any:
-    """Run this script again for one system, and return the JSON that it prints last."""
-    python, extra = (sys.executable, {}) if system == "ltm" else (_peers_python(), _peers_variables())
-    plain = {name: value for name, value in os.environ.items() if not name.startswith(("LTM_", "OPENAI_"))}
-    cache = {"LTM_CACHE": os.environ["LTM_CACHE"]} if "LTM_CACHE" in os.environ else {}
-    command = [python, sys.argv[0], *sys.argv[1:], "--system", system, *arguments]
-    done = subprocess.run(command, env=plain | cache | extra, stdout=subprocess.PIPE, text=True, check=True)
-    return json.loads(done.stdout.splitlines()[-1])
+class Worker:
+    """This script, run again for one system. It prints lines of JSON."""
+
+    def __init__(self, system: str, *arguments: str) -> None:
+        python, extra = (sys.executable, {}) if system == "ltm" else (_peers_python(), _peers_variables())
+        settings = [name for name in os.environ if name.startswith(("LTM_", "OPENAI_")) and name != "LTM_CACHE"]
+        self._process = subprocess.Popen(
+            [python, *sys.argv, "--system", system, *arguments],
+            env={name: value for name, value in os.environ.items() if name not in settings} | extra,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+
+    def read(self) -> Any:
+        for line in self._process.stdout or ():
+            if line.startswith("{"):
+                return json.loads(line)
+        raise SystemExit(f"{self._process.args!r} failed.")
+
+    def ask(self) -> Any:
+        print(file=self._process.stdin, flush=True)
+        return self.read()
+
+    def close(self) -> None:
+        self._process.communicate()
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -67,6 +67,8 @@ def adds(fact, chat="Hello."):
 class Endpoint:
     def __init__(self):
         self.script = manager("NOTHING")
+        self.embed = None
+        self.embedded = []
         self.requests = []
         self.headers = []
         self.paths = []
@@ -95,12 +97,16 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         endpoint = self.server.endpoint
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        endpoint.requests.append(request)
+        embeds = self.path.endswith("/embeddings")
+        (endpoint.embedded if embeds else endpoint.requests).append(request)
         endpoint.headers.append(self.headers)
         endpoint.paths.append(self.path)
-        reply = endpoint.script(request)
+        reply = endpoint.embed(request["input"]) if embeds else endpoint.script(request)
         if isinstance(reply, Failure):
             self._send(reply.status, reply.body if isinstance(reply.body, str) else json.dumps(reply.body))
+            return
+        if embeds:
+            self._send(200, json.dumps({"data": [{"index": n, "embedding": row} for n, row in enumerate(reply)][::-1]}))
             return
         reply = Reply(reply) if isinstance(reply, str) else reply
         calls = [

@@ -269,6 +269,10 @@ def test_in_a_terminal_ctrl_c_cancels_a_paste_is_one_message_and_history_lasts(e
     second.type("\r", r"answer[\s\S]*you>")
     second.leave()
     assert [request["messages"][-1]["content"] for request in chats(endpoint)] == ["slow", "one\ntwo", "one\ntwo"]
+    assert [message.text for message in Memory().messages(Memory().conversations()[0].session)][:2] == [
+        "slow",
+        "one\ntwo",
+    ]
 
 
 def test_in_a_terminal_secrets_and_erased_facts_leave_no_trace(endpoint, terminal, home):

@@ -17,7 +17,12 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    ("page", "printed"), [("README.md", "['User keeps bees', 'User lives in Porto']\n"), ("docs/library.md", "")]
+    ("page", "printed"),
+    [
+        ("README.md", "['User keeps bees', 'User lives in Porto']\n"),
+        ("docs/library.md", ""),
+        ("docs/conversations.md", ""),
+    ],
 )
 def test_the_python_example_runs(endpoint, capsys, page, printed):
     endpoint.script = adds("User lives in Porto")

@@ -16,7 +16,7 @@ from ltm.memory_store.search.terms import terms
 from ltm.memory_store.search.vectors import VectorTable
 
 # Advice that overlooks a preference costs more than a needless fact, and a question about the world seldom needs any.
-_NEEDED = {"advice": 0.14, "keywords": 0.23, "personal": 0.23, "general": 0.35}
+_NEEDED = {"advice": 0.12, "keywords": 0.23, "personal": 0.23, "general": 0.35}
 _IN_THE_PERIOD = 0.1
 _PASSAGES_AT_EACH_END = 8
 _GONE_TOLERATED = 1_000
@@ -63,7 +63,8 @@ class FactIndex:
     def search(self, query: Query, asked: Vectors | None, count: int, *, lenient: bool) -> list[FactHit]:
         """With `lenient`, weak hits come even where there is no strong one."""
         closeness = None if asked is None else self.vectors.closeness(asked)
-        found = relevance.match(query, self._keywords, closeness, _NEEDED[query.kind])
+        needed = _NEEDED[query.kind] * relevance.crowding(len(self._facts), least=0.65)
+        found = relevance.match(query, self._keywords, closeness, needed)
         scores, is_present = found.relevance, np.array(self._is_present, bool)
         if query.periods:
             for fact in self._by_row[len(self._calendar) :]:

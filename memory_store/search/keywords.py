@@ -36,4 +36,4 @@ class Keywords:
             rarity = math.log(1 + self._count / max(len(rows), 1))
             held[spread(rows)] += rarity
             whole += rarity
-        return held / np.float32(whole or 1)
+        return held / np.float32(whole) if whole else held

@@ -31,7 +31,7 @@ WEIGHTS = {
     "turns around": 2.3,
     "conversation": 4.3,
     "speaker": 2.5,
-    "date": 3.7,
+    "date": 5.5,  # above the fit, so that a date that is asked for beats a closer match from another time
     "tells of a time": 0.55,
     "names": 0.8,
     "new words": 0.5,
@@ -123,6 +123,7 @@ class MessageIndex:
     def signals(self, query: Query, asked: Vectors | None) -> tuple[dict[str, Scores], relevance.Match]:
         closeness = None if asked is None else self.vectors.closeness(asked)
         needed = _NEEDED["by name" if set(query.speakers) - {USER, ASSISTANT} else query.kind]
+        needed *= relevance.crowding(len(self.texts), least=0.95)  # even a few hold an "ok" that is close to anything
         found = relevance.match(query, self._keywords, closeness, needed)
         signals = dict(zip(_TRAITS, np.array(self._traits, np.float32).reshape(-1, len(_TRAITS)).T, strict=True))
         before, after = self._neighbours(self._previous), self._neighbours(self._next)

@@ -10,7 +10,7 @@ from ltm.memory_store.search.query import Query
 
 # A shared word says little in a long request and much in a short query, so its share counts more as it grows.
 _SHARE, _SHARE_SQUARED = 0.1, 0.25
-_USUAL_SIZE = 200
+_USUAL_SIZE, _MOST_CROWDED = 200, 1.2
 _BESIDE_THE_BEST, _WEAKEST = 0.3, 0.45
 _ANY_SHARE, _MOST_OF_IT = 0.12, 0.55
 Share = TypeVar("Share", float, Scores)
@@ -33,21 +33,22 @@ class Match(NamedTuple):
 
 
 def match(query: Query, keywords: Keywords, closeness: Scores | None, needed: float) -> Match:
-    """`needed` is for a memory of a usual size, searched by meaning."""
+    """`needed` holds for a search by meaning."""
     share, codes = keywords.share(query.terms), keywords.share(query.codes)
     if closeness is None:
         needed = _by_words(_MOST_OF_IT if query.kind == "general" and query.is_english else _ANY_SHARE)
         closeness = np.zeros_like(share)
-    else:
-        # The more texts there are, the closer the closest of the unrelated ones comes by chance.
-        crowding = math.sqrt(math.log(len(share) + 1) / math.log(_USUAL_SIZE))
-        needed *= min(max(crowding, 0.65), 1.2)
     relevance = closeness + _by_words(share)
     # Embeddings cannot tell one code from the next, so the text that holds it is the one that is meant.
     relevance += codes * share
     holds_all = np.flatnonzero(share > 0.999)
     relevance[holds_all] = np.maximum(relevance[holds_all], needed + 1e-6)
     return Match(closeness, share, codes, relevance, needed)
+
+
+def crowding(texts: int, least: float) -> float:
+    """The more texts there are, the closer the closest of the unrelated ones comes by chance. 1 at a usual size."""
+    return min(max(math.sqrt(math.log(texts + 1) / math.log(_USUAL_SIZE)), least), _MOST_CROWDED)
 
 
 def best_rows(scores: Scores, rows: Rows, count: int) -> Rows:

@@ -1,0 +1,216 @@
+"""Search over facts and messages, with the default embedding model and without one."""
+
+import os
+import time
+from contextlib import suppress
+from datetime import date, datetime
+
+import pytest
+from conftest import ltm, ltm_json
+from endpoint import manager, rewrite
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ltm import InvalidInputError, Memory
+from ltm.memory_store.language.passages import PASSAGE_CHARS, passages, summary
+from ltm.memory_store.language.periods import periods
+
+PEOPLE = "sister brother aunt uncle cousin neighbour colleague manager friend dentist".split()
+DOINGS = (
+    "sings|paints|rows|knits|jogs|bakes|types|sews|skates|blogs|drums|swims|cycles|dances|reads|codes|acts|boxes|surfs"
+)
+FILLER = [f"User's {who} {does} on Sundays" for who in PEOPLE for does in DOINGS.split("|")]
+NOW = datetime(2026, 12, 1)
+
+
+def found(memory, query, **options):
+    return [hit.text for hit in memory.search(query, **options)]
+
+
+def said(memory, query, **options):
+    return [hit.id for hit in memory.search_messages(query, at=NOW, **options)]
+
+
+def record(memory, session, at, *turns):
+    messages = [
+        {"id": f"{session}{number}", "speaker": speaker, "text": text, "at": at}
+        for number, (speaker, text) in enumerate(turns)
+    ]
+    return memory.record(messages, session=session)
+
+
+def test_a_fact_is_found_by_meaning_or_by_code_and_an_unrelated_question_gets_nothing(memory):
+    codes = [f"Bike frame number is QT-{number}" for number in (5512, 5521, 5522)]
+    memory.add([*FILLER, "Allergic to sesame", *codes, "Likes cycling", "Filled in the tax form", "Writes C++ at work"])
+    assert found(memory, "How does basalt form?") == []
+    assert "Allergic to sesame" in found(memory, "Which snacks are unsafe for me?", k=3)
+    for query in ("QT-5521", "qt5521", "5521", "whose frame is qt 5521?"):
+        assert found(memory, query)[0] == "Bike frame number is QT-5521"
+    assert found(memory, "C++ (draft")[0] == "Writes C++ at work"
+    assert [found(memory, query) for query in ('"', "", "  ", "*", "NOT -x*")] == [[]] * 5
+    scores = [hit.score for hit in memory.search("who swims?", k=7)]
+    assert len(scores) == 7 and scores == sorted(scores, reverse=True)
+
+
+@pytest.mark.parametrize("embeddings", ["off", "english"])
+def test_other_scripts_are_found_by_their_words(embeddings, notices):
+    facts = [
+        "我每周三去学陶艺",
+        "猫の名前はモチです",
+        "Живёт в Тарту 🌲",
+        "Trabaja en una panadería",
+        "고양이를 키워요",
+    ]
+    memory = Memory(embeddings=embeddings, notify=notices.append)
+    memory.add(facts)
+    record(memory, "s", NOW, *(("user", fact) for fact in facts))
+    for number, query in enumerate(["陶艺", "モチ", "тарту", "panaderia", "고양이"]):
+        assert found(memory, query) == [facts[number]]
+        assert said(memory, query) == [f"s{number}"]
+    assert found(memory, "我的猫叫什么？") == [facts[1]]
+    assert ["LTM_EMBEDDINGS=multilingual" in notice for notice in notices] == [True] * (embeddings == "english")
+
+
+def test_the_multilingual_model_finds_a_fact_across_languages(notices):
+    memory = Memory(embeddings="multilingual", notify=notices.append)
+    memory.add(["Trabajo de noche en una panadería", "猫の名前はモチです", "Ich spiele Geige"])
+    assert found(memory, "What is my cat called?")[0] == "猫の名前はモチです"
+    assert found(memory, "¿Qué instrumento toco?")[0] == "Ich spiele Geige"
+    assert not [notice for notice in notices if "Download" not in notice]
+
+
+def test_the_very_next_search_sees_another_process_and_a_hand_edit(memory):
+    memory.add("User keeps bees")
+    time.sleep(0.15)  # from then on, a search trusts the files' times
+    assert found(memory, "kayak") == said(memory, "kayak") == []
+    ltm("add", "User owns a kayak")
+    record(Memory(), "s", NOW, ("user", "I bought a kayak"))
+    assert (found(memory, "kayak"), said(memory, "kayak")) == (["User owns a kayak"], ["s0"])
+    time.sleep(0.15)
+    found(memory, "kayak")
+    before = memory.path.stat()
+    memory.path.write_text(memory.path.read_text().replace("kayak", "banjo"))
+    os.utime(memory.path, ns=(before.st_atime_ns, before.st_mtime_ns))  # as some sync tools do
+    assert found(memory, "banjo") == ["User owns a banjo"]
+    ltm("forget", "banjo")
+    Memory().forget_session("s")
+    assert found(memory, "banjo") == said(memory, "kayak") == []
+    memory.undo()
+    assert found(memory, "banjo") == ["User owns a banjo"]
+
+
+def test_the_command_lists_hits_best_first_and_only_the_users_own(memory):
+    ines = Memory(user="ines")
+    ines.add(["Takes insulin", "Keeps bees", "Takes the train to work"])
+    record(ines, "s", NOW, ("Ines", "My insulin ran out \x1b[2J"))
+    (hit,) = ltm_json("search", "medication", "-k", "1", "--user", "ines")
+    assert (hit["id"], hit["text"]) == (ines.facts()[0].id, "Takes insulin") and hit["score"] > 0
+    assert "My insulin ran out \\x1b[2J" in ltm("search", "insulin", "--messages", "--user", "ines").stdout
+    assert ltm_json("search", "insulin", "--user", "ines2") == ltm_json("search", "insulin", "--messages") == []
+    assert "`k` must be a whole number" in ltm("search", "bees", "-k", "0", status=2).stderr
+
+
+def test_messages_are_found_by_date_by_speaker_and_by_the_turn_before(memory):
+    record(memory, "mar", datetime(2026, 3, 9), ("Ines", "We went hiking in the Azores"), ("Tom", "Sounds great"))
+    record(memory, "may", datetime(2026, 5, 12), ("Tom", "I went hiking in Wales"), ("Ines", "I went hiking in Gerês"))
+    record(memory, "jul", datetime(2026, 7, 1), ("Tom", "Which colour did you pick for the van?"), ("Ines", "Teal"))
+    record(memory, "oct", datetime(2026, 10, 1), ("Ines", "Yesterday I saw the dentist"))
+    assert said(memory, "Where did Ines go hiking last May?")[0] == "may1"
+    assert said(memory, "Where did Ines go hiking in March 2026?")[0] == "mar0"
+    assert said(memory, "Where did Tom go hiking?")[0] == "may0"
+    assert said(memory, "What colour is Ines's van?")[:2] in (["jul0", "jul1"], ["jul1", "jul0"])
+    assert set(said(memory, "What did we talk about in July?")) == {"jul0", "jul1"}
+    assert said(memory, "What happened on 30 September?") == ["oct0"]
+    assert said(memory, "hiking", session="mar") == ["mar0"]
+    assert said(memory, "How does basalt form?") == []
+
+
+def test_i_is_the_user_and_you_is_the_assistant(memory):
+    record(memory, "s", NOW, ("user", "I read the novel Middlemarch"), ("assistant", "Try the novel Piranesi next"))
+    assert said(memory, "Which novel did you mention?")[0] == "s1"
+    assert said(memory, "Which novel did I mention?")[0] == "s0"
+
+
+def test_a_fact_is_found_by_the_date_that_it_names(memory):
+    memory.add(["User flew to Oslo on 2026-05-14", "User flew to Lima on 2026-08-02"])
+    assert found(memory, "where did I fly last May?", at=NOW)[0] == "User flew to Oslo on 2026-05-14"
+    assert found(memory, "what happened in August?", at=NOW) == ["User flew to Lima on 2026-08-02"]
+
+
+def test_the_end_of_a_long_paste_is_found_and_searched_with(memory):
+    paste = "The quarterly figures were reviewed by the committee. " * 1100 + "By the way, I keep kosher."
+    record(memory, "s", NOW, ("user", paste))
+    memory.add(["User keeps kosher", "User plays the cello"])
+    (hit,) = memory.search_messages("Jewish dietary laws")
+    assert hit.passage.endswith("I keep kosher.") and len(hit.passage) <= PASSAGE_CHARS
+    assert found(memory, paste)[0] == "User keeps kosher"
+    with pytest.raises(InvalidInputError, match="limit is 200,000"):
+        memory.search(paste * 4)
+
+
+def test_a_forgotten_fact_does_not_come_back_through_messages_until_it_is_undone(memory):
+    record(memory, "a", None, ("user", "I'm allergic to shellfish"), ("assistant", "I'll keep shellfish off the menu"))
+    record(memory, "b", None, ("user", "What am I allergic to?"), ("assistant", "Shellfish."))
+    record(memory, "c", None, ("user", "I collect sea shells"))
+    memory.add("User is allergic to shellfish")
+    memory.forget("shellfish")
+    assert set(said(memory, "shellfish")) <= {"c0"}
+    assert "hellfish" not in memory.remember("a", "shellfish")["suggested_context"]
+    memory.undo()
+    assert {"a0", "a1", "b1"} <= set(said(memory, "shellfish"))
+
+
+def test_a_message_that_was_corrected_is_marked_and_comes_last(endpoint, memory):
+    record(memory, "a", None, ("user", "I live in Paris, in a flat near the river"))
+    memory.add("User lives in Paris")
+    record(memory, "b", None, ("user", "I left Paris and moved to Berlin"))
+    endpoint.script = manager(rewrite("User lives in Berlin|", ("User lives in Paris", "moved to Berlin")))
+    assert memory.learn("I left Paris and moved to Berlin").status == "saved"
+    hits = memory.search_messages("Where do I live?")
+    assert [(hit.id, hit.outdated) for hit in hits] == [("b0", False), ("a0", True)]
+    assert hits[0].score > hits[1].score
+    assert found(memory, "Where do I live?") == ["User lives in Berlin"]
+
+
+@pytest.mark.parametrize(
+    ("text", "first", "last"),
+    [
+        ("last May", "2026-05-01", "2026-05-31"),
+        ("last December", "2025-12-01", "2025-12-31"),
+        ("in December", "2026-12-01", "2026-12-31"),
+        ("on the 3rd of June, 2023", "2023-06-03", "2023-06-03"),
+        ("Feb 30 2024", "2024-02-29", "2024-02-29"),
+        ("May last year", "2025-05-01", "2025-05-31"),
+        ("2026-03-09", "2026-03-09", "2026-03-09"),
+        ("我2026年5月去了哪里", "2026-05-01", "2026-05-31"),
+        ("last summer", "2026-06-01", "2026-08-31"),
+        ("last week", "2026-11-23", "2026-11-29"),
+        ("two months ago", "2026-10-01", "2026-10-31"),
+        ("on Friday", "2026-11-27", "2026-11-27"),
+        ("back in 2019", "2019-01-01", "2019-12-31"),
+    ],
+)
+def test_dates_in_a_question(text, first, last):
+    assert [(str(period.first), str(period.last)) for period in periods(text, NOW.date())] == [(first, last)]
+
+
+@pytest.mark.parametrize("text", ["May I ask?", "a gift from April", "we march on", "QT-2021-5", "a spring mattress"])
+def test_words_that_only_look_like_dates(text):
+    assert periods(text, NOW.date()) == []
+
+
+WORDS = (
+    "in last next may sept ſept İ 31 0 2024 1999-13 年 winter ago 999 years week . , ? \n 陶艺 C++ ' - Tom on friday"
+)
+
+
+@given(st.lists(st.sampled_from(WORDS.split(" ")) | st.text(max_size=5), max_size=8).map(" ".join), st.integers(1, 300))
+def test_any_text_can_be_kept_searched_and_cut_up(tmp_path_factory, text, times):
+    assert all(period.first <= period.last for period in periods(text, date(2026, 1, 31)))
+    assert all(len(part) <= PASSAGE_CHARS for part in passages(text * times))
+    assert "".join("".join(passages(text * times)).split()) == "".join((text * times).split())
+    memory = Memory(tmp_path_factory.getbasetemp() / "any", embeddings="off")
+    with suppress(InvalidInputError):
+        for kept in memory.record([{"speaker": "Tom", "text": text * times}]):
+            assert len(summary(kept.text)) <= 500
+        assert len(memory.search_messages(text, k=3)) <= 3
