@@ -20,6 +20,7 @@ from ltm.prompts import Prompts, as_data
 Purpose = Literal["statement", "request", "recall", "unknown"]
 
 _QUOTE_OVERHEAD = 16
+_READ_CHARS = 1_000
 _ASKS_ABOUT_THE_USER = re.compile(
     r"\b((what|who|where|when|which|how \w+)( \w+){0,2} (am i|did (i|we|you)|(is|are|was) (my|our))"
     r"|(what|where|when|who|which \w+) do i "
@@ -99,13 +100,13 @@ class Framing:
     def _standing(self, budget: int) -> list[Fact]:
         return within_budget(self._recall.standing(), budget)
 
-    def _past_messages(self, said: str, facts: Sequence[Fact], seen: Seen, speaker: str = "") -> list[MessageHit]:
+    def _past_messages(self, said: str, facts: Sequence[Fact], seen: Seen, *, replies: bool = True) -> list[MessageHit]:
         known = content(said).union(*(content(fact.text) for fact in facts))
 
         def is_wanted(hit: MessageHit) -> bool:
             # An earlier asking of the same question matches best, and tells nothing.
-            adds_something = hit.text not in seen.messages and topics(hit.passage) - known
-            return bool(adds_something) and not hit.outdated and (hit.speaker != ASSISTANT or speaker != "user")
+            is_usable = not hit.outdated and hit.text not in seen.messages and (replies or hit.speaker != ASSISTANT)
+            return is_usable and len(topics(hit.text[:_READ_CHARS]) - known) > (hit.speaker == ASSISTANT)
 
         return self._recall.messages(said, self.most_messages, self.today, is_wanted)
 
@@ -149,15 +150,14 @@ class SmallModelFraming(Framing):
         messages = []
         if is_recall or (asks and query.kind == "personal") or not query.is_english:
             # Its own earlier replies are often wrong, so it gets them only when they are asked about.
-            speaker = ASSISTANT if query.speakers == [ASSISTANT] else "user"
-            messages = self._past_messages(said, related, seen, speaker)
+            messages = self._past_messages(said, related, seen, replies=query.speakers == [ASSISTANT])
         # "Who am I?" is about all of memory.
         if is_recall and not is_found and not messages and (len(facts) <= self.most_facts or not asked_about):
             related += facts[: -self.most_facts - 1 : -1]
-        missing = [] if all_fit(facts, budget) else [f for f in self._standing(budget) if f.text not in seen.facts]
-        chosen = list({fact.id: fact for fact in related + missing}.values())[: self.most_facts + len(missing)]
-        recalled = Recalled(chosen, messages).within(budget if messages else budget // 2)
-        if recalled or not is_recall:
+        missing = [fact for fact in self._standing(budget) if fact.text not in seen.facts]
+        chosen = list({fact.id: fact for fact in missing + related[: self.most_facts]}.values())
+        recalled = Recalled(chosen, messages).within(budget if messages or missing else budget // 2)
+        if related or messages or not is_recall:
             return recalled, "recall" if is_recall else "request"
         return recalled, "statement" if shared(topics(said), content(seen.talked_of)) else "unknown"
 

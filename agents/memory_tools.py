@@ -56,7 +56,7 @@ class MemoryTools:
     ) -> str:
         removals = [guard.Removal(item.fact, item.quote) for item in removed]
         verdict = await in_background(lambda: self._review(memory, removals))
-        if self._turn.is_backdated:
+        if self._turn.age != "new":
             verdict.proposals[:] = self._not_overtaken(verdict.proposals)
         removing = tuple(proposal for proposal in verdict.proposals if proposal.before)
         removed_so_far = self._removed_before + len(self.outcome.held) + sum(bool(e.before) for e in self.outcome.edits)
@@ -86,7 +86,7 @@ class MemoryTools:
 
     def _not_overtaken(self, proposals: Sequence[Proposal]) -> list[Proposal]:
         """Where an old message and a newer fact disagree, it is the message that is outdated."""
-        newer = {fact.text for fact in self._store.facts() if fact.learned_at > self._turn.at}
+        newer = {fact.text for fact in self._store.facts() if not self._turn.may_correct(fact)}
         if any(proposal.before in newer and not proposal.after for proposal in proposals):
             return []  # which addition was to take its place cannot be told
         return [proposal for proposal in proposals if proposal.before not in newer]

@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 
 from autogen_core.models import LLMMessage
 
-from ltm.memory_store.budget import estimate_tokens
+from ltm.memory_store.budget import CUT, estimate_tokens
 from ltm.memory_store.errors import ModelError
 
 T = TypeVar("T")
@@ -40,7 +40,7 @@ def shortened(text: str, tokens: int) -> str:
     short, kept = text, min(len(text), max(tokens, 10) * 4)
     while estimate_tokens(short) > tokens and kept > 20:
         kept = kept * 9 // 10
-        short = f"{text[: kept // 2]}\n[…]\n{text[-kept // 2 :]}"
+        short = f"{text[: kept // 2]}{CUT}{text[-kept // 2 :]}"
     return short
 
 

@@ -16,18 +16,19 @@ from ltm.agents.proxy import Calls, FunctionCallingUserProxy, Results
 from ltm.agents.rewrite import MODEL_CALLS, NoToolCallError, rewrite
 from ltm.agents.steps import Steps
 from ltm.memory_store.errors import ModelError
-from ltm.memory_store.language.cues import asks_to_keep
+from ltm.memory_store.language.cues import asks_to_keep, is_off_the_record
 from ltm.memory_store.language.secrets import MASK, mask_secrets, mask_unless_asked
 from ltm.memory_store.language.voice import own_sentences
 from ltm.memory_store.meaning import Meaning
 from ltm.memory_store.recall import Recall
 from ltm.memory_store.records import Outcome
 from ltm.memory_store.store import Store
-from ltm.memory_store.turn import Line, Turn
+from ltm.memory_store.turn import Age, Line, Turn
 from ltm.prompts import Prompts
 
 _UNSAVED_NOTE = "Not saved: no fact was found in that. add stores one exactly as you type it."
 _SECRET_NOTE = 'A secret was left out. To keep one, say "remember ..." or use add.'
+_OFF_THE_RECORD_NOTE = "That was off the record, so nothing of it is kept."
 _REWRITE_TOKENS = 1_200
 _STEPS_TOKENS = 2_000
 _TURNS_WITHOUT_TOOLS = 2
@@ -55,11 +56,14 @@ class MemoryTeam:
         notes: Sequence[str] = (),
         removed_before: int = 0,
         *,
-        is_backdated: bool = False,
+        age: Age = "new",
     ) -> Outcome:
         self.store.folder.require_writable()
+        if is_off_the_record(said):
+            return Outcome(notes=(_OFF_THE_RECORD_NOTE,))
+        earlier = [line for line in earlier if not is_off_the_record(line.text)]
         masked = mask_unless_asked(said)
-        turn = Turn(masked, at, tuple(Line(line.speaker, mask_secrets(line.text)) for line in earlier), is_backdated)
+        turn = Turn(masked, at, tuple(Line(line.speaker, mask_secrets(line.text)) for line in earlier), age)
         was_asked = any(map(asks_to_keep, own_sentences(masked)))
         reasons: list[str] = []
         # Notes may hold the secret in a form that no pattern knows.

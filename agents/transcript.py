@@ -7,7 +7,7 @@ from ltm.agents.context import Exchange
 from ltm.memory_store import limits
 from ltm.memory_store.conversations import Conversations, new_id
 from ltm.memory_store.language.cues import is_off_the_record
-from ltm.memory_store.language.secrets import mask_secrets, secrets_in
+from ltm.memory_store.language.words import content, particulars, topics
 from ltm.memory_store.records import ASSISTANT, USER, Message
 from ltm.memory_store.search.retired import Retired
 
@@ -18,7 +18,7 @@ class Transcript:
     def __init__(self, conversations: Conversations, session: str | None, *, keeps: bool) -> None:
         self._conversations, self._keeps = conversations, keeps
         self.session = session or new_id("c")
-        self._secrets: set[str] = set()
+        self._unkept: list[str] = []
 
     def start_anew(self) -> None:
         self.session = new_id("c")
@@ -40,12 +40,18 @@ class Transcript:
 
     def keep(self, said: str, reply: str, at: datetime, shown: Iterable[str]) -> None:
         """`shown` is what else the model has seen, since a reply can repeat a secret without its label."""
-        self._secrets.update(secret for text in (said, *shown) for secret in secrets_in(text))
-        if self._keeps and not is_off_the_record(said):
+        if is_off_the_record(said):
+            self._unkept.append(said)
+        elif self._keeps:
+            if any(_repeats(reply, unkept) for unkept in self._unkept):
+                reply = ""
             spoken = ((USER, said), (ASSISTANT, reply.replace("\0", "").encode(errors="replace").decode().strip()))
             messages = [
-                Message(new_id("m"), self.session, who, mask_secrets(text[: limits.MESSAGE_CHARS], self._secrets), at)
-                for who, text in spoken
-                if text
+                Message(new_id("m"), self.session, who, text[: limits.MESSAGE_CHARS], at) for who, text in spoken
             ]
-            self._conversations.keep(messages, learned=True)
+            self._conversations.keep([m for m in messages if m.text], learned=True, shown=[*shown, *self._unkept])
+
+
+def _repeats(reply: str, unkept: str) -> bool:
+    told = topics(unkept) - content("record save remember store")
+    return bool(particulars(unkept) & content(reply)) or 2 * len(told & content(reply)) >= max(len(told), 1)

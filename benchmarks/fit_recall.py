@@ -3,8 +3,9 @@
     python benchmarks/fit_recall.py LOCOMO.json
 
 The weights maximise the likelihood of the evidence under a softmax over each question's candidates. They are fitted on
-LoCoMo, on the same conversations cut into short messages as people type them, and on cases/recall_tuning.json. Every
-figure is for conversations that were left out of the fit in turn.
+LoCoMo, on the same conversations cut into short messages as people type them, and on cases/recall_tuning.json. The
+LoCoMo figures are for conversations left out of the fit in turn, and the last for questions left out. All are of the
+order alone, among the 150 best candidates by today's weights: the check that a hit is relevant at all is not applied.
 """
 
 import argparse

@@ -3,8 +3,9 @@
     python benchmarks/speed.py LOCOMO.json [--peers] [--scale]
 
 Facts are made up. Messages are LoCoMo's, repeated under new sessions and numbers until there are 10,000. Each figure is
-the median of many calls, each with a text that was not used before, and includes embedding it. Once every system is
-filled they take short turns, so that a slow spell of the machine falls on all alike.
+the median of many calls, each with a text that was not used before. A search includes embedding its query. The peers
+embed a fact as they add it and ltm at the next search, so the two are also timed together. Once every system is filled
+they take short turns, so that a slow spell of the machine falls on all alike.
 """
 
 import argparse

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ltm.agents.team import MemoryTeam
 from ltm.memory_store.errors import ModelError
 from ltm.memory_store.language.cues import may_hold_news
+from ltm.memory_store.progress import Progress
 from ltm.memory_store.records import ASSISTANT, USER, Message, Outcome
-from ltm.memory_store.search.vectors import Progress
 from ltm.memory_store.turn import Line
 
 _LINES_OF_CONTEXT = 4
@@ -43,4 +43,4 @@ async def _learn(team: MemoryTeam, message: Message) -> Outcome:
         return Outcome()
     before = team.store.conversations.before(message, _LINES_OF_CONTEXT)
     earlier = [Line("assistant" if line.speaker == ASSISTANT else "user", line.text) for line in before]
-    return await team.learn(message.text, message.at, earlier, is_backdated=True)
+    return await team.learn(message.text, message.at, earlier, age="old" if message.dated else "undated")

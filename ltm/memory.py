@@ -204,9 +204,12 @@ class Memory(Sessions):
         found = importing.read_file(Path(path).expanduser(), encoding)
         outcome = self._store.take_in(found.facts, found.past, found.pins, dry_run=dry_run)
         outcome += Outcome(notes=tuple(found.notes))
-        if messages := found.transcripts.messages:
-            summarized = messages if dry_run else list(map(self._summarized, messages))
-            outcome += self._store.conversations.take_in(summarized, found.transcripts.titles, dry_run=dry_run)
+        messages: list[Message] = []
+        if incoming := found.transcripts.conversations:
+            if not dry_run:
+                incoming = [each._replace(messages=list(map(self._summarized, each.messages))) for each in incoming]
+            kept, messages = self._store.conversations.take_in(incoming, dry_run=dry_run)
+            outcome += kept
         if messages and not dry_run:
             self._recall.catch_up()
         if messages and learn and not dry_run:

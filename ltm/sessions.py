@@ -51,9 +51,7 @@ class Sessions:
         prompt = limits.checked_text(new_prompt, "The prompt", limits.MESSAGE_CHARS)
         count = limits.checked_number(recent_interaction_count, "`recent_interaction_count`", 0, limits.HITS)
         last = self._store.conversations.messages(session, limit=count + 1, newest_first=True)[::-1]
-        recent_ids = (
-            {message.id for message in last[len(last) - count :]} if count < len(last) else {m.id for m in last}
-        )
+        recent_ids = {message.id for message in last[::-1][:count]}
         recent = [message for message in self._recall.retired().without_forgotten(last) if message.id in recent_ids]
 
         def is_older(hit: MessageHit) -> bool:
@@ -98,11 +96,15 @@ class Sessions:
 
     def forget_message(self, session_id: str, message_id: str) -> None:
         """Delete a message for good. Facts that were learned from it stay."""
-        self._store.conversations.delete(_session(session_id), checked_name(message_id, "The message's id"))
+        from ltm.memory_store.erasure import erase_messages
+
+        erase_messages(self._store.folder, _session(session_id), checked_name(message_id, "The message's id"))
 
     def forget_session(self, session_id: str) -> None:
         """Delete a conversation for good. Facts that were learned from it stay."""
-        self._store.conversations.delete(_session(session_id))
+        from ltm.memory_store.erasure import erase_messages
+
+        erase_messages(self._store.folder, _session(session_id))
 
     def _summarized(self, message: Message) -> Message:
         if self._summarize is None or message.summary:

@@ -8,6 +8,8 @@ from typing import TypeVar
 from ltm.memory_store.records import Fact
 
 F = TypeVar("F", bound=Fact)
+CUT = "\n[…]\n"
+"""Stands for the middle of a text that was shortened."""
 
 
 def estimate_tokens(text: str) -> int:

@@ -2,28 +2,30 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
 from ltm.memory_store import limits
-from ltm.memory_store.conversations import checked_messages, checked_name
+from ltm.memory_store.conversations import Incoming, checked_name, speaker_of
 from ltm.memory_store.errors import InvalidInputError
-from ltm.memory_store.records import ASSISTANT, USER, Message
+from ltm.memory_store.records import ASSISTANT, USER, Message, with_offset
 
 _LIST_FIELDS = ("messages", "chat_history")
 _NOT_SPOKEN = ("system", "developer", "tool", "function")
 _SPOKEN_CONTENT = ("text", "multimodal_text")
 _TIME_FIELDS = ("at", "timestamp", "create_time", "created_at")
+_CITATION = re.compile("\ue200(?:cite|filecite|navlist|i)\ue202[^\ue200\ue201]{0,500}\ue201|【[\\d:]+†[^】]{0,200}】")
+_ITEMS_SNIFFED = 5
 _MILLISECONDS_FROM = 10**11
 
 
 @dataclass
 class Transcripts:
-    messages: list[Message] = field(default_factory=list)
-    titles: dict[str, str] = field(default_factory=dict)
+    conversations: list[Incoming] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -41,16 +43,16 @@ def is_message(item: object) -> bool:
 def is_conversation(item: object) -> bool:
     if isinstance(item, dict):
         return "mapping" in item or any(isinstance(item.get(name), list) for name in _LIST_FIELDS)
-    return isinstance(item, list) and bool(item) and is_message(item[0])
+    return isinstance(item, list) and any(map(is_message, item[:_ITEMS_SNIFFED]))
 
 
 def read(conversations: Iterable[Any]) -> Transcripts:
-    found = Transcripts()
+    found, now = Transcripts(), with_offset()
     for number, item in enumerate(conversations, 1):
         try:
-            if not is_conversation(item):
+            if item != [] and not is_conversation(item):
                 raise InvalidInputError("it has no `messages` and no `mapping`.")
-            _read_one(item if isinstance(item, dict) else {"messages": item}, found)
+            _read_one(item if isinstance(item, dict) else {"messages": item}, found, now)
         except InvalidInputError as error:
             raise InvalidInputError(f"in conversation {number}: {error}") from None
         except (AttributeError, KeyError, TypeError):
@@ -58,43 +60,34 @@ def read(conversations: Iterable[Any]) -> Transcripts:
     return found
 
 
-def _read_one(conversation: dict[str, Any], found: Transcripts) -> None:
+def _read_one(conversation: dict[str, Any], found: Transcripts, now: datetime) -> None:
     if "mapping" in conversation:
         items = list(_shown_branch(conversation, found.left_out))
     else:
         items = next(conversation[name] for name in _LIST_FIELDS if isinstance(conversation.get(name), list))
-    stated = [conversation.get("session"), conversation.get("conversation_id"), conversation.get("id")]
-    named = next((checked_name(name, "its id") for name in stated if name not in (None, "")), None)
     at, chain = _time(conversation, "it"), b""
     messages: list[Message] = []
     for number, item in enumerate(items, 1):
         if not is_message(item):
             raise InvalidInputError(f"message {number} has no `role` and `content`.")
-        speaker, text = item.get("speaker", item.get("role")), _text(item.get("text", item.get("content")), number)
+        speaker, text = speaker_of(item, number), _text(item.get("text", item.get("content")), number)
         at = _time(item, f"message {number}") or at
-        if str(speaker).lower() in _NOT_SPOKEN or not text.strip():
+        if speaker in _NOT_SPOKEN or not text:
             found.left_out["system or tool messages, or ones without text"] += 1
             continue
         # Ids that follow from the content let the same file, or a longer version of it, be imported again.
         chain = hashlib.blake2b(chain + json.dumps([speaker, text]).encode(), digest_size=6).digest()
-        message_id = f"m{chain.hex()}" if item.get("id") in (None, "") else item["id"]
-        session = checked_name(item["session"], f"the session of message {number}") if item.get("session") else ""
+        message_id = checked_name(item.get("id") or f"m{chain.hex()}", f"the id of message {number}")
+        when, dated = limits.checked_time(at or now, f"the time of message {number}"), bool(at and item.get("dated", 1))
+        summary = _clean(item["summary"]) if isinstance(item.get("summary"), str) else ""
         for part, start in enumerate(range(0, len(text), limits.MESSAGE_CHARS), 1):
-            fields = {"speaker": speaker, "text": text[start : start + limits.MESSAGE_CHARS], "at": at}
-            try:
-                messages += checked_messages(
-                    [fields | {"id": f"{message_id}#{part}" if start else message_id}], session
-                )
-            except InvalidInputError as error:
-                raise InvalidInputError(str(error).replace("of message 1", f"of message {number}", 1)) from None
-        if isinstance(item.get("summary"), str) and messages:
-            messages[-1] = replace(messages[-1], summary=_clean(item["summary"]) or None)
+            part_id, piece = f"{message_id}#{part}" if start else message_id, text[start : start + limits.MESSAGE_CHARS]
+            messages.append(Message(part_id, "", speaker, piece, when, summary or None, dated))
     if messages:
-        # Named by its opening exchange, since many conversations begin with the same "Hi".
-        named = named or "c" + hashlib.blake2b(messages[:2][-1].id.encode(), digest_size=6).hexdigest()
-        found.messages += [replace(message, session=message.session or named) for message in messages]
-        if isinstance(conversation.get("title"), str) and (title := _clean(conversation["title"]).strip()):
-            found.titles[named] = title[: limits.NAME_CHARS]
+        stated = [conversation.get(name) for name in ("session", "conversation_id", "id")] + [items[0].get("session")]
+        session = next((checked_name(name, "its id") for name in stated if name not in (None, "")), None)
+        title = _clean(conversation["title"])[: limits.NAME_CHARS] if isinstance(conversation.get("title"), str) else ""
+        found.conversations.append(Incoming(session, title, messages))
 
 
 def _shown_branch(conversation: dict[str, Any], left_out: Counter[str]) -> Iterator[dict[str, Any]]:
@@ -130,12 +123,12 @@ def _text(content: object, number: int) -> str:
         raise InvalidInputError(f"the content of message {number} is neither text nor a list of parts.")
     parts = content if isinstance(content, list) else [content]
     texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
-    return _clean("\n".join(text for text in texts if isinstance(text, str) and text))
+    return _clean(_CITATION.sub("", "\n".join(text for text in texts if isinstance(text, str) and text)))
 
 
 def _clean(text: str) -> str:
     """JSON can hold NUL and half an emoji, which no database takes."""
-    return text.replace("\0", "").encode(errors="replace").decode()
+    return text.replace("\0", "").replace("\ufeff", "").encode(errors="replace").decode().strip()
 
 
 def _time(item: dict[str, Any], what: str) -> datetime | None:

@@ -1,18 +1,30 @@
 """What can be done to one user's kept conversations."""
 
+import hashlib
 import os
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
-from typing import Any
+from functools import cache
+from itertools import count
+from typing import Any, NamedTuple
 
 from ltm.memory_store import limits
-from ltm.memory_store.errors import InvalidInputError, NotFoundError
+from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.folder import Folder
 from ltm.memory_store.journal import Journal
-from ltm.memory_store.message_log import MessageKey
-from ltm.memory_store.records import Conversation, Fact, Message, Outcome
+from ltm.memory_store.records import ASSISTANT, USER, Conversation, Fact, Message, Outcome
+
+_ROLES = {"human": USER, "ai": ASSISTANT, "model": ASSISTANT, "bot": ASSISTANT}
+_SESSIONS_WITH_SECRETS = 1_000
+
+
+class Incoming(NamedTuple):
+    """A conversation from a file. Its messages have no session yet."""
+
+    session: str | None
+    title: str
+    messages: list[Message]
 
 
 def new_id(kind: str) -> str:
@@ -25,6 +37,13 @@ def checked_name(name: object, what: str) -> str:
     return limits.checked_text(str(name) if is_number else name, what, limits.NAME_CHARS)
 
 
+def speaker_of(item: Mapping[str, Any], number: int) -> str:
+    """A speaker as given, except that a chat's two sides go by one name each."""
+    speaker = checked_name(item.get("speaker", item.get("role")), f"The `speaker` of message {number}")
+    plain = unicodedata.normalize("NFKC", speaker).casefold().rstrip(".:")
+    return _ROLES.get(plain, plain) if "speaker" not in item or plain in (USER, ASSISTANT) else speaker
+
+
 def checked_messages(given: Iterable[Mapping[str, Any]], session: str) -> list[Message]:
     """Messages from mappings with `speaker` and `text`, or `role` and `content`. Blank ones are left out."""
     if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
@@ -33,20 +52,16 @@ def checked_messages(given: Iterable[Mapping[str, Any]], session: str) -> list[M
     for number, item in enumerate(given, 1):
         if not isinstance(item, Mapping):
             raise InvalidInputError(f"Message {number} must be a dict with `speaker` and `text`.")
-        text, at = item.get("text", item.get("content")), item.get("at")
+        text = item.get("text", item.get("content"))
         if isinstance(text, str) and not text.replace("\ufeff", "").strip():
             continue
-        try:
-            at = datetime.fromisoformat(at) if isinstance(at, str) else at
-        except ValueError:
-            raise InvalidInputError(f"The `at` of message {number} is not an ISO date or time: {at!r:.50}.") from None
         messages.append(
             Message(
                 new_id("m") if item.get("id") is None else checked_name(item["id"], f"The `id` of message {number}"),
                 session,
-                checked_name(item.get("speaker", item.get("role")), f"The `speaker` of message {number}"),
+                speaker_of(item, number),
                 limits.checked_text(text, f"The `text` of message {number}", limits.MESSAGE_CHARS),
-                limits.checked_time(at, f"The `at` of message {number}"),
+                limits.checked_time(item.get("at"), f"The `at` of message {number}"),
             )
         )
     return messages
@@ -55,20 +70,70 @@ def checked_messages(given: Iterable[Mapping[str, Any]], session: str) -> list[M
 class Conversations:
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
+        self._secrets: dict[str, set[str]] = {}
 
-    def keep(self, messages: Sequence[Message], *, learned: bool = False) -> list[Message]:
-        """Keep all or none, with secrets masked, and return those that were new."""
-        return self._add(messages, {}, _refuse_clash, learned=learned)
+    def keep(self, messages: Sequence[Message], *, learned: bool = False, shown: Iterable[str] = ()) -> list[Message]:
+        """Keep all or none of one session's messages, with secrets masked, and return those that were new.
 
-    def take_in(self, messages: Sequence[Message], titles: Mapping[str, str], *, dry_run: bool) -> Outcome:
-        clashes: list[Message] = []
-        new = self._add(messages, titles, clashes.append, dry_run=dry_run)
-        skipped = {
-            "already kept": len(messages) - len(new) - len(clashes),
-            "kept before with another text": len(clashes),
-        }
-        notes = (f"Messages skipped, as {reason}: {count:,}." for reason, count in skipped.items() if count)
-        return Outcome(notes=tuple(notes), messages=len(new))
+        `shown` is what else the speakers have seen.
+        """
+        if not messages:
+            return []
+        session = messages[0].session
+        secrets = self._secrets.pop(session, set())
+        last = self.messages(session, limit=1, newest_first=True)
+        masked = _masked(messages, secrets, shown, last[0].text if last else "")
+        if secrets:
+            self._secrets = dict([*self._secrets.items(), (session, secrets)][-_SESSIONS_WITH_SECRETS:])
+
+        def action(journal: Journal, _: list[Fact]) -> list[Message]:
+            new: dict[str, Message] = {}
+            for message in masked:
+                twin = new.get(message.id) or journal.messages.find(session, message.id)
+                if twin is None:
+                    new[message.id] = message
+                elif twin.text != message.text:
+                    raise InvalidInputError(
+                        f'The id "{message.id}" belongs to another message of "{session}". Nothing was kept.'
+                    )
+            journal.messages.add(list(new.values()), {}, learned=learned)
+            return list(new.values())
+
+        return self._folder.write(action)
+
+    def take_in(self, incoming: Sequence[Incoming], *, dry_run: bool) -> tuple[Outcome, list[Message]]:
+        """Keep what is new of these conversations. Also returns all their messages, each with its session."""
+        from ltm.memory_store.language.secrets import mask_secrets
+
+        masked = [each._replace(messages=_masked(each.messages, set())) for each in incoming]
+
+        def action(journal: Journal, _: list[Fact]) -> tuple[Outcome, list[Message]]:
+            texts_in = cache(lambda session: {m.id: m.text for m in journal.messages.of_session(session)})
+            deleted = journal.messages.deleted()
+            every, new, gone = [], [], 0
+            titles: dict[str, str] = {}
+            for conversation in masked:
+                session = _place(conversation, texts_in)
+                kept, is_whole = texts_in(session), all((session, m.id) not in deleted for m in conversation.messages)
+                if conversation.title and is_whole:  # the title may be what was erased
+                    titles[session] = mask_secrets(conversation.title)
+                for message in (replace(message, session=session) for message in conversation.messages):
+                    if kept.get(message.id, message.text) != message.text:  # one id, used twice
+                        message = replace(message, id=f"{message.id}~{_digest(message.text)}")
+                    if (session, message.id) in deleted:
+                        gone += 1
+                        continue
+                    every.append(message)
+                    new += [] if message.id in kept else [message]
+                    kept[message.id] = message.text
+            if not dry_run:
+                grown = {message.session for message in new}
+                journal.messages.add(new, {name: titles[name] for name in grown & titles.keys()}, learned=False)
+            skipped = {"already kept": len(every) - len(new), "deleted or erased before": gone}
+            notes = (f"Messages skipped, as {reason}: {number:,}." for reason, number in skipped.items() if number)
+            return Outcome(notes=tuple(notes), messages=len(new)), every
+
+        return (self._folder.read if dry_run else self._folder.write)(action)
 
     def all(self) -> list[Conversation]:
         return self._folder.peek(lambda journal: journal.messages.conversations())
@@ -100,66 +165,38 @@ class Conversations:
     def mark_learned(self, message: Message) -> None:
         self._folder.write(lambda journal, _: journal.messages.mark_learned([(message.session, message.id)]))
 
-    def delete(self, session: str, message_id: str | None = None) -> int:
-        """Remove one message or a whole session, with their vectors, for good. Returns how many went."""
-        from ltm.memory_store.search.vector_file import prune
 
-        def action(journal: Journal, facts: list[Fact]) -> int:
-            found = [message.id for message in journal.messages.of_session(session) if message_id in (None, message.id)]
-            if not found:
-                what = "conversation" if message_id is None else f'message "{message_id}" in the conversation'
-                raise NotFoundError(f'There is no {what} "{session}".')
-            journal.messages.delete((session, each) for each in found)
-            prune(self._folder, journal, facts)
-            journal.messages.compact()
-            return len(found)
-
-        return self._folder.write(action)
-
-    def _add(
-        self,
-        messages: Sequence[Message],
-        titles: Mapping[str, str],
-        on_clash: Callable[[Message], None],
-        *,
-        learned: bool = False,
-        dry_run: bool = False,
-    ) -> list[Message]:
-        from ltm.memory_store.language.secrets import mask_secrets
-
-        masked = list(_masked(messages))
-
-        def action(journal: Journal, _: list[Fact]) -> list[Message]:
-            new: dict[MessageKey, Message] = {}
-            for message in masked:
-                key = (message.session, message.id)
-                twin = new.get(key) or journal.messages.find(*key)
-                if twin is None:
-                    new[key] = message
-                elif twin.text != message.text:
-                    on_clash(message)
-            sessions = {session for session, _ in new}
-            if new and not dry_run:
-                named = {session: mask_secrets(title) for session, title in titles.items() if session in sessions}
-                journal.messages.add(list(new.values()), named, learned=learned)
-            return list(new.values())
-
-        return (self._folder.read if dry_run else self._folder.write)(action) if masked else []
-
-
-def _masked(messages: Iterable[Message]) -> Iterator[Message]:
-    """A reply can repeat a secret without its label, so each one found is masked for the rest of its session."""
+def _masked(
+    messages: Iterable[Message], secrets: set[str], shown: Iterable[str] = (), before: str = ""
+) -> list[Message]:
+    """A reply can repeat a secret without its label, so each one found joins `secrets` and is masked from then on."""
     from ltm.memory_store.language.secrets import mask_secrets, secrets_in
 
-    found: defaultdict[str, set[str]] = defaultdict(set)
+    secrets.update(secret for text in shown for secret in secrets_in(text))
+    masked = []
     for message in messages:
-        secrets = found[message.session]
         secrets.update(secrets_in(message.text))
+        if before.endswith("?") and " " not in message.text and any(map(str.isdigit, message.text)):
+            secrets.update(secrets_in(f"{before[-100:-1]} is {message.text}"))  # the bare answer to "And your PIN?"
+        before = message.text
         text = mask_secrets(message.text, secrets) if secrets else message.text
-        yield replace(message, text=text, summary=message.summary and mask_secrets(message.summary, secrets))
+        masked.append(replace(message, text=text, summary=message.summary and mask_secrets(message.summary, secrets)))
+    return masked
 
 
-def _refuse_clash(message: Message) -> None:
-    raise InvalidInputError(
-        f'The id "{message.id}" belongs to another message of the session "{message.session}". Nothing was kept.'
-    )
+def _place(conversation: Incoming, texts_in: Callable[[str], dict[str, str]]) -> str:
+    """The session that holds this conversation or an earlier state of it, or else a free one."""
+    texts = {message.id: message.text for message in reversed(conversation.messages)}
+    base = session = conversation.session or f"c{_digest(conversation.messages[0].id)}"
+    for number in count(2):
+        kept = texts_in(session)
+        agrees = all(kept[message_id] == texts[message_id] for message_id in kept.keys() & texts.keys())
+        # Many conversations open with the same "Hi".
+        if agrees and (conversation.session or kept.keys() <= texts.keys() or texts.keys() <= kept.keys()):
+            break
+        session = f"{base}-{number}"
+    return session
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()

@@ -1,20 +1,23 @@
 """Removes a fact, or all of a user's memory, from every file that is kept."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ltm.memory_store import history
+from ltm.memory_store.budget import CUT
 from ltm.memory_store.draft import Draft
 from ltm.memory_store.errors import NotFoundError, StoreError
 from ltm.memory_store.folder import Folder
 from ltm.memory_store.input_history import InputHistory
 from ltm.memory_store.journal import Journal
-from ltm.memory_store.language.words import content, names, shared, topics
+from ltm.memory_store.language.words import content, names, particulars, shared, topics
 from ltm.memory_store.records import ASSISTANT, Change, Fact, Message, with_offset
 from ltm.memory_store.search.vector_file import prune
 
+_FULL_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+(?: [A-Z][a-z]+)+")
+_PERSON = re.compile(r"\b(i|my|we|our|your|you(?:'re| are))\b", re.IGNORECASE)
 _YEAR = re.compile(r"(19|20)\d\d")
 
 
@@ -29,6 +32,8 @@ class Erasure:
     files: tuple[Path, ...] = ()
     still_mentioned_in: tuple[str, ...] = ()
     """Other facts that repeat it. They stay unless they are erased too."""
+    word_still_in: tuple[str, ...] = ()
+    """Messages that only share a word with it. They stay unless that word is erased."""
 
 
 def plan(folder: Folder, id_or_text: str) -> Erasure:
@@ -44,9 +49,7 @@ def erase(folder: Folder, id_or_text: str) -> Erasure:
             if fact.text in erasure.facts:
                 draft.remove(fact)
         folder.commit(journal, draft, "command")
-        typed = InputHistory(folder)
-        if typed.path.exists():
-            typed.write([entry for entry in typed.read() if entry not in erasure.messages])
+        _forget_typed(folder, erasure.messages)
         for path in erasure.files:
             path.unlink()
         doomed = set(erasure.messages)
@@ -59,6 +62,35 @@ def erase(folder: Folder, id_or_text: str) -> Erasure:
         return erasure
 
     return folder.write(action)
+
+
+def erase_messages(folder: Folder, session: str, message_id: str | None = None) -> None:
+    """Remove a message or a whole session, also where history quotes it. Facts stay."""
+
+    def action(journal: Journal, facts: list[Fact]) -> None:
+        going = [message for message in journal.messages.of_session(session) if message_id in (None, message.id)]
+        if not going:
+            what = "conversation" if message_id is None else f'message "{message_id}" in the conversation'
+            raise NotFoundError(f'There is no {what} "{session}".')
+        texts = {message.text for message in going}
+        # History keeps the start and the end of a long message.
+        quotes = [
+            said
+            for said in filter(None, (change.said for change in journal.changes()))
+            if said in texts or (CUT in said and any(text.startswith(said.partition(CUT)[0]) for text in texts))
+        ]
+        _forget_typed(folder, texts)
+        journal.messages.delete([(session, message.id) for message in going])
+        prune(folder, journal, facts)
+        journal.erase((), quotes)
+
+    folder.write(action)
+
+
+def _forget_typed(folder: Folder, texts: Collection[str]) -> None:
+    typed = InputHistory(folder)
+    if typed.path.exists():
+        typed.write([entry for entry in typed.read() if entry not in texts and entry.strip() not in texts])
 
 
 def plan_all(folder: Folder) -> Erasure:
@@ -115,13 +147,40 @@ def _plan(folder: Folder, journal: Journal, facts: list[Fact], id_or_text: str) 
     def touches(reply: str) -> bool:
         return bool(shared(its_words, content(reply)))
 
+    # A line of history is cheap, but a conversation that merely shares a word with the fact is not.
+    of_conversations = {message.text for message in kept}
+    its_sessions = {message.session for message in kept if message.text in sources}
+    nearby = {message.text for message in kept if message.session in its_sessions}
+    states = _states(versions, staying)
+    repeating = set(filter(repeats, messages))
+
+    def holds(text: str) -> bool:
+        if text in sources or holds_the_words(text):
+            return True
+        return (text in repeating and (text in nearby or states(text))) if text in of_conversations else repeats(text)
+
+    doomed = _holding(messages, kept, holds, touches)
     return Erasure(
         facts=going,
         earlier_versions=tuple(earlier),
-        messages=_holding(messages, kept, lambda m: m in sources or repeats(m) or holds_the_words(m), touches),
+        messages=doomed,
         files=tuple(folder.copies_aside()),
         still_mentioned_in=tuple(filter(_repeats([text], []), staying)),
+        word_still_in=tuple(sorted(repeating.difference(doomed))),
     )
+
+
+def _states(versions: list[str], staying: list[str]) -> Callable[[str], bool]:
+    """Whether a text that shares a word with the fact is about it, and not about Jack London or dynamic programming."""
+    own = frozenset().union(*map(particulars, versions)) - frozenset().union(*map(content, staying))
+    subjects = [words for words in map(topics, versions) if len(words) > 1]
+
+    def states(text: str) -> bool:
+        said = content(_FULL_NAME.sub(lambda name: name[0] if content(name[0]) <= own else "", text))
+        is_most = any(3 * len(words & content(text)) >= 2 * len(words) for words in subjects)
+        return is_most or bool(own & said) or bool(_PERSON.search(text))
+
+    return states
 
 
 def _holding(

@@ -49,7 +49,8 @@ class Folder:
         self.index = path / "index.db"
         self.read_only = read_only
         self._notify = notify
-        self._thread_lock = threading.RLock()
+        self._notices: list[str] = []
+        self._thread_lock, self._depth = threading.RLock(), 0
         self._file_lock: FileLock | None = None
         self._snapshot = _Snapshot(b"", b"", [])
         self._lookup: Lookup | None = None
@@ -60,7 +61,7 @@ class Folder:
 
         Takes no file lock while file and journal agree, so that a reader seldom waits for another process.
         """
-        with self._thread_lock:
+        with self._held():
             stamp = files.stamp(self.file, self.database)
             if stamp is None or stamp != self._stamp:
                 if not self._peek_at_facts():
@@ -81,7 +82,7 @@ class Folder:
                 return self._run(action)
             except (OSError, sqlite3.OperationalError):
                 pass
-        with self._thread_lock, self.explained("read"):
+        with self._held(), self.explained("read"):
             try:
                 return self._run_on_copy(action, self.database)
             except sqlite3.DatabaseError as error:
@@ -136,7 +137,7 @@ class Folder:
         from filelock import FileLock, Timeout  # it takes longer to import than a listing takes
 
         self.require_writable()
-        with self._thread_lock:
+        with self._held():
             files.make_private_folder(self.path)
             self._file_lock = self._file_lock or FileLock(self.path / ".lock", mode=0o600)
             try:
@@ -159,6 +160,20 @@ class Folder:
         )
         return sorted({path for pattern in patterns for path in self.path.glob(pattern) if path.is_file()})
 
+    @contextmanager
+    def _held(self) -> Iterator[None]:
+        """The threads' lock. Notices wait until it is free, since whoever gets them may use the memory."""
+        self._thread_lock.acquire()
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+            due, self._notices = ([], self._notices) if self._depth else (self._notices, [])
+            self._thread_lock.release()
+            for notice in due:
+                self._notify(notice)
+
     def _run(self, action: Callable[[Journal, list[Fact]], T]) -> T:
         with self.locked():
             for _ in range(_ATTEMPTS):
@@ -168,7 +183,7 @@ class Folder:
                 try:
                     with open_journal(self.database) as journal:
                         self._settle_unfinished_write(journal)
-                        return action(journal, self._current_facts(journal, data, self._notify))
+                        return action(journal, self._current_facts(journal, data, self._notices.append))
                 except _EditedMeanwhileError:
                     continue
                 except sqlite3.DatabaseError as error:
@@ -229,7 +244,10 @@ class Folder:
         aside = self.database.with_name(f"memory.db.damaged-{datetime.now():%Y%m%d-%H%M%S-%f}")
         self.database.rename(aside)
         self.database.with_name("memory.db-journal").unlink(missing_ok=True)
-        self._notify(f"The history database was damaged and is kept as {aside}. Every fact is safe in {self.file}.")
+        self._notices.append(
+            f"The database of history, pins and conversations was damaged and is kept as {aside}. "
+            f"Every fact is safe in {self.file}."
+        )
 
     @contextmanager
     def explained(self, verb: str) -> Iterator[None]:

@@ -23,6 +23,7 @@ _LIST_FIELDS = ("facts", "results", "memories")
 _DELIMITERS = ",;\t|"
 _JSON_SUFFIXES = (".json", ".jsonl")
 _CONVERSATIONS_FILE = re.compile(r"(^|/)conversations(-\d+)?\.json$")
+_ITEMS_SNIFFED = 5
 _TITLE_ROWS = 20
 _FACT_ID = re.compile(r"f[0-9a-f]{7}")
 _BULLET = re.compile(r"\s*(?:[-*+–—]\s+(?:\[[ xX]\]\s+)?|[•◦▪‣·●]\s*|\d{1,6}[.)]\s+)")
@@ -42,11 +43,15 @@ class Imported:
 
 def read_file(path: Path, encoding: str | None = None) -> Imported:
     try:
-        found = _read_archive(path) if zipfile.is_zipfile(path) else _read_text(path, encoding)
+        found = (
+            _read_archive(path)
+            if path.suffix.lower() == ".zip" or zipfile.is_zipfile(path)
+            else _read_text(path, encoding)
+        )
     except InvalidInputError as error:
         raise StoreError(f"Cannot import {path}: {error} Nothing was imported.") from None
     found.notes += found.transcripts.notes
-    if not found.facts and not found.transcripts.messages:
+    if not found.facts and not found.transcripts.conversations:
         found.notes.append(f"{path} holds no facts and no messages.")
     # Like `add`, an import is the user's own command; but they may not know what another tool kept.
     masked = (mask_secrets(fact.text) for fact in found.facts)
@@ -134,11 +139,11 @@ def _time(stamp: object) -> datetime:
 
 def _read_json(text: str) -> Imported:
     items = json_items(text)
-    first = list(islice(items, 1))
-    if first and chat_exports.is_conversation(first[0]):
+    first = list(islice(items, _ITEMS_SNIFFED))
+    if any(map(chat_exports.is_conversation, first)):
         return Imported([], [], [], transcripts=chat_exports.read(chain(first, items)))
     data: Any = [*first, *items]
-    if first and chat_exports.is_message(first[0]):
+    if chat_exports.is_conversation(first):
         return Imported([], [], [], transcripts=chat_exports.read([data]))
     found = Imported([], [], [])
     if len(data) == 1 and isinstance(data[0], dict):

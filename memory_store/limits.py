@@ -40,6 +40,12 @@ def checked_number(number: object, what: str, least: int, most: int) -> int:
 
 def checked_time(when: object, what: str) -> datetime:
     """`when`, or now, with its offset."""
-    if when is not None and not (isinstance(when, datetime) and 1900 <= when.year <= 8000):
-        raise InvalidInputError(f"{what} must be a datetime between the years 1900 and 8000.")
+    try:
+        when = datetime.fromisoformat(when) if isinstance(when, str) else when
+    except ValueError:
+        raise InvalidInputError(f"{what} is not an ISO date or time: {when!r:.50}.") from None
+    if when is not None and not isinstance(when, datetime):
+        raise InvalidInputError(f"{what} must be a datetime or ISO text, not {type(when).__name__}.")
+    if when is not None and not 1900 <= when.year <= 8000:
+        raise InvalidInputError(f"{what} must be between the years 1900 and 8000.")
     return with_offset(when)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from ltm.memory_store.records import Conversation, Message
 from ltm.memory_store.schema import stored_time
 
-_COLUMNS = "id, session, speaker, text, at, summary"
+_COLUMNS = "id, session, speaker, text, at, summary, dated"
 _TITLE_CHARS = 80
 
 MessageKey = tuple[str, str]
@@ -40,6 +40,14 @@ class MessageLog:
         query = f"SELECT {_COLUMNS} FROM messages WHERE session = ?1 AND number < ({own}) ORDER BY number DESC LIMIT ?3"
         return [_message(*row) for row in self._db.execute(query, (message.session, message.id, count))][::-1]
 
+    def may_ask_to_forget(self) -> list[Message]:
+        where = "speaker = 'user' AND length(text) < 500 AND text LIKE '%forget %'"  # as in its index
+        return [_message(*row) for row in self._db.execute(f"SELECT {_COLUMNS} FROM messages WHERE {where}")]
+
+    def deleted(self) -> set[MessageKey]:
+        """So that importing the same file again does not bring them back."""
+        return set(self._db.execute("SELECT session, id FROM deleted_messages"))
+
     def count(self, session: str) -> int:
         return int(self._db.execute("SELECT count(*) FROM messages WHERE session = ?", (session,)).fetchone()[0])
 
@@ -66,26 +74,25 @@ class MessageLog:
         return set(self._db.execute("SELECT session, id FROM messages WHERE learned"))
 
     def add(self, messages: Sequence[Message], titles: Mapping[str, str], *, learned: bool) -> None:
-        rows = ((m.id, m.session, m.speaker, m.text, m.at.isoformat(), m.summary, learned) for m in messages)
+        rows = ((m.id, m.session, m.speaker, m.text, m.at.isoformat(), m.summary, m.dated, learned) for m in messages)
         with self._db:
-            self._db.executemany(f"INSERT INTO messages ({_COLUMNS}, learned) VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+            self._db.executemany(f"INSERT INTO messages ({_COLUMNS}, learned) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
             self._db.executemany("INSERT OR REPLACE INTO titles VALUES (?, ?)", titles.items())
 
     def mark_learned(self, keys: Iterable[MessageKey]) -> None:
         with self._db:
             self._db.executemany("UPDATE messages SET learned = 1 WHERE session = ? AND id = ?", keys)
 
-    def delete(self, keys: Iterable[MessageKey], titles_of: Collection[str] = ()) -> None:
+    def delete(self, keys: Sequence[MessageKey], titles_of: Collection[str] = ()) -> None:
         with self._db:
             self._db.executemany("DELETE FROM messages WHERE session = ? AND id = ?", keys)
+            self._db.executemany("INSERT OR IGNORE INTO deleted_messages VALUES (?, ?)", keys)
             self._db.executemany("DELETE FROM titles WHERE session = ?", [(session,) for session in titles_of])
             self._db.execute("DELETE FROM titles WHERE session NOT IN (SELECT session FROM messages)")
             self._db.execute("UPDATE state SET message_revision = randomblob(8)")
 
-    def compact(self) -> None:
-        """Leave no deleted text in the unused parts of pages."""
-        self._db.execute("VACUUM")
 
-
-def _message(message_id: str, session: str, speaker: str, text: str, at: str, summary: str | None) -> Message:
-    return Message(message_id, session, speaker, text, stored_time(at), summary)
+def _message(
+    message_id: str, session: str, speaker: str, text: str, at: str, summary: str | None, dated: int
+) -> Message:
+    return Message(message_id, session, speaker, text, stored_time(at), summary, bool(dated))

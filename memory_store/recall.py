@@ -1,10 +1,10 @@
 """Finds what bears on a text among one user's facts and messages. Every search first catches up with the store."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
-from typing import TypeVar, cast
 
 from ltm.memory_store.budget import all_fit, within_budget
 from ltm.memory_store.errors import ModelError
@@ -12,18 +12,18 @@ from ltm.memory_store.folder import Folder
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.language.words import is_english
 from ltm.memory_store.meaning import Embedder, Vectors
-from ltm.memory_store.records import Fact, FactHit, MessageHit
+from ltm.memory_store.progress import Progress
+from ltm.memory_store.records import Fact, FactHit, Message, MessageHit
 from ltm.memory_store.search.facts import FactIndex
 from ltm.memory_store.search.messages import MessageIndex
 from ltm.memory_store.search.query import Query, parse
 from ltm.memory_store.search.retired import Retired
 from ltm.memory_store.search.space import ModelChangedError, Space
 from ltm.memory_store.search.standing import Standing
-from ltm.memory_store.search.vectors import Progress
 
-T = TypeVar("T")
 _WORKING_SET_FACTS = 60
 _TEXTS_SAMPLED = 50
+_SLOW_FAILURE_SECONDS, _REST_SECONDS = 1.5, 60
 _OTHER_LANGUAGE = (
     "Much of this memory is not in English, so it is searched by words alone. "
     "To search it by meaning too, use --embeddings multilingual or LTM_EMBEDDINGS=multilingual."
@@ -36,9 +36,12 @@ class Recall:
     ) -> None:
         self._folder, self._embedder, self._notify, self._progress = folder, embedder, notify, progress
         self._lock = threading.RLock()
-        self._facts, self._messages, self._standing = FactIndex(folder), MessageIndex(folder), Standing()
+        self._facts, self._messages = FactIndex(folder), MessageIndex(folder)
+        self._standing = Standing()
+        self._last_standing: tuple[list[Fact], list[Fact]] | None = None
+        self._last_retired: tuple[list[Fact], list[Message], Retired] | None = None
         self._space: Space | None = None
-        self._derived: dict[str, tuple[list[Fact], object]] = {}
+        self._resting_until = 0.0
         self._warnings: set[str] = set()
 
     def facts(self, text: str, count: int, today: date) -> list[FactHit]:
@@ -74,10 +77,18 @@ class Recall:
         return sorted(chosen, key=lambda fact: fact.learned_at)
 
     def standing(self) -> list[Fact]:
-        return self._of_facts("standing", lambda facts: self._standing.among(facts, self._folder.peek(Journal.pins)))
+        facts, last = self._folder.facts(), self._last_standing
+        if last is None or last[0] is not facts:
+            last = self._last_standing = (facts, self._standing.among(facts, self._folder.peek(Journal.pins)))
+        return last[1]
 
     def retired(self) -> Retired:
-        return self._of_facts("retired", lambda facts: Retired(self._folder.peek(Journal.retirements), facts))
+        facts, last = self._folder.facts(), self._last_retired
+        requests = self._folder.peek(lambda journal: journal.messages.may_ask_to_forget())
+        if last is None or last[0] is not facts or last[1] != requests:
+            events = self._folder.peek(Journal.retirements)
+            last = self._last_retired = (facts, requests, Retired(events, facts, requests))
+        return last[2]
 
     def catch_up(self) -> None:
         """Index now what the next search would have to."""
@@ -93,14 +104,6 @@ class Recall:
             index.refresh()
             return index.search(query, self._embedded(query, index), count, lenient=lenient) if index.texts else []
 
-    def _of_facts(self, name: str, derive: Callable[[list[Fact]], T]) -> T:
-        """Worked out again only when the store has changed."""
-        with self._lock:
-            facts = self._folder.facts()
-            if name not in self._derived or self._derived[name][0] is not facts:
-                self._derived[name] = (facts, derive(facts))
-            return cast(T, self._derived[name][1])
-
     def _embedded(self, query: Query, index: FactIndex | MessageIndex) -> Vectors | None:
         """The query's vectors, with the index made ready for them; None to go by words alone."""
         if self._embedder and self._embedder.english_only:
@@ -110,7 +113,8 @@ class Recall:
         return self._by_meaning(index, query.pieces) if query.pieces else None
 
     def _by_meaning(self, index: FactIndex | MessageIndex, pieces: Sequence[str]) -> Vectors | None:
-        if self._embedder is None:
+        started = time.monotonic()
+        if self._embedder is None or started < self._resting_until:
             return None
         try:
             try:
@@ -118,6 +122,8 @@ class Recall:
             except ModelChangedError:
                 vectors = self._indexed(Space(self._embedder), index, pieces)
         except ModelError as error:
+            if time.monotonic() - started > _SLOW_FAILURE_SECONDS:  # or each search would wait as long
+                self._resting_until = time.monotonic() + _REST_SECONDS
             self._warn_once("model", f"Searching by words alone, without the embedding model. {error}")
             return None
         self._warnings.discard("model")

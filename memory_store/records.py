@@ -41,6 +41,8 @@ class Message:
     at: datetime
     summary: str | None = None
     """What the user's own `summarize` made of a long message."""
+    dated: bool = True
+    """False if it was imported without a time. Then `at` is that of the import, and it may be of any age."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -39,10 +39,14 @@ MIGRATIONS = (
         text TEXT NOT NULL,
         at TEXT NOT NULL,
         summary TEXT,
+        dated INTEGER NOT NULL,
         learned INTEGER NOT NULL,
         UNIQUE (session, id)
     );
     CREATE INDEX messages_in_order ON messages (session, number);
+    CREATE INDEX messages_that_may_forget ON messages (number)
+        WHERE speaker = 'user' AND length(text) < 500 AND text LIKE '%forget %';
+    CREATE TABLE deleted_messages (session TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (session, id));
     CREATE TABLE titles (session TEXT PRIMARY KEY, title TEXT NOT NULL);
     CREATE TABLE pins (fact_id TEXT PRIMARY KEY, pinned INTEGER NOT NULL);
     CREATE INDEX edits_that_remove ON edits (id) WHERE before IS NOT NULL;

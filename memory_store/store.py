@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ltm.memory_store import history
 from ltm.memory_store.conversations import Conversations
+from ltm.memory_store.errors import NotFoundError
 from ltm.memory_store.folder import Folder
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.records import Change, Fact, Origin, Outcome, Proposal, with_offset
@@ -44,7 +45,13 @@ class Store:
     def forget(self, id_or_text: str) -> Outcome:
         def action(journal: Journal, facts: list[Fact]) -> Outcome:
             draft = self.folder.draft(journal, with_offset())
-            fact_id, _ = history.find([(fact.id, fact.text) for fact in facts], id_or_text)
+            try:
+                fact_id, _ = history.find([(fact.id, fact.text) for fact in facts], id_or_text)
+            except NotFoundError as error:
+                holds = history.holder_of(id_or_text)
+                if not any(holds(f.text) for f in facts) and any(holds(m.text) for _, m in journal.messages.after(0)):
+                    raise NotFoundError(f"{error} A kept message holds those words; erase removes it.") from None
+                raise
             draft.remove(next(fact for fact in facts if fact.id == fact_id))
             self.folder.commit(journal, draft, "command")
             return draft.outcome

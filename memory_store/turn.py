@@ -4,6 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+from ltm.memory_store.records import Fact
+
+Age = Literal["new", "old", "undated"]
+
 
 class Line(NamedTuple):
     speaker: Literal["user", "assistant"]
@@ -17,5 +21,8 @@ class Turn:
     at: datetime
     earlier: tuple[Line, ...] = ()
     """The lines just before it, which say who "we" or "she" is."""
-    is_backdated: bool = False
-    """It comes from an old conversation, so it cannot correct what was learned after it."""
+    age: Age = "new"
+
+    def may_correct(self, fact: Fact) -> bool:
+        """An imported message corrects only what was learned before it; without a date, only its own import."""
+        return self.age == "new" or fact.learned_at == self.at or (self.age == "old" and fact.learned_at < self.at)

@@ -28,7 +28,7 @@ def test_a_turn_gets_standing_facts_then_what_bears_on_it_with_dates(endpoint, m
     assert all(fact in first for fact in [*standing, "Mochi"])
     assert not any(word in second for word in ("dust", "oboe", "stamp")) and "Tartu" not in first
     assert "On 2026-05-12 the user said" in second and "Tartu" in second
-    assert all(word in shown.partition("With every turn:")[2] for word in ("cane", "Mochi", "Tartu station"))
+    assert all(word in shown.partition("Given at the start")[2] for word in ("cane", "Mochi", "Tartu station"))
     assert [fact["text"] for fact in ltm_json("pin")] == [standing[3], *standing[:3]]
 
 
@@ -105,3 +105,16 @@ def test_cost_counts_each_agent_and_says_when_it_estimates(endpoint):
     assert shown[0] == "No tokens have been spent."
     assert shown[2:4] == ["replies  1 tokens read, 1 written, in 1 call", "total    2 tokens"]
     assert shown[-2].startswith("memory ") and "partly estimated" in shown[-1]
+
+
+@pytest.mark.parametrize("said", ["Off the record, I am interviewing at Spotlix", "I am at Spotlix. Don't save this."])
+def test_what_is_off_the_record_is_not_learned_and_not_kept_through_a_later_reply(endpoint, home, said):
+    endpoint.script = manager(rewrite("User is interviewing at Spotlix|"), "You said Spotlix.")
+    done = ltm("chat", stdin=f'{said}\nWhat does "off the record" mean?\n')
+    assert done.stderr.count("That was off the record") == 1
+    assert b"Spotlix" not in all_bytes(home) and b"mean?" in all_bytes(home)
+
+
+def test_a_small_model_gets_a_standing_fact_that_came_after_the_conversation_began(endpoint):
+    ltm("chat", "--strategy", "steps", stdin="Hi\n/add User is allergic to sesame\nWrite me a packing list\n")
+    assert "sesame" in prompts(endpoint)[-1]

@@ -282,3 +282,62 @@ def test_an_old_message_neither_replaces_a_newer_fact_nor_brings_back_a_forgotte
     endpoint.script = manager(lambda request: moved if "Paris" in str(request) else rewrite("User keeps bees|"))
     memory.import_file(written([chatgpt("A", 1e9, "I moved to Paris"), chatgpt("B", 1e9, "I keep bees")]), learn=True)
     assert texts(memory) == ["User lives in Berlin"] and "Paris" in endpoint.sent()
+
+
+def test_a_secret_is_masked_in_later_calls_and_as_the_answer_to_a_question(memory, home):
+    memory.memorize("my password is hunter2xyz", "And what is your wifi password?", "s")
+    memory.memorize("Tr0ub4dor&3", "So hunter2xyz and Tr0ub4dor&3", "s")
+    assert b"hunter2xyz" not in all_bytes(home) and b"Tr0ub4dor" not in all_bytes(home)
+
+
+def test_erasure_spares_and_names_conversations_that_only_share_a_word(memory):
+    spared = ["Explain dynamic programming", "Who was Jack London?"]
+    for text in (*spared, "I do programming for fun", "London is so wet"):
+        memory.record([{"speaker": "user", "text": text}])
+    memory.add(["User enjoys programming", "User lives in London"])
+    named = [text for fact in memory.facts() for text in memory.erase(fact.id).word_still_in]
+    assert named == spared == [text for _, text in spoken(memory)]
+
+
+def test_a_deleted_message_is_not_quoted_by_history(endpoint, memory, home):
+    said = "I keep bees, and my divorce from Zorblax is final"
+    endpoint.script = manager(rewrite("User keeps bees|"))
+    ltm("chat", stdin=f"{said}\n")
+    assert memory.facts()[0].source == said
+    memory.forget_session(memory.conversations()[0].session)
+    assert b"Zorblax" not in all_bytes(home) and texts(memory) == ["User keeps bees"]
+
+
+def test_importing_again_does_not_bring_back_what_was_erased(memory, home):
+    name = written([chatgpt("Our Wobble", 1e9, "My tortoise is named Wobble", "I row")])
+    memory.import_file(name)
+    memory.erase("Wobble")
+    longer = written([chatgpt("Our Wobble", 1e9, "My tortoise is named Wobble", "I row", "I sing")])
+    assert "deleted or erased before: 1" in ltm("import", longer).stdout and b"Wobble" not in all_bytes(home)
+
+
+def test_conversations_that_open_alike_or_share_an_id_stay_apart(memory):
+    def chat(topic, **more):
+        turns = [("Human", "Hi"), ("AI", "Hello!【4†source】"), ("Human", topic)]
+        return more | {
+            "messages": [{"role": who, "content": text, "id": more and n} for n, (who, text) in enumerate(turns, 1)]
+        }
+
+    for _ in range(2):
+        memory.import_file(written([[], chat("cats"), chat("taxes")]))
+        memory.import_file(written([chat("rowing", id=1)]))
+        memory.import_file(written([chat("chess", id=1)]))
+    assert [each.messages for each in memory.conversations()] == [3] * 4
+    assert spoken(memory)[:3] == [("user", "Hi"), ("assistant", "Hello!"), ("user", "cats")]
+
+
+def test_a_message_without_a_date_counts_as_older_than_memory(endpoint, memory):
+    endpoint.script = manager(rewrite("User keeps bees in Ghent|"))
+    memory.learn("I keep bees in Ghent", at=datetime(2020, 1, 1))
+    endpoint.script = manager(rewrite("", ("User keeps bees in Ghent", "Forget the bees")))
+    memory.learn("Forget the bees", at=datetime(2020, 2, 1))
+    memory.add("User lives in Berlin")
+    endpoint.script = manager(rewrite("User lives in Paris|", ("User lives in Berlin", "I moved to Paris")))
+    turns = [{"role": "user", "content": text} for text in ("Bees in Ghent are my joy", "I moved to Paris")]
+    memory.import_file(written(turns), learn=True)
+    assert texts(memory) == ["User lives in Berlin"] and memory.search_messages("bees") == []

@@ -145,3 +145,14 @@ def test_a_vector_is_not_written_after_its_text_was_erased(home):
     Memory().add(FACTS)
     Memory(embeddings=embed).search("honey")
     assert not (home / "index.db").exists()
+
+
+def test_neither_erased_text_nor_a_secret_is_sent_to_the_endpoint(endpoint, served):
+    served.add("User's cat is called Zyxwaldo")
+    endpoint.embed = lambda texts: Failure(400, {"error": "not now"})
+    served.search("cat")
+    served.erase("Zyxwaldo")
+    endpoint.embed = model()
+    assert best(served, "honey") == ["User keeps bees"]
+    served.search("my password is Zebra9981x")
+    assert "Zyxwaldo" not in str(endpoint.embedded) and "Zebra" not in str(endpoint.embedded)

@@ -1,6 +1,7 @@
 """Search over facts and messages, with the default embedding model and without one."""
 
 import os
+import threading
 import time
 from contextlib import suppress
 from datetime import date, datetime
@@ -168,7 +169,7 @@ def test_a_message_that_was_corrected_is_marked_and_comes_last(endpoint, memory)
     assert memory.learn("I left Paris and moved to Berlin").status == "saved"
     hits = memory.search_messages("Where do I live?")
     assert [(hit.id, hit.outdated) for hit in hits] == [("b0", False), ("a0", True)]
-    assert hits[0].score > hits[1].score
+    assert hits[0].score > hits[1].score and said(memory, "Where do I live?", k=1) == ["b0"]
     assert found(memory, "Where do I live?") == ["User lives in Berlin"]
 
 
@@ -194,7 +195,19 @@ def test_dates_in_a_question(text, first, last):
     assert [(str(period.first), str(period.last)) for period in periods(text, NOW.date())] == [(first, last)]
 
 
-@pytest.mark.parametrize("text", ["May I ask?", "a gift from April", "we march on", "QT-2021-5", "a spring mattress"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "May I ask?",
+        "a gift from April",
+        "we march on",
+        "QT-2021-5",
+        "a spring mattress",
+        "on frıday",
+        "last frıday",
+        "last wınter",
+    ],
+)
 def test_words_that_only_look_like_dates(text):
     assert periods(text, NOW.date()) == []
 
@@ -214,3 +227,47 @@ def test_any_text_can_be_kept_searched_and_cut_up(tmp_path_factory, text, times)
         for kept in memory.record([{"speaker": "Tom", "text": text * times}]):
             assert len(summary(kept.text)) <= 500
         assert len(memory.search_messages(text, k=3)) <= 3
+
+
+@pytest.mark.parametrize(
+    ("fact", "text", "is_hidden"),
+    [
+        ("User moved to Porto", "You live in Porto, a city in Portugal", True),
+        ("User is pregnant with twins, due in March", "I'm pregnant, can I run?", True),
+        ("User has type 2 diabetes", "Given your diabetes, skip dessert", True),
+        ("User's ex is called Bartholomew", "Bartholomew keeps calling me", True),
+        ("User works as a nurse at Saint Luke hospital", "I'm a nurse, any shoe tips?", True),
+        ("Locker number is 418", "The locker is 418", True),
+        ("Locker number is 418", "My parking bay number is 418", False),
+        ("User likes jazz", "The jazz festival tickets are in the drawer", False),
+        ("User uses Python", "How do I sort a dict in Python?", False),
+        ("User's sister lives in Ghent", "I cycle around Ghent", False),
+    ],
+)
+def test_what_forgetting_a_fact_hides(fact, text, is_hidden):
+    memory = Memory(embeddings="off")
+    record(memory, "s", None, ("user", text))
+    memory.add([fact, "User lives in Ghent"])
+    memory.forget(fact)
+    assert said(memory, text) == ([] if is_hidden else ["s0"])
+
+
+def test_what_never_became_a_fact_can_be_forgotten_too(memory):
+    record(memory, "a", None, ("user", "My shed code is 7316"), ("user", "I always forget my umbrella"))
+    assert "A kept message holds those words" in ltm("forget", "7316", status=1).stderr
+    assert said(memory, "shed code") == ["a0"]
+    record(memory, "b", None, ("user", "Please forget the shed code"))
+    assert not {"a0", "b0"} & set(said(memory, "shed code")) and said(memory, "umbrella") == ["a1"]
+
+
+def test_a_callback_may_search_while_another_thread_does():
+    def on_notice(notice):
+        other = threading.Thread(target=lambda: results.append(found(memory, "bees")), daemon=True)
+        other.start()
+        other.join(10)
+
+    memory, results = Memory(embeddings="off", notify=on_notice), []
+    memory.add(["User keeps bees", "User rows"])
+    memory.path.write_text("User keeps bees|")
+    memory.add("User sings")
+    assert results == [["User keeps bees"]]

@@ -111,7 +111,7 @@ def run_conversations(options: Namespace) -> int:
         if not _agrees("Delete it?"):
             raise StoreError("Nothing was deleted. Add --yes to agree.")
     memory.forget_session(conversation.session)
-    done = "Deleted. Facts that were learned from it stay, with the words that they came from; erase removes those."
+    done = "Deleted. Facts that were learned from it stay; erase removes those."
     return _show(options, {"status": "deleted", **asdict(conversation)}, [Row(done)])
 
 

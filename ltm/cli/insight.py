@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ltm.models.client import Spent
 
 _HEADINGS = {
-    "opening": "With every turn:",
+    "opening": "Given at the start of this conversation:",
     "earlier": "Recalled earlier in this conversation:",
     "message": "Recalled for your last message:",
     "asked": "Looked up by the model:",
@@ -52,6 +52,7 @@ def cost_rows(spent: Mapping[str, Spent]) -> Iterator[Row]:
 
 def resumed_rows(memory: Memory, conversation: Conversation) -> Iterator[Row]:
     yield Row(f"Going on with {text.conversation_rows([conversation])[0].text}", "bold")
-    for message in memory.messages(conversation.session)[-_MESSAGES_SHOWN:]:
+    last = memory.messages(conversation.session)[-2 * _MESSAGES_SHOWN :]
+    for message in memory._recall.retired().without_forgotten(last)[-_MESSAGES_SHOWN:]:
         cut = " …" * (len(message.text) > _CHARS_SHOWN)
         yield Row(text.one_line(f"{message.speaker}> {message.text[:_CHARS_SHOWN]}{cut}"), "dim")

@@ -122,6 +122,8 @@ def erasure_rows(erasure: Erasure) -> Iterator[Row]:
         yield from (Row(f"  {label}: {_quoted(str(item))}", "red") for item in items)
     for text in erasure.still_mentioned_in:
         yield Row(f"  Another fact repeats it, and stays unless you erase it too: {_quoted(text)}", "yellow")
+    for text in erasure.word_still_in:
+        yield Row(f"  A message shares a word with it, and stays unless you erase that word: {_quoted(text)}", "yellow")
 
 
 def _diff(edit: Edit) -> Iterator[Row]:

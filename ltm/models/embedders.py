@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ltm.memory_store.errors import ModelError
+from ltm.memory_store.language.secrets import mask_secrets
 from ltm.memory_store.meaning import Embedder, Vectors
 from ltm.models import encoders
 from ltm.models.hub import Hub
@@ -83,7 +84,7 @@ class OutsideEmbedder:
 
     def embed(self, texts: Sequence[str], *, as_query: bool = False) -> Vectors:
         try:
-            vectors = np.array(self._function(list(texts)), np.float32)
+            vectors = np.array(self._function(list(map(mask_secrets, texts))), np.float32)
         except ModelError:
             raise
         except Exception as error:  # the user's function may raise anything

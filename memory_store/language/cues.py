@@ -18,8 +18,13 @@ _DO_NOT_KEEP = re.compile(
     re.IGNORECASE,
 )
 _OFF_THE_RECORD = re.compile(
-    r"\boff the record\b"
-    rf"|{_AS_A_REQUEST}(?:do not|never) (?:remember|memori[sz]e|save|store|keep|record) (?:this|that|it)\b",
+    r"(?:^|[.!?,:;(-]\s*|\b(?:is|this|it|just|strictly) )off the record\b"
+    rf"|{_AS_A_REQUEST}(?:do not|never) (?:remember|memori[sz]e|save|store|keep|record) (?:this|that|it)"
+    r"(?=\s*(?:[.!,:;)-]|$|but\b|please\b))",
+    re.IGNORECASE,
+)
+_FORGET_THIS = re.compile(
+    r"(?:^|[.!?]\s+)(?:(?:please|pls|ok|oh|and|also|actually|now|(?:can|could) you),? )*forget (?:about )?([^.!?,]+)",
     re.IGNORECASE,
 )
 _REMOVE = re.compile(
@@ -48,7 +53,15 @@ def asks_to_forget(sentence: str) -> bool:
 
 
 def is_off_the_record(message: str) -> bool:
-    return bool(_OFF_THE_RECORD.search(expand_contractions(message)))
+    """A bare "Don't save that" is not: it asks to forget what came before."""
+    rest, cues = _OFF_THE_RECORD.subn(" ", expand_contractions(message))
+    return bool(cues and content(rest)) and not _REMOVE.search(rest)
+
+
+def what_to_forget(message: str) -> str:
+    """The words after a plain "Forget ...", or nothing."""
+    match = _FORGET_THIS.search(message)
+    return match[1] if match else ""
 
 
 def may_hold_news(said: str) -> bool:

@@ -42,7 +42,7 @@ _RELATIVE = re.compile(
     rf"|(?<!the )(?<!my )(?<!'s )(?<!their )(?P<which>last|next|this|this coming|this past) "
     rf"(?P<period>weekend|week|month|year|{'|'.join(WEEKDAYS)})"
     r")\b(?!['’]s| of\b)",
-    re.IGNORECASE,
+    re.IGNORECASE | re.ASCII,
 )
 _ANCHORED = re.compile(
     rf" (?:on|in|since|from|as of) (?:(?:the week(?:end)? of )?\d{{4}}-\d\d-\d\d|(?:{'|'.join(MONTHS)}) \d{{4}})"

@@ -9,6 +9,7 @@ from dateutil.relativedelta import relativedelta
 
 from ltm.memory_store.language.dates import MONTHS, WEEKDAYS, relative_spans
 
+_CASELESS = re.IGNORECASE | re.ASCII  # or a Turkish dotless i would match, and then name no weekday
 _MONTH_NUMBERS = {name[:3].lower(): number for number, name in enumerate(MONTHS, 1)}
 _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + "|Sept"
 _DAY = r"(?:[12]\d|3[01]|0?[1-9])"
@@ -22,17 +23,21 @@ _BY_MONTH = re.compile(
     rf"\b{_LEAD}(?:(?:the )?(?P<before>{_DAY})(?:st|nd|rd|th)?(?: of)? )?(?P<month>{_MONTH})\b\.?"
     rf"(?: (?:the )?(?P<after>{_DAY})(?:st|nd|rd|th)?\b(?!:))?"
     rf"(?:,? ?(?:of )?(?:(?P<year>{_YEAR})|(?P<which>last|this|next) year)\b)?",
-    re.IGNORECASE,
+    _CASELESS,
 )
 _BY_SEASON = re.compile(
-    rf"\b{_LEAD}(?:the )?(?P<season>{'|'.join(_SEASON_STARTS)})\b(?:,? (?:of )?(?P<year>{_YEAR})\b)?", re.IGNORECASE
+    rf"\b{_LEAD}(?:the )?(?P<season>{'|'.join(_SEASON_STARTS)})\b(?:,? (?:of )?(?P<year>{_YEAR})\b)?", _CASELESS
 )
-_BY_YEAR = re.compile(rf"\b(?:in|during|of|from|since|around) (?P<year>{_YEAR})\b(?![-/]\d)", re.IGNORECASE)
-_BY_WEEKDAY = re.compile(rf"\bon (?P<weekday>{'|'.join(WEEKDAYS)})\b", re.IGNORECASE)
-_ANY_SIGN = re.compile(
-    r"\d{4}|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|spring|summer|autumn|fall|winter|day|week|month|year|night"
-    r"|tomorrow|morning|afternoon|evening"
-)
+_BY_YEAR = re.compile(rf"\b(?:in|during|of|from|since|around) (?P<year>{_YEAR})\b(?![-/]\d)", _CASELESS)
+_BY_WEEKDAY = re.compile(rf"\bon (?P<weekday>{'|'.join(WEEKDAYS)})\b", _CASELESS)
+# The patterns are slow, so each is tried only on a text that has one of its words.
+_WORD = re.compile(r"[a-z]+|[0-9]{4}")
+_MONTH_WORDS = {"sept", *_MONTH_NUMBERS, *map(str.lower, MONTHS)}
+_RELATIVE_WORDS = {
+    *WEEKDAYS,
+    *"yesterday today tonight tomorrow night morning afternoon evening weekend".split(),
+    *(unit + plural for unit in ("day", "week", "fortnight", "month", "year") for plural in ("", "s")),
+}
 
 
 class Period(NamedTuple):
@@ -44,9 +49,18 @@ class Period(NamedTuple):
 def periods(text: str, today: date) -> list[Period]:
     """Each period that `text` names. One that lacks a year is the latest that has begun."""
     found: list[Period] = []
-    if not _ANY_SIGN.search(text.lower()):
-        return found
-    for finder in (_numeric, _by_month, _by_season, _relative, _by_year, _by_weekday):
+    present = set(_WORD.findall(text.lower()))
+    years = set(filter(str.isdigit, present))
+    for finder, signs in (
+        (_numeric, years),
+        (_by_month, _MONTH_WORDS),
+        (_by_season, _SEASON_STARTS),
+        (_relative, _RELATIVE_WORDS),
+        (_by_year, years),
+        (_by_weekday, WEEKDAYS),
+    ):
+        if present.isdisjoint(signs):
+            continue
         for period in list(finder(text, today)):
             found.append(period)
             text = text.replace(period.words, " ", 1)

@@ -12,7 +12,11 @@ from ltm.memory_store.search.keywords import Scores
 # People mostly tell of a thing in the days after it.
 _DAYS_AFTER, _DAYS_BEFORE = 7, 2
 _VAGUE_FROM_DAYS = 31
-_READ_CHARS = 2_000
+_READ_CHARS = 600
+
+
+def mentioned_in(text: str, day: date) -> list[Period]:
+    return periods(text[:_READ_CHARS], day)
 
 
 class Calendar:
@@ -23,13 +27,10 @@ class Calendar:
     def __len__(self) -> int:
         return len(self._days)
 
-    def add(self, text: str, day: date) -> bool:
-        """Returns whether the text speaks of a time."""
-        mentioned = periods(text[:_READ_CHARS], day)
+    def add(self, day: date, mentioned: Sequence[Period]) -> None:
         for period in mentioned:
             self._mentions.extend((len(self), period.first.toordinal(), period.last.toordinal()))
         self._days.append(day.toordinal())
-        return bool(mentioned)
 
     def fit(self, asked: Sequence[Period]) -> Scores:
         """1 for a text from one of these periods or about it, falling to 0 with the days between."""

@@ -1,6 +1,7 @@
 """Ranks one user's facts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ltm.memory_store.language.passages import ends, passages
 from ltm.memory_store.meaning import Vectors, without_subject
 from ltm.memory_store.records import Fact, FactHit
 from ltm.memory_store.search import relevance
-from ltm.memory_store.search.days import Calendar
+from ltm.memory_store.search.days import Calendar, mentioned_in
 from ltm.memory_store.search.keywords import Keywords
 from ltm.memory_store.search.query import Query
 from ltm.memory_store.search.terms import terms
@@ -23,7 +24,7 @@ _GONE_TOLERATED = 1_000
 
 
 class FactIndex:
-    """A text keeps its row for good, so a change costs only what it adds."""
+    """Rows are only added, so a change costs little. The row of a text that is gone is left blank."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
@@ -49,16 +50,20 @@ class FactIndex:
             if len(self.texts) > 2 * len(facts) + _GONE_TOLERATED:
                 self._clear()
             changed = facts
-            self._is_present[:] = bytes(len(self._is_present))
+            for text in self._rows.keys() - {fact.text for fact in facts}:
+                row = self._rows.pop(text)
+                self.texts[row], self._by_row[row], self._is_present[row] = (
+                    "",
+                    replace(self._by_row[row], text=""),
+                    False,
+                )
         for fact in changed:
             self._place(fact)
         self._facts = facts
 
     def are_still_kept(self, texts: Sequence[str]) -> bool:
         facts = self._folder.facts()
-        if facts is self._facts:
-            return all(self._is_present[self._rows[text]] for text in texts)
-        return set(texts) <= {fact.text for fact in facts}
+        return facts is self._facts or set(texts) <= {fact.text for fact in facts}
 
     def search(self, query: Query, asked: Vectors | None, count: int, *, lenient: bool) -> list[FactHit]:
         """With `lenient`, weak hits come even where there is no strong one."""
@@ -68,7 +73,7 @@ class FactIndex:
         scores, is_present = found.relevance, np.array(self._is_present, bool)
         if query.periods:
             for fact in self._by_row[len(self._calendar) :]:
-                self._calendar.add(fact.text, fact.learned_at.date())
+                self._calendar.add(day := fact.learned_at.date(), mentioned_in(fact.text, day))
             fit = self._calendar.fit(query.periods)
             scores = scores + _IN_THE_PERIOD * fit
         if query.periods and not query.terms:
@@ -90,7 +95,7 @@ class FactIndex:
             return
         if self._by_row[row].learned_at != fact.learned_at:
             self._calendar = Calendar()
-        self._by_row[row], self._is_present[row] = fact, True
+        self._by_row[row] = fact
 
 
 def _embedded_parts(text: str) -> list[str]:

@@ -4,19 +4,21 @@ import math
 import re
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import timedelta
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from ltm.memory_store.folder import Folder
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.language.passages import ends, passages
+from ltm.memory_store.language.periods import Period
 from ltm.memory_store.meaning import Vectors
 from ltm.memory_store.records import ASSISTANT, USER, Message, MessageHit
 from ltm.memory_store.search import relevance
-from ltm.memory_store.search.days import Calendar
+from ltm.memory_store.search.days import Calendar, mentioned_in
 from ltm.memory_store.search.keywords import Keywords, Rows, Scores
 from ltm.memory_store.search.query import Query
 from ltm.memory_store.search.retired import Retired
@@ -44,10 +46,17 @@ _TURNS_NEARBY = 2
 _NEEDED = {"by name": 0.15, "advice": 0.23, "keywords": 0.23, "personal": 0.23, "general": 0.35}
 _NEAR_THE_PERIOD, _IN_THE_PERIOD = 0.3, 0.1
 _FROM_A_NEIGHBOUR, _LENIENCY = 0.7, 0.5
+_COMPARED_AT_LEAST, _PASSED_OVER = 10, 500
 _NEW_SITTING = timedelta(hours=8)
 _PASSAGES_AT_EACH_END = 8
 _NAME = re.compile(r"(?<=[a-z,] )(?!I\b)[A-Z\d]\w*|\"\w")
 _TRAIT_CHARS = 300  # so that long messages, such as an assistant's, do not win by size
+
+
+class _Reading(NamedTuple):
+    terms: tuple[str, ...]
+    periods: list[Period]
+    names: list[str]
 
 
 class MessageIndex:
@@ -57,6 +66,7 @@ class MessageIndex:
 
     def _clear(self, revision: bytes) -> None:
         self.messages: list[Message] = []
+        self._readings: list[_Reading] = []
         self.texts: list[str] = []
         self.speakers: dict[str, int] = {}
         self.vectors = VectorTable(self._folder, "message", lambda text: ends(passages(text), _PASSAGES_AT_EACH_END))
@@ -73,10 +83,12 @@ class MessageIndex:
             return revision, journal.messages.after(self._last_number if revision == self._revision else 0)
 
         revision, added = self._folder.peek(news)
-        if revision != self._revision:
+        read_before = {}
+        if revision != self._revision:  # some were deleted; the rest need not be read again
+            read_before = dict(zip(self.messages, self._readings, strict=True))
             self._clear(revision)
         for number, message in added:
-            self._add(message)
+            self._add(message, read_before.get(message) or _read(message))
             self._last_number = number
 
     def are_still_kept(self, texts: Sequence[str]) -> bool:
@@ -98,8 +110,8 @@ class MessageIndex:
         rows = np.arange(len(self.texts)) if session is None else np.array(self._sessions.get(session, ()), np.intp)
 
         def shown(candidates: Rows, order: Scores) -> Iterator[tuple[int, MessageHit]]:
-            for row in candidates[np.argsort(order[candidates], kind="stable")[::-1]].tolist():
-                if (hit := self._hit(row, float(scores[row]), query, asked, retired)) and wanted(hit):
+            for row in candidates[np.argsort(order[candidates], kind="stable")[::-1][: count + _PASSED_OVER]].tolist():
+                if (hit := self._hit(row, float(scores[row]), retired)) and wanted(hit):
                     yield row, hit
 
         # Whether a message bears on the query at all is its own matter. The other signals only put them in order.
@@ -114,11 +126,13 @@ class MessageIndex:
             bears = own >= found.least(best)
             if query.kind != "keywords":  # the answer to a question is often in the next turn, in none of its words
                 bears = np.maximum(own, signals["turns around"] * _FROM_A_NEIGHBOUR) >= found.least(best) * _LENIENCY
-        hits = [hit for _, hit in islice(shown(rows[bears[rows]], scores), count)]
+        chosen = list(islice(shown(rows[bears[rows]], scores), max(count, _COMPARED_AT_LEAST)))
         # What has been corrected since comes last.
-        drop = hits[0].score - hits[-1].score + 1 if hits else 0
-        hits = [replace(hit, score=round(hit.score - drop, 4)) if hit.outdated else hit for hit in hits]
-        return sorted(hits, key=lambda hit: -hit.score)
+        drop = chosen[0][1].score - chosen[-1][1].score + 1 if chosen else 0
+        return [
+            replace(hit, score=round(hit.score - drop * hit.outdated, 4), passage=self._best_passage(row, query, asked))
+            for row, hit in sorted(chosen, key=lambda each: each[1].outdated)[:count]
+        ]
 
     def signals(self, query: Query, asked: Vectors | None) -> tuple[dict[str, Scores], relevance.Match]:
         closeness = None if asked is None else self.vectors.closeness(asked)
@@ -137,25 +151,29 @@ class MessageIndex:
         best_in_sitting = np.zeros(len(sittings), np.float32)
         np.maximum.at(best_in_sitting, sittings, own[:-1])
         around = [own[rows] * _FADING**distance for side in (before, after) for distance, rows in enumerate(side)]
-        speaker = self.speakers.get(query.speakers[0], -1) if query.speakers else -1
+        asked_for = [name.casefold() for name in query.speakers[:1]]
+        speaker = [number for name, number in self.speakers.items() if name.casefold() in asked_for]
         return signals | {
             "meaning": found.closeness,
             "keywords": found.share,
             "keywords nearby": self._keywords.share(query.terms, with_nearby),
             "turns around": np.max(around, 0),
             "conversation": best_in_sitting[sittings],
-            "speaker": (np.array(self._speaker_numbers) == speaker) / np.float32(max(len(query.speakers), 1)),
+            "speaker": np.isin(self._speaker_numbers, speaker) / np.float32(max(len(query.speakers), 1)),
             "date": self._calendar.fit(query.periods),
         }, found
 
-    def _hit(self, row: int, score: float, query: Query, asked: Vectors | None, retired: Retired) -> MessageHit | None:
+    def _hit(self, row: int, score: float, retired: Retired) -> MessageHit | None:
         message, previous = self.messages[row], self._previous[row]
         verdict = retired.verdict(message, self.messages[previous] if previous >= 0 else None)
         if verdict == "forgotten":
             return None
-        fields = (message.id, message.session, message.speaker, message.text, message.at, message.summary)
-        passage = self._best_passage(row, query, asked)
-        return MessageHit(*fields, score=round(score, 4), passage=passage, outdated=verdict == "outdated")
+        return MessageHit(
+            *(getattr(message, field.name) for field in fields(Message)),
+            score=score,
+            passage=message.text,
+            outdated=verdict == "outdated",
+        )
 
     def _best_passage(self, row: int, query: Query, asked: Vectors | None) -> str:
         parts = passages(self.texts[row])
@@ -179,7 +197,7 @@ class MessageIndex:
             found.append(step[found[-1]])
         return found
 
-    def _add(self, message: Message) -> None:
+    def _add(self, message: Message, reading: _Reading) -> None:
         session = self._sessions.setdefault(message.session, [])
         row, previous = len(self.texts), session[-1] if session else -1
         opens = previous < 0 or abs(message.at - self.messages[previous].at) > _NEW_SITTING
@@ -192,12 +210,17 @@ class MessageIndex:
             self._next[previous] = row
         self._sittings.append(row if opens else self._sittings[previous])
         self._speaker_numbers.append(self.speakers.setdefault(message.speaker, len(self.speakers)))
-        new_words = self._keywords.add(terms(message.text))
-        opening = message.text[:_TRAIT_CHARS]
+        self._readings.append(reading)
+        self._calendar.add(message.at.date(), reading.periods)
         traits = {
-            "tells of a time": self._calendar.add(message.text, message.at.date()),
-            "names": math.log1p(min(3, sum(name not in self.speakers for name in _NAME.findall(opening)))),
-            "new words": math.log1p(min(new_words, 8)),
+            "tells of a time": bool(reading.periods),
+            "names": math.log1p(min(3, sum(name not in self.speakers for name in reading.names))),
+            "new words": math.log1p(min(8, self._keywords.add(reading.terms))),
             "is a question": message.text.endswith(("?", "？")),
         }
         self._traits.extend(traits[name] for name in _TRAITS)
+
+
+def _read(message: Message) -> _Reading:
+    text = message.text
+    return _Reading(tuple(set(terms(text))), mentioned_in(text, message.at.date()), _NAME.findall(text[:_TRAIT_CHARS]))

@@ -6,7 +6,7 @@ processor's cache.
 
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from functools import partial
 from itertools import accumulate, pairwise
 
@@ -16,12 +16,10 @@ from numpy.typing import NDArray
 
 from ltm.memory_store.folder import Folder
 from ltm.memory_store.meaning import Vectors
+from ltm.memory_store.progress import Progress
 from ltm.memory_store.search import vector_file
 from ltm.memory_store.search.keywords import Scores
 from ltm.memory_store.search.space import Space, packed
-
-Progress = Callable[[str], AbstractContextManager[Callable[[float], None]]]
-"""Is given a label, and yields a function that takes each finished share of the work."""
 
 _LOADED_AT_ONCE = 900
 _EMBEDDED_AT_ONCE_CHARS = 30_000
@@ -40,14 +38,16 @@ class VectorTable:
     def catch_up(
         self, space: Space, texts: Sequence[str], are_still_kept: Callable[[list[str]], bool], progress: Progress
     ) -> None:
-        """Cover every text, from the index file where it has them. If the model fails, what was done is kept."""
+        """Cover every text, from the index file where it has them. If the model fails, what was done is kept.
+
+        An empty text is not embedded, and is close to nothing.
+        """
         if space is not self._space:
             self._space, self._starts, self._scales = space, array("q", [0]), array("f")
             self._matrix = np.empty((0, space.width), np.int8)
         self._reserve(self._starts[-1] + len(texts) - len(self))
         while len(texts) - len(self) > _LOADED_AT_ONCE or sum(map(len, texts[len(self) :])) > _SLOW_FROM_CHARS:
-            keys = [vector_file.key_of(self._kind, text) for text in texts[len(self) : len(self) + _LOADED_AT_ONCE]]
-            found = vector_file.load(self._folder, space, keys)
+            keys, found = self._stored(space, texts[len(self) : len(self) + _LOADED_AT_ONCE])
             if not all(key in found for key in keys):
                 break
             self._append(space, [found[key] for key in keys])
@@ -82,14 +82,18 @@ class VectorTable:
             progress(f"Indexing {self._kind}s") if total > _SLOW_FROM_CHARS else nullcontext(lambda _: None) as advance
         ):
             for batch in _batches(texts):
-                keys = [vector_file.key_of(self._kind, text) for text in batch]
-                found = vector_file.load(self._folder, space, keys)
+                keys, found = self._stored(space, batch)
                 if new := {key: text for key, text in zip(keys, batch, strict=True) if key not in found}:
                     embedded = dict(zip(new, self._embed(space, list(new.values())), strict=True))
                     vector_file.save(self._folder, space, embedded, partial(are_still_kept, list(new.values())))
                     found |= embedded
                 self._append(space, [found[key] for key in keys])
-                advance(sum(map(len, batch)) / total)
+                advance(sum(map(len, batch)) / max(total, 1))
+
+    def _stored(self, space: Space, texts: Sequence[str]) -> tuple[list[bytes], dict[bytes, bytes]]:
+        keys = [vector_file.key_of(self._kind, text) for text in texts]
+        blank = {vector_file.key_of(self._kind, ""): bytes(len(space.fingerprint))}
+        return keys, vector_file.load(self._folder, space, keys) | blank
 
     def _embed(self, space: Space, texts: list[str]) -> list[bytes]:
         parts = [self._split(text) for text in texts]
