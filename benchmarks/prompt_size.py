@@ -12,6 +12,7 @@ import json
 import statistics
 import tempfile
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from typing import Any, ClassVar
 
@@ -19,7 +20,7 @@ import datasets
 import systems
 from tokenizers import Tokenizer
 
-from ltm import Memory
+from ltm import Memory, ModelError
 from ltm.settings import EMBEDDED_MODEL
 
 TURNS = 40
@@ -65,7 +66,8 @@ def main() -> None:
                 counts = []
                 for question in datasets.made_up_questions(TURNS):
                     Stub.sent.clear()
-                    asyncio.run(memory.agent().run(task=question))
+                    with suppress(ModelError):  # to `steps`, "OK" is no restatement
+                        asyncio.run(memory.agent().run(task=question))
                     counts.append(sum(len(tokenizer.encode(text).ids) for text in Stub.sent))
                 rows[strategy].append(f"{statistics.mean(counts):,.0f}")
             rows[everything].append(f"{sum(len(tokenizer.encode(fact).ids) for fact in facts):,}")
