@@ -15,7 +15,7 @@ lint: .venv/.installed-dev
 
 # mypy does not follow the package mapping in pyproject.toml, so it checks a copy laid out as installed.
 types: .venv/.installed-dev
-	rm -rf build/types && mkdir -p build/types && cp -R ltm benchmarks run_chat.py build/types
+	rm -rf build/types && mkdir -p build/types && cp -R ltm benchmarks examples run_chat.py build/types
 	cp -R agents memory_store prompts build/types/ltm
 	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache .
 

@@ -10,8 +10,7 @@ from dataclasses import dataclass, field, replace
 from autogen_core.models import AssistantMessage, LLMMessage, SystemMessage, UserMessage
 
 from ltm.agents.framing import Framing, Purpose, Recalled, Seen
-from ltm.agents.model_use import shortened
-from ltm.memory_store.budget import estimate_tokens, within_budget
+from ltm.memory_store.budget import estimate_tokens, shortened, within_budget
 from ltm.memory_store.records import Fact, Message
 from ltm.memory_store.turn import Line
 
@@ -24,6 +23,8 @@ class Exchange:
     recalled: Recalled = field(default_factory=Recalled)
     purpose: Purpose = "statement"
     reply: str = ""
+    by_the_user: bool = True
+    """False if another agent of a team spoke in it."""
 
 
 class Context:
@@ -43,11 +44,12 @@ class Context:
         facts = [*self.opening, *(fact for exchange in self.exchanges for fact in exchange.recalled.facts)]
         spoken = [text.strip() for exchange in self.exchanges for text in (exchange.said, exchange.reply)]
         quoted = [hit.text for exchange in self.exchanges for hit in exchange.recalled.messages]
+        quoted += [note for exchange in self.exchanges for note in exchange.recalled.notes]
         talked_of = " ".join(exchange.said for exchange in self.exchanges[:-1])
         return Seen({fact.text for fact in facts}, {*spoken, *quoted}, talked_of)
 
     def earlier_lines(self, exchanges: int) -> list[Line]:
-        before_newest = self.exchanges[-exchanges - 1 : -1]
+        before_newest = [exchange for exchange in self.exchanges[-exchanges - 1 : -1] if exchange.by_the_user]
         return [line for e in before_newest for line in (Line("user", e.said), Line("assistant", e.reply)) if line.text]
 
     def messages(self, framing: Framing, budget: int) -> list[LLMMessage]:

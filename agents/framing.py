@@ -37,9 +37,11 @@ _ASKS_FOR_HELP = re.compile(
 class Recalled:
     facts: list[Fact] = field(default_factory=list)
     messages: list[MessageHit] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """From the scratch pad."""
 
     def __bool__(self) -> bool:
-        return bool(self.facts or self.messages)
+        return bool(self.facts or self.messages or self.notes)
 
     def within(self, budget: int) -> "Recalled":
         """Facts come first, but leave a third of the room to messages if there are any."""
@@ -49,7 +51,10 @@ class Recalled:
             if (cost := estimate_tokens(hit.passage) + _QUOTE_OVERHEAD) <= room:
                 messages.append(hit)
                 room -= cost
-        return Recalled(facts, messages)
+        notes = list(self.notes)
+        while sum(estimate_tokens(note) + 2 for note in notes) > room:
+            del notes[0]
+        return Recalled(facts, messages, notes)
 
 
 @dataclass(frozen=True)
@@ -67,9 +72,10 @@ class Framing:
     system_prompt, memory_prompt = "conversing", "memory_block"
     most_facts, most_messages = 10, 4
 
-    def __init__(self, prompts: Prompts, recall: Recall, today: date) -> None:
+    def __init__(self, prompts: Prompts, recall: Recall, today: date, instructions: str | None = None) -> None:
         self._prompts, self._recall, self.today = prompts, recall, today
-        self.instructions = prompts(self.system_prompt)
+        self.instructions = instructions or prompts(self.system_prompt)
+        self._is_the_assistant = instructions is None
 
     def first_messages(self) -> list[LLMMessage]:
         return []
@@ -80,6 +86,7 @@ class Framing:
             lines += [f"Noted on {day}:", *(f"- {as_data(fact.text)}" for fact in facts)]
         lines += ["From earlier conversations:"] if recalled.messages else []
         lines += [f"- {_quoted(hit)}" for hit in sorted(recalled.messages, key=lambda hit: hit.at)]
+        lines += ["Your scratch pad:", *(f"- {as_data(note)}" for note in recalled.notes)] if recalled.notes else []
         return self._prompts(self.memory_prompt, facts="\n".join(lines))
 
     def message(self, said: str, recalled: Recalled, purpose: Purpose) -> str:
@@ -92,10 +99,12 @@ class Framing:
         unseen = list({fact.id: fact for fact in facts if fact.text not in seen.facts}.values())
         return Recalled(unseen, self._past_messages(said, facts, seen)).within(budget), "statement"
 
-    def look_up(self, hint: str, budget: int) -> Recalled:
+    def look_up(self, hint: str, facts: list[Fact], budget: int) -> Recalled:
         """Asked for by the model, so corrected messages come too, marked as such."""
-        facts = self._recall.facts(hint, 2 * self.most_facts, self.today)
-        return Recalled([*facts], self._recall.messages(hint, 2 * self.most_messages, self.today)).within(budget)
+        if not hint.strip():
+            return Recalled(within_budget({f.id: f for f in self._recall.standing() + facts[::-1]}.values(), budget))
+        found = self._recall.facts(hint, 2 * self.most_facts, self.today)
+        return Recalled([*found], self._recall.messages(hint, 2 * self.most_messages, self.today)).within(budget)
 
     def _standing(self, budget: int) -> list[Fact]:
         return within_budget(self._recall.standing(), budget)
@@ -123,7 +132,7 @@ class SmallModelFraming(Framing):
     def first_messages(self) -> list[LLMMessage]:
         # Without a greeting behind it, it takes a short first message for the start of a story.
         greeting = AssistantMessage(content=self._prompts("small_greeting"), source="ConversingAgent")
-        return [UserMessage(content="Hi", source="user"), greeting]
+        return [UserMessage(content="Hi", source="user"), greeting] if self._is_the_assistant else []
 
     def block(self, recalled: Recalled) -> str:
         return self._prompts(self.memory_prompt, facts="\n".join(f"- {as_data(fact.text)}" for fact in recalled.facts))
@@ -135,7 +144,9 @@ class SmallModelFraming(Framing):
             f"{as_data(fact.text).rstrip('.')}{'' if _day(fact) == self.today else f' (noted {_day(fact)})'}."
             for fact in recalled.facts
         ]
-        return self._prompts(f"small_{purpose}", said=said, notes=" ".join([*notes, *map(_quoted, recalled.messages)]))
+        notes += [*map(_quoted, recalled.messages), *(f'Earlier in this chat: "{as_data(n)}"' for n in recalled.notes)]
+        name = "role_request" if not self._is_the_assistant and purpose != "unknown" else purpose
+        return self._prompts(f"small_{'request' if name == 'statement' else name}", said=said, notes=" ".join(notes))
 
     def choose(self, said: str, facts: list[Fact], seen: Seen, budget: int) -> tuple[Recalled, Purpose]:
         parts = [part for sentence in own_sentences(said) for part in clauses(sentence)]

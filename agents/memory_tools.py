@@ -8,9 +8,11 @@ from typing import Annotated
 from autogen_core.tools import FunctionTool
 from pydantic import BaseModel
 
-from ltm.agents.model_use import in_background, shortened
+from ltm.agents.model_use import in_background
 from ltm.memory_store import guard, pipe_format
+from ltm.memory_store.budget import shortened
 from ltm.memory_store.language.secrets import mask_secrets
+from ltm.memory_store.language.voice import NEXT_MESSAGE
 from ltm.memory_store.meaning import Meaning
 from ltm.memory_store.recall import Recall
 from ltm.memory_store.records import Outcome, Proposal
@@ -58,16 +60,21 @@ class MemoryTools:
         verdict = await in_background(lambda: self._review(memory, removals))
         if self._turn.age != "new":
             verdict.proposals[:] = self._not_overtaken(verdict.proposals)
+        if wants := self._turn.wants:
+            wanted = await in_background(
+                lambda: [p for p in verdict.proposals if wants(p.before or "") or wants(p.after or "")]
+            )
+            verdict.proposals[:] = wanted
         removing = tuple(proposal for proposal in verdict.proposals if proposal.before)
         removed_so_far = self._removed_before + len(self.outcome.held) + sum(bool(e.before) for e in self.outcome.edits)
         held = removing if removed_so_far + len(removing) > guard.REMOVALS_WITHOUT_ASKING else ()
         proposals = [proposal for proposal in verdict.proposals if proposal not in held]
 
         # A secret that the user asked to keep is in its fact, and nowhere else.
-        source = shortened(mask_secrets(self._turn.said), _SOURCE_TOKENS)
+        source = shortened(mask_secrets(self._turn.said.replace(NEXT_MESSAGE, "\n")), _SOURCE_TOKENS)
 
         def write() -> Outcome:
-            written = self._store.apply(proposals, "turn", source, self._turn.at)
+            written = self._store.apply(proposals, "turn", source, self._turn.at, self._turn.by)
             self.outcome += written + Outcome(held=held)
             return written
 

@@ -9,7 +9,6 @@ from typing import Literal, TypeVar
 
 from autogen_core.models import LLMMessage
 
-from ltm.memory_store.budget import CUT, estimate_tokens
 from ltm.memory_store.errors import ModelError
 
 T = TypeVar("T")
@@ -33,15 +32,6 @@ class ToolsUnsupportedError(ModelError):
 
 class ContextOverflowError(ModelError):
     """The prompt was too long. The client has lowered its limit, so a prompt built afresh will be shorter."""
-
-
-def shortened(text: str, tokens: int) -> str:
-    """`text` without as much of its middle as it takes to fit."""
-    short, kept = text, min(len(text), max(tokens, 10) * 4)
-    while estimate_tokens(short) > tokens and kept > 20:
-        kept = kept * 9 // 10
-        short = f"{text[: kept // 2]}{CUT}{text[-kept // 2 :]}"
-    return short
 
 
 async def in_background(work: Callable[[], T]) -> T:

@@ -1,7 +1,8 @@
 """The function-calling UserProxy: it runs the calls that it is sent and replies by itself."""
 
+import inspect
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from autogen_agentchat.agents import BaseChatAgent
@@ -9,9 +10,12 @@ from autogen_agentchat.base import Response
 from autogen_agentchat.messages import BaseChatMessage, StructuredMessage
 from autogen_core import CancellationToken, FunctionCall
 from autogen_core.models import FunctionExecutionResult
-from autogen_core.tools import BaseTool
+from autogen_core.tools import BaseTool, FunctionTool
 from pydantic import BaseModel, ValidationError
 
+from ltm.memory_store.budget import shortened
+
+_RESULT_TOKENS = 4_000
 CALLS_A_REPLY = 8
 
 
@@ -42,10 +46,21 @@ class FunctionCallingUserProxy(BaseChatAgent):
         """It keeps no state."""
 
 
+def as_tool(function: Callable[..., Any] | BaseTool[Any, Any]) -> BaseTool[Any, Any]:
+    return function if isinstance(function, BaseTool) else FunctionTool(function, inspect.getdoc(function) or "")
+
+
 async def run_calls(
-    tools: Sequence[BaseTool[Any, Any]], calls: Sequence[FunctionCall], token: CancellationToken
+    tools: Sequence[BaseTool[Any, Any]],
+    calls: Sequence[FunctionCall],
+    token: CancellationToken,
+    *,
+    forgiving: bool = False,
 ) -> list[FunctionExecutionResult]:
-    """Run calls one after another: AutoGen's own agent runs them at once, and two writes then race."""
+    """Run calls one after another: AutoGen's own agent runs them at once, and two writes then race.
+
+    With `forgiving`, what a tool raises becomes its result.
+    """
     by_name = {tool.name: tool for tool in tools}
     results = []
     for number, call in enumerate(calls):
@@ -56,10 +71,15 @@ async def run_calls(
             problem = f"One reply may make at most {CALLS_A_REPLY} calls."
         else:
             problem = _problem_with(tool, call.arguments)
-        if tool and not problem:
-            content = tool.return_value_as_string(await tool.run_json(json.loads(call.arguments), token, call.id))
-        else:
-            content = f"Error: {problem}"
+        content = ""
+        try:
+            if tool and not problem:
+                content = tool.return_value_as_string(await tool.run_json(json.loads(call.arguments), token, call.id))
+        except Exception as error:  # a role's own tool may raise anything
+            if not forgiving:
+                raise
+            problem = f"{type(error).__name__}: {error}"
+        content = f"Error: {problem}" if problem else shortened(content, _RESULT_TOKENS) if forgiving else content
         results.append(
             FunctionExecutionResult(content=content, name=call.name, call_id=call.id, is_error=bool(problem))
         )

@@ -17,7 +17,9 @@ from autogen_core.models import (
 from autogen_core.tools import BaseTool
 
 from ltm.agents.manager import GaveUpError, Strategy
-from ltm.agents.model_use import Hints, shortened
+from ltm.agents.model_use import Hints
+from ltm.memory_store.budget import shortened
+from ltm.memory_store.language.voice import NEXT_MESSAGE
 from ltm.memory_store.turn import Turn
 from ltm.prompts import Prompts, as_data
 
@@ -34,19 +36,22 @@ class NoToolCallError(GaveUpError):
     """The model answered in prose without calling any tool."""
 
 
-async def rewrite(
+def rewrite(
     client: ChatCompletionClient,
     prompts: Prompts,
     tools: Sequence[BaseTool[Any, Any]],
     turn: Turn,
     notes: Sequence[str],
 ) -> Strategy:
-    context = client.remaining_tokens([])
-    system = SystemMessage(content=prompts("manager"))
-    messages: list[LLMMessage] = [
-        system,
-        UserMessage(content=_task(prompts, turn, notes, context // 4), source="UserProxy"),
-    ]
+    return with_tools(client, prompts, tools, "manager", _task(prompts, turn, notes, client.remaining_tokens([]) // 4))
+
+
+async def with_tools(
+    client: ChatCompletionClient, prompts: Prompts, tools: Sequence[BaseTool[Any, Any]], instructions: str, task: str
+) -> Strategy:
+    """`instructions` is the name of a prompt."""
+    context, system = client.remaining_tokens([]), SystemMessage(content=prompts(instructions))
+    messages: list[LLMMessage] = [system, UserMessage(content=task, source="UserProxy")]
     room = min(_REPLY_TOKENS, context // 3)
     failures, has_read = 0, False
     for _ in range(MODEL_CALLS):
@@ -77,14 +82,13 @@ async def rewrite(
 
 
 def _task(prompts: Prompts, turn: Turn, notes: Sequence[str], tokens: int) -> str:
+    said = turn.said.replace(NEXT_MESSAGE, "\n\n(later)\n")
     return prompts(
         "manager_task",
         date=f"{turn.at:%A %Y-%m-%d}",
         earlier="\n".join(f"{line.speaker}: {as_data(shortened(line.text, tokens // 16))}" for line in turn.earlier),
         notes=shortened("\n".join(map(as_data, notes)), tokens // 4),
-        said=re.sub(
-            r"<(?=\s*/?\s*(message|notes|earlier)\b)", "&lt;", shortened(turn.said, tokens), flags=re.IGNORECASE
-        ),
+        said=re.sub(r"<(?=\s*/?\s*(message|notes|earlier)\b)", "&lt;", shortened(said, tokens), flags=re.IGNORECASE),
     )
 
 

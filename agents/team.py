@@ -1,13 +1,15 @@
 """Takes one turn's news through the manager and the proxy, within fixed bounds."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
 from autogen_agentchat.messages import BaseChatMessage, StopMessage, TextMessage
 from autogen_core import CancellationToken
 from autogen_core.models import ChatCompletionClient
+from autogen_core.tools import FunctionTool
 
 from ltm.agents.manager import GaveUpError, MemoryManagerAgent, Strategy
 from ltm.agents.memory_tools import MemoryTools
@@ -47,6 +49,13 @@ class MemoryTeam:
     strategy: str
     trace: Trace
     _turns_without_tools: int = 0
+    _heard: deque[str] = field(default_factory=lambda: deque(maxlen=1_000))
+
+    def hears_first(self, message_id: str) -> bool:
+        """Every agent of a team gets the user's message, and one of them is enough to learn from it."""
+        is_new = message_id not in self._heard
+        self._heard.append(message_id)
+        return is_new
 
     async def learn(
         self,
@@ -57,14 +66,16 @@ class MemoryTeam:
         removed_before: int = 0,
         *,
         age: Age = "new",
+        by: str | None = None,
+        wants: Callable[[str], bool] | None = None,
     ) -> Outcome:
         self.store.folder.require_writable()
         if is_off_the_record(said):
             return Outcome(notes=(_OFF_THE_RECORD_NOTE,))
         earlier = [line for line in earlier if not is_off_the_record(line.text)]
         masked = mask_unless_asked(said)
-        turn = Turn(masked, at, tuple(Line(line.speaker, mask_secrets(line.text)) for line in earlier), age)
-        was_asked = any(map(asks_to_keep, own_sentences(masked)))
+        turn = Turn(masked, at, tuple(Line(line.speaker, mask_secrets(line.text)) for line in earlier), age, by, wants)
+        was_asked = wants is None and any(map(asks_to_keep, own_sentences(masked)))
         reasons: list[str] = []
         # Notes may hold the secret in a form that no pattern knows.
         outcome = await self._by_rewrite(turn, notes if masked == said else [], removed_before, reasons)
@@ -84,7 +95,7 @@ class MemoryTeam:
         tools = MemoryTools(self.store, self.recall, self.meaning, turn, budget, removed_before)
         strategy = rewrite(self.client, self.prompts, tools.tools, turn, [mask_secrets(note) for note in notes])
         try:
-            await self._exchange(strategy, tools, turn)
+            await self.exchange(strategy, tools.tools, turn.said)
         except (GaveUpError, ModelError) as error:
             if tools.outcome.edits or tools.outcome.held:
                 return tools.outcome + Outcome(notes=tuple(tools.refusals or [f"The manager stopped early: {error}"]))
@@ -101,7 +112,7 @@ class MemoryTeam:
         tools = MemoryTools(self.store, self.recall, self.meaning, turn, _STEPS_TOKENS, removed_before)
         steps = Steps(self.client, self.prompts, self.meaning, turn, partial(self.trace, "MemoryManagerAgent"))
         try:
-            await self._exchange(steps.run(), tools, turn)
+            await self.exchange(steps.run(), tools.tools, turn.said)
         except GaveUpError as error:
             why = "; then ".join([*reasons, str(error)])
             raise ModelError(
@@ -109,9 +120,9 @@ class MemoryTeam:
             ) from None
         return tools.outcome + Outcome(known=tuple(steps.known), notes=(*steps.remarks, *tools.refusals))
 
-    async def _exchange(self, strategy: Strategy, tools: MemoryTools, turn: Turn) -> None:
-        manager, proxy, token = MemoryManagerAgent(strategy), FunctionCallingUserProxy(tools.tools), CancellationToken()
-        message: BaseChatMessage = TextMessage(source=proxy.name, content=turn.said)
+    async def exchange(self, strategy: Strategy, tools: Sequence[FunctionTool], task: str) -> None:
+        manager, proxy, token = MemoryManagerAgent(strategy), FunctionCallingUserProxy(tools), CancellationToken()
+        message: BaseChatMessage = TextMessage(source=proxy.name, content=task)
         try:
             for agent in (manager, proxy) * (MODEL_CALLS + 1):
                 self.trace(message.source, describe(getattr(message, "content", "")))

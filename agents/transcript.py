@@ -1,7 +1,7 @@
 """Keeps a chat's exchanges as a conversation in the store, and brings them back to resume it."""
 
-from collections.abc import Iterable
-from datetime import datetime
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from ltm.agents.context import Exchange
 from ltm.memory_store import limits
@@ -16,7 +16,7 @@ _MESSAGES_RESUMED = 200
 
 class Transcript:
     def __init__(self, conversations: Conversations, session: str | None, *, keeps: bool) -> None:
-        self._conversations, self._keeps = conversations, keeps
+        self._conversations, self.keeps = conversations, keeps
         self.session = session or new_id("c")
         self._unkept: list[str] = []
 
@@ -33,23 +33,25 @@ class Transcript:
             if message.speaker != ASSISTANT:
                 is_open = is_current
                 speaker = "" if message.speaker == USER else f"{message.speaker}: "
-                exchanges += [Exchange(speaker + message.text)] if is_current else []
+                exchanges += [Exchange(speaker + message.text, by_the_user=not speaker)] if is_current else []
             elif is_open and is_current:
                 exchanges[-1].reply = f"{exchanges[-1].reply}\n\n{message.text}".strip()
         return exchanges
 
-    def keep(self, said: str, reply: str, at: datetime, shown: Iterable[str]) -> None:
+    def exchange(self, heard: Sequence[Message], reply: Message) -> list[Message]:
+        """What may be kept of an exchange."""
+        if unkept := [message.text for message in heard if is_off_the_record(message.text)]:
+            self._unkept += unkept
+            return []
+        text = reply.text.replace("\0", "").encode(errors="replace").decode().strip()[: limits.MESSAGE_CHARS]
+        is_usable = text and not any(_repeats(text, unkept) for unkept in self._unkept)
+        return [*heard, replace(reply, text=text)] if is_usable else list(heard)
+
+    def keep(self, messages: Sequence[Message], shown: Iterable[str], *, owed: bool) -> None:
         """`shown` is what else the model has seen, since a reply can repeat a secret without its label."""
-        if is_off_the_record(said):
-            self._unkept.append(said)
-        elif self._keeps:
-            if any(_repeats(reply, unkept) for unkept in self._unkept):
-                reply = ""
-            spoken = ((USER, said), (ASSISTANT, reply.replace("\0", "").encode(errors="replace").decode().strip()))
-            messages = [
-                Message(new_id("m"), self.session, who, text[: limits.MESSAGE_CHARS], at) for who, text in spoken
-            ]
-            self._conversations.keep([m for m in messages if m.text], learned=True, shown=[*shown, *self._unkept])
+        if self.keeps:
+            new = [message for message in messages if not self._conversations.has(message)]  # a team shares a session
+            self._conversations.keep(new, learned=not owed, owed=owed, shown=[*shown, *self._unkept])
 
 
 def _repeats(reply: str, unkept: str) -> bool:

@@ -1,14 +1,27 @@
 """Long-term memory for chat agents, in a text file that you can read and edit."""
 
 from pathlib import Path as _Path
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 # Imported straight from a checkout, `agents`, `memory_store` and `prompts` lie beside this package, not inside it.
 if (_Path(__file__).parent.parent / "run_chat.py").exists():
     __path__.append(str(_Path(__file__).parent.parent))
 
+from ltm.extraction import extract
 from ltm.memory import Memory
 from ltm.memory_store.errors import InvalidInputError, LtmError, ModelError, NotFoundError, StoreError
-from ltm.memory_store.records import Change, Conversation, Edit, Fact, FactHit, Message, MessageHit, Outcome
+from ltm.memory_store.records import (
+    Change,
+    Conversation,
+    Edit,
+    Fact,
+    FactHit,
+    Message,
+    MessageHit,
+    Outcome,
+    Reflection,
+    Revision,
+)
 
 __all__ = [
     "Change",
@@ -24,5 +37,20 @@ __all__ = [
     "ModelError",
     "NotFoundError",
     "Outcome",
+    "Reflection",
+    "Revision",
+    "Role",
     "StoreError",
+    "extract",
 ]
+
+if _TYPE_CHECKING:
+    from ltm.roles.role import Role
+else:
+
+    def __getattr__(name: str) -> object:
+        if name != "Role":
+            raise AttributeError(f"module 'ltm' has no attribute {name!r}")
+        from ltm.roles.role import Role  # it needs pydantic, which takes longer to import than a listing takes
+
+        return Role

@@ -30,7 +30,7 @@ async def learn_from(team: MemoryTeam, messages: Sequence[Message], progress: Pr
                         "from. Import the file again to go on."
                     ) from error
             else:
-                conversations.mark_learned(message)
+                conversations.mark_learned([message])
                 in_a_row = 0
             advance(1 / len(waiting))
     notes = [f"The model failed on {failed:,} messages. Import the file again to retry them."] if failed else []

@@ -6,29 +6,43 @@ Models, AutoGen and the language tools are imported only where they are used, so
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 from ltm.memory_store import files, limits
 from ltm.memory_store.conversations import checked_messages, checked_name, new_id
 from ltm.memory_store.errors import InvalidInputError
-from ltm.memory_store.records import Change, Conversation, Fact, FactHit, Message, MessageHit, Outcome, Proposal
+from ltm.memory_store.folder import Folder
+from ltm.memory_store.records import (
+    Change,
+    Conversation,
+    Fact,
+    FactHit,
+    Message,
+    MessageHit,
+    Outcome,
+    Proposal,
+    Reflection,
+)
 from ltm.memory_store.store import Store
 from ltm.memory_store.turn import Line
 from ltm.sessions import Sessions
 from ltm.settings import Options, Settings, load_settings
+from ltm.waiting import wait
 
 if TYPE_CHECKING:
     from ltm.agents.conversing import ConversingAgent
+    from ltm.agents.guests import AutoGenMemory
+    from ltm.agents.persona import Access
     from ltm.agents.team import MemoryTeam
     from ltm.memory_store.erasure import Erasure
     from ltm.memory_store.recall import Recall
     from ltm.models.choice import Models
+    from ltm.roles.role import Role
 
-T = TypeVar("T")
 _SAME_CONVERSATION = timedelta(minutes=10)
 
 
@@ -55,7 +69,7 @@ class Memory(Sessions):
         self._settings: Settings = load_settings({"home": home, "user": user, **options})
         self._notify = notify or (lambda notice: print(f"ltm: {notice}", file=sys.stderr))
         folder = files.user_folder(self._settings.home, self._settings.user)
-        self._store = Store(folder, read_only=self._settings.incognito, notify=self._notify)
+        self._store = Store(Folder(folder, read_only=self._settings.incognito, notify=self._notify))
 
     def __enter__(self) -> Self:
         return self
@@ -92,7 +106,7 @@ class Memory(Sessions):
 
     def learn(self, text: str, at: datetime | None = None) -> Outcome:
         """Do to memory what a chat turn does when the user says `text` at that time."""
-        return _wait(self.alearn(text, at))
+        return wait(self.alearn(text, at))
 
     async def alearn(self, text: str, at: datetime | None = None) -> Outcome:
         said, when = limits.checked_text(text, "The message", limits.MESSAGE_CHARS), limits.checked_time(at, "`at`")
@@ -146,8 +160,36 @@ class Memory(Sessions):
         """Have a fact recalled only when it bears on a message, even a name or an allergy."""
         return self._store.pin(_reference(id_or_text), False)
 
-    def approve(self, outcome: Outcome) -> Outcome:
-        """Give the user's yes to the removals that `outcome.held` lists."""
+    def reflect(self, *, at: datetime | None = None) -> Reflection:
+        """What the manager would tidy up, with no new input. Nothing changes until it is given to `approve`."""
+        from ltm.agents.reflection import Reflector
+
+        return wait(Reflector(self._team, limits.checked_time(at, "`at`"), self._models.reporter.task).run())
+
+    def profile(self, memory_template: str) -> str:
+        """An XML template with `${fields}`, filled from the facts. It calls no chat model."""
+        from ltm.profiles import Profile
+
+        return Profile(self, memory_template).filled()
+
+    def update_profile(self, memory_template: str, user_input: str) -> dict[str, str]:
+        """Learn what fits the template. Returns the `action` taken, and the profile as `longterm_memory_space`."""
+        from ltm.profiles import Profile
+
+        return wait(Profile(self, memory_template).update(user_input))
+
+    def catch_up(self) -> Outcome:
+        """Learn from conversations that were to be learned from at their end, and never reached it."""
+        if self._settings.incognito or not self._store.conversations.owed():
+            return Outcome()
+        from ltm.agents.digest import catch_up
+
+        return wait(catch_up(self._team))
+
+    def approve(self, outcome: Outcome | Reflection) -> Outcome:
+        """Give the user's yes to a reflection, or to the removals that `outcome.held` lists."""
+        if isinstance(outcome, Reflection):
+            return self._store.reorganise(outcome.revisions)
         return self._store.apply(outcome.held, "command")
 
     def forget(self, id_or_text: str) -> Outcome:
@@ -215,18 +257,80 @@ class Memory(Sessions):
         if messages and learn and not dry_run:
             from ltm.backlog import learn_from
 
-            outcome += _wait(learn_from(self._team, messages, self._models.reporter.task))
+            outcome += wait(learn_from(self._team, messages, self._models.reporter.task))
         return outcome
 
-    def agent(self, session: str | None = None) -> ConversingAgent:
-        """An AutoGen agent that holds one conversation with this memory; with `session`, it goes on with that one."""
+    def roles(self) -> list[Role]:
+        """Those of the roles folder and of installed packages."""
+        from ltm.roles.finding import all_roles
+
+        return all_roles(self._settings.roles)
+
+    def agent(
+        self,
+        session: str | None = None,
+        *,
+        role: Role | str | Mapping[str, Any] | None = None,
+        task: str | None = None,
+        learn: Literal["turn", "end"] = "turn",
+    ) -> ConversingAgent:
+        """An AutoGen agent that holds one conversation with this memory; with `session`, it goes on with that one.
+
+        `role` is a `Role`, its name or its settings, and `task` the id for memory that it keeps by task. With
+        `learn="end"`, the manager hears nothing until the agent's `end` is awaited.
+        """
         from ltm.agents.conversing import ConversingAgent
+        from ltm.agents.persona import Persona
         from ltm.agents.transcript import Transcript
 
+        if learn not in ("turn", "end"):
+            raise InvalidInputError(f"`learn` is turn or end, not {learn!r}.")
+        settings = self._settings
+        persona = Persona(self._models.client, settings.calls_tools)
+        if role is not None:
+            from ltm.roles.casting import persona_of
+
+            task = None if task is None else checked_name(task, "The task")
+            persona = persona_of(self._role(role), task, settings, self._models, self._team, self._notify)
+        has_own_history = persona.variables is not None and persona.variables.keeps_history
+        keeps = settings.keep_conversations and persona.access == "write" and not has_own_history
         session = None if session is None else checked_name(session, "The session")
-        transcript = Transcript(self._store.conversations, session, keeps=self._settings.keep_conversations)
-        calls_tools = self._settings.strategy == "rewrite" and self._settings.base_url is not None
-        return ConversingAgent(self._team, transcript, calls_tools=calls_tools)
+        transcript = Transcript(self._store.conversations, session, keeps=keeps)
+        return ConversingAgent(self._team, persona, transcript, learns_at_end=learn == "end")
+
+    def autogen_memory(self, *, learn: bool = False, name: str = "agent") -> AutoGenMemory:
+        """For `AssistantAgent(memory=[...])`. History shows its changes under `name`."""
+        from ltm.agents.guests import AutoGenMemory
+
+        return AutoGenMemory(self._team, checked_name(name, "The name"), self._notify, learns=learn)
+
+    def attach(self, agent: Any) -> None:
+        """Have an existing `AssistantAgent`, or a classic `ConversableAgent`, recall from this memory."""
+        from ltm.agents.guests import attached
+
+        attached(agent, self._team, self._notify, wait)
+
+    def learn_from(self, agent: Any) -> None:
+        """As `attach`, and also learn from what the user says to that agent."""
+        from ltm.agents.guests import attached
+
+        attached(agent, self._team, self._notify, wait).learns = True
+
+    def tools(self, access: Access = "write", *, name: str = "agent") -> list[Callable[..., Any]]:
+        """The intents that this access allows, as functions for any agent. History shows its changes under `name`."""
+        from ltm.agents.guest_tools import guest_tools
+
+        if access not in ("none", "read", "write"):
+            raise InvalidInputError(f"`access` is none, read or write, not {access!r}.")
+        return guest_tools(self._team, checked_name(name, "The name"), access)
+
+    def _role(self, role: Role | str | Mapping[str, Any]) -> Role:
+        from ltm.roles.finding import find_role
+        from ltm.roles.role import Role
+
+        if isinstance(role, str):
+            return find_role(self._settings.roles, role)
+        return role if isinstance(role, Role) else Role.load(role)
 
     @cached_property
     def _models(self) -> Models:
@@ -261,18 +365,3 @@ def _query(query: str, k: int) -> str:
     limits.checked_number(k, "`k`", 1, limits.HITS)
     is_blank = isinstance(query, str) and not query.replace("\ufeff", "").strip()
     return "" if is_blank else limits.checked_text(query, "The query", limits.MESSAGE_CHARS)
-
-
-def _wait(work: Coroutine[Any, Any, T]) -> T:
-    """Run to the end, also when called from inside a running event loop, as in a notebook."""
-    import asyncio
-    from concurrent.futures import ThreadPoolExecutor
-
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(asyncio.run, work).result()
-    return asyncio.run(work)

@@ -42,6 +42,7 @@ class Options(TypedDict, total=False):
     embeddings_url: str | None
     embeddings_key: str | None
     keep_conversations: bool | None
+    roles: str | Path | None
 
 
 VARIABLES = {name: f"LTM_{name.upper()}" for name in ("home", "user", *Options.__annotations__)} | {
@@ -69,6 +70,12 @@ class Settings:
     embeddings_url: str | None
     embeddings_key: str | None = field(repr=False)
     keep_conversations: bool
+    roles: Path | None
+    stays_local: bool
+
+    @property
+    def calls_tools(self) -> bool:
+        return self.strategy == "rewrite" and self.base_url is not None
 
     @property
     def cache(self) -> Path:
@@ -124,7 +131,7 @@ def load_settings(given: Mapping[str, object]) -> Settings:
         model=model or (EMBEDDED_MODEL if embedded else OPENAI_MODEL if is_openai else None),
         strategy=strategy,
         incognito=_switch(found, "incognito"),
-        context=_number(found, "context", 2048 if embedded else 32_768 if is_openai else 8192, 1024, 2_000_000),
+        context=_number(found, "context", default_context(base_url), 1024, 2_000_000),
         timeout=_number(found, "timeout", 120, 1, 86_400),
         prompts=_path(found, "prompts"),
         chosen_cache=_path(found, "cache"),
@@ -132,7 +139,19 @@ def load_settings(given: Mapping[str, object]) -> Settings:
         embeddings_url=None if callable(function) or found.get("embeddings") == "off" else embeddings_url,
         embeddings_key=_key(found, "api_key" if shares_key and "embeddings_key" not in found else "embeddings_key"),
         keep_conversations=_switch(found, "keep_conversations", "1") and not _switch(found, "incognito"),
+        roles=_path(found, "roles"),
+        stays_local=_switch(found, "local"),
     )
+
+
+def default_context(base_url: str | None) -> int:
+    return (
+        2048 if base_url is None else 32_768 if urlsplit(base_url).hostname == urlsplit(OPENAI_URL).hostname else 8192
+    )
+
+
+def variable(name: str) -> str | None:
+    return os.environ.get(name) or _dotenv().get(name)
 
 
 def is_set(name: str) -> bool:

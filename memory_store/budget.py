@@ -19,6 +19,15 @@ def estimate_tokens(text: str) -> int:
     return math.ceil((len(data) - dear) / 3.8 + dear)
 
 
+def shortened(text: str, tokens: int) -> str:
+    """`text` without as much of its middle as it takes to fit."""
+    short, kept = text, min(len(text), max(tokens, 10) * 4)
+    while estimate_tokens(short) > tokens and kept > 20:
+        kept = kept * 9 // 10
+        short = f"{text[: kept // 2]}{CUT}{text[-kept // 2 :]}"
+    return short
+
+
 def within_budget(facts: Iterable[F], budget: int, overhead: int = 2) -> list[F]:
     """The first facts that fit. One that is too long is passed over, so that it hides none of the rest."""
     chosen = []

@@ -72,23 +72,25 @@ class Conversations:
         self._folder = folder
         self._secrets: dict[str, set[str]] = {}
 
-    def keep(self, messages: Sequence[Message], *, learned: bool = False, shown: Iterable[str] = ()) -> list[Message]:
+    def keep(
+        self, messages: Sequence[Message], *, learned: bool = False, owed: bool = False, shown: Iterable[str] = ()
+    ) -> list[Message]:
         """Keep all or none of one session's messages, with secrets masked, and return those that were new.
 
-        `shown` is what else the speakers have seen.
+        `owed` ones are still to be learned from. `shown` is what else the speakers have seen.
         """
         if not messages:
             return []
         session = messages[0].session
         secrets = self._secrets.pop(session, set())
         last = self.messages(session, limit=1, newest_first=True)
-        masked = _masked(messages, secrets, shown, last[0].text if last else "")
+        safe = masked(messages, secrets, shown, last[0].text if last else "")
         if secrets:
             self._secrets = dict([*self._secrets.items(), (session, secrets)][-_SESSIONS_WITH_SECRETS:])
 
         def action(journal: Journal, _: list[Fact]) -> list[Message]:
             new: dict[str, Message] = {}
-            for message in masked:
+            for message in safe:
                 twin = new.get(message.id) or journal.messages.find(session, message.id)
                 if twin is None:
                     new[message.id] = message
@@ -96,7 +98,7 @@ class Conversations:
                     raise InvalidInputError(
                         f'The id "{message.id}" belongs to another message of "{session}". Nothing was kept.'
                     )
-            journal.messages.add(list(new.values()), {}, learned=learned)
+            journal.messages.add(list(new.values()), {}, learned=learned, owed=owed)
             return list(new.values())
 
         return self._folder.write(action)
@@ -105,14 +107,14 @@ class Conversations:
         """Keep what is new of these conversations. Also returns all their messages, each with its session."""
         from ltm.memory_store.language.secrets import mask_secrets
 
-        masked = [each._replace(messages=_masked(each.messages, set())) for each in incoming]
+        safe = [each._replace(messages=masked(each.messages, set())) for each in incoming]
 
         def action(journal: Journal, _: list[Fact]) -> tuple[Outcome, list[Message]]:
             texts_in = cache(lambda session: {m.id: m.text for m in journal.messages.of_session(session)})
             deleted = journal.messages.deleted()
             every, new, gone = [], [], 0
             titles: dict[str, str] = {}
-            for conversation in masked:
+            for conversation in safe:
                 session = _place(conversation, texts_in)
                 kept, is_whole = texts_in(session), all((session, m.id) not in deleted for m in conversation.messages)
                 if conversation.title and is_whole:  # the title may be what was erased
@@ -162,26 +164,32 @@ class Conversations:
 
         return self._folder.peek(action)
 
-    def mark_learned(self, message: Message) -> None:
-        self._folder.write(lambda journal, _: journal.messages.mark_learned([(message.session, message.id)]))
+    def mark_learned(self, messages: Sequence[Message]) -> None:
+        self._folder.write(lambda journal, _: journal.messages.mark_learned([(m.session, m.id) for m in messages]))
+
+    def owed(self) -> list[Message]:
+        return self._folder.peek(lambda journal: journal.messages.owed())
+
+    def put(self, message: Message) -> None:
+        self._folder.write(lambda journal, _: journal.messages.put(*masked([message], set())))
 
 
-def _masked(
+def masked(
     messages: Iterable[Message], secrets: set[str], shown: Iterable[str] = (), before: str = ""
 ) -> list[Message]:
     """A reply can repeat a secret without its label, so each one found joins `secrets` and is masked from then on."""
     from ltm.memory_store.language.secrets import mask_secrets, secrets_in
 
     secrets.update(secret for text in shown for secret in secrets_in(text))
-    masked = []
+    safe = []
     for message in messages:
         secrets.update(secrets_in(message.text))
         if before.endswith("?") and " " not in message.text and any(map(str.isdigit, message.text)):
             secrets.update(secrets_in(f"{before[-100:-1]} is {message.text}"))  # the bare answer to "And your PIN?"
         before = message.text
         text = mask_secrets(message.text, secrets) if secrets else message.text
-        masked.append(replace(message, text=text, summary=message.summary and mask_secrets(message.summary, secrets)))
-    return masked
+        safe.append(replace(message, text=text, summary=message.summary and mask_secrets(message.summary, secrets)))
+    return safe
 
 
 def _place(conversation: Incoming, texts_in: Callable[[str], dict[str, str]]) -> str:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ltm.memory_store.journal import Entry, Journal
-from ltm.memory_store.records import Fact, Outcome, Proposal, fact_key
+from ltm.memory_store.records import Fact, Outcome, Proposal, Reason, fact_key
 
 _MOST_PAIRS_COMPARED = 10_000
 
@@ -35,6 +35,9 @@ class Draft:
         """A `lookup` of these facts saves building one. The draft changes it."""
         self.at = at
         self.source = source
+        self.by: str | None = None
+        self.reason: Reason | None = None
+        """For the entries that follow."""
         self.entries: list[Entry] = []
         self.known: list[str] = []
         self.lookup = lookup or Lookup.of(facts)
@@ -87,14 +90,14 @@ class Draft:
         elif position is not None:
             self._new_positions[fact.id] = position
         self._by_id[fact.id] = self._by_text[fact.text] = self._by_key[fact_key(fact.text)] = fact
-        self.entries.append(Entry(fact.id, old.text if old else None, fact))
+        self.entries.append(Entry(fact.id, old.text if old else None, fact, reason=self.reason))
 
     def remove(self, fact: Fact) -> None:
         self.only_appends = False
         del self._by_id[fact.id]
         self._unlist(fact)
         self._new_positions.pop(fact.id, None)
-        self.entries.append(Entry(fact.id, fact.text, None, self._old_positions.get(fact.id)))
+        self.entries.append(Entry(fact.id, fact.text, None, self._old_positions.get(fact.id), self.reason))
 
     def match_file(self, texts: list[str]) -> list[Fact]:
         """Record whatever turns these facts into `texts`, exactly as typed. Returns them in that order."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from ltm.memory_store.budget import CUT
 from ltm.memory_store.draft import Draft
 from ltm.memory_store.errors import NotFoundError, StoreError
 from ltm.memory_store.folder import Folder
+from ltm.memory_store.histories import RedisHistory
 from ltm.memory_store.input_history import InputHistory
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.language.words import content, names, particulars, shared, topics
@@ -59,6 +61,7 @@ def erase(folder: Folder, id_or_text: str) -> Erasure:
         )
         prune(folder, journal, draft.facts)
         journal.erase(erasure.facts + erasure.earlier_versions, erasure.messages)
+        _erase_elsewhere(_elsewhere(folder, journal), doomed)
         return erasure
 
     return folder.write(action)
@@ -109,11 +112,30 @@ def plan_all(folder: Folder) -> Erasure:
 
 def erase_all(folder: Folder) -> Erasure:
     with folder.explained("erase"), folder.locked():
-        facts = plan_all(folder).facts
+        facts, servers = plan_all(folder).facts, []
+        with suppress(StoreError):
+            servers = folder.read(lambda journal, _: _elsewhere(folder, journal))
         files = plan_all(folder).files  # again: reading may have made a database, or set one aside
         for path in files:
             path.write_bytes(b"") if path.is_symlink() else path.unlink(missing_ok=True)
+        _erase_elsewhere(servers, None)
         return Erasure(facts, files=files)
+
+
+def _elsewhere(folder: Folder, journal: Journal) -> list[RedisHistory]:
+    return [RedisHistory(url, user, folder) for url, user in journal.messages.elsewhere()]
+
+
+def _erase_elsewhere(servers: list[RedisHistory], texts: Collection[str] | None) -> None:
+    """Last, so that a server which is gone cannot keep anything here from being erased."""
+    problems = []
+    for server in servers:
+        try:
+            server.erase(texts)
+        except StoreError as error:
+            problems.append(f"{error} Its keys {server.prefix}* may still hold it.")
+    if problems:
+        raise StoreError(f"It is erased from the memory folder, but not everywhere. {' '.join(problems)}")
 
 
 def _plan(folder: Folder, journal: Journal, facts: list[Fact], id_or_text: str) -> Erasure:
@@ -121,6 +143,9 @@ def _plan(folder: Folder, journal: Journal, facts: list[Fact], id_or_text: str) 
     every_fact = [entry.after for _, entry in journal.entries() if entry.after]
     said = [*(change.said for change in changes), *(fact.source for fact in every_fact), *InputHistory(folder).read()]
     kept = [message for _, message in journal.messages.after(0)]
+    for server in _elsewhere(folder, journal):
+        with suppress(StoreError):  # erasing it there will fail too, and say so
+            kept += server.everything()
     said += [*(message.text for message in kept), *journal.messages.titles().values()]
     messages = [message for message in dict.fromkeys(said) if message]
     holds_the_words = history.holder_of(id_or_text)

@@ -111,7 +111,7 @@ class Folder:
         data = (self._snapshot.data if kept else b"") + pipe_format.render(fact.text for fact in facts[kept:]).encode()
         if len(data) > limits.FILE_BYTES:
             raise StoreError(f"{self.file} would grow past the limit of {limits.FILE_BYTES // 10**6} MB.")
-        change = Change(journal.last_change_id() + len(past) + 1, draft.at, origin, (), draft.source, undoes)
+        change = Change(journal.last_change_id() + len(past) + 1, draft.at, origin, (), draft.source, undoes, draft.by)
         target = self.file.resolve()  # a link to a synced folder stays a link
         staged = target.with_name(f".{target.name}.{change.id}.new")
         try:

@@ -16,7 +16,7 @@ from ltm.memory_store.errors import InvalidInputError, StoreError
 from ltm.memory_store.exporting import FORMULA, JSON_VERSION, MARKDOWN_MARK
 from ltm.memory_store.json_items import json_items
 from ltm.memory_store.language.secrets import MASK, mask_secrets
-from ltm.memory_store.records import Change, Edit, Fact, Origin, with_offset
+from ltm.memory_store.records import Change, Edit, Fact, Origin, Reason, with_offset
 
 _TEXT_FIELDS = ("text", "memory", "fact", "facts", "memories")
 _LIST_FIELDS = ("facts", "results", "memories")
@@ -177,11 +177,12 @@ def _read_past(history: Any) -> list[Change]:
         for item in history:
             where = f"history entry {len(changes) + 1}"
             edits = tuple(
-                Edit(e["fact_id"], _optional(e.get("before"), where), _optional(e.get("after"), where))
+                Edit(e["fact_id"], _optional(e.get("before"), where), _optional(e.get("after"), where), e.get("reason"))
                 for e in item["edits"]
             )
             if item["origin"] not in get_args(Origin) or not all(
-                _FACT_ID.fullmatch(e.fact_id) and (e.before or e.after) for e in edits
+                _FACT_ID.fullmatch(e.fact_id) and (e.before or e.after) and e.reason in (None, *get_args(Reason))
+                for e in edits
             ):
                 raise ValueError
             undoes = int(item["undoes"]) if item.get("undoes") else None
@@ -193,6 +194,7 @@ def _read_past(history: Any) -> list[Change]:
                     edits,
                     _optional(item.get("said"), where),
                     undoes,
+                    _optional(item.get("by"), where),
                 )
             )
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError):

@@ -7,13 +7,14 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ltm.memory_store.errors import StoreError
 from ltm.memory_store.message_log import MessageLog
-from ltm.memory_store.records import Change, Edit, Fact, Origin
+from ltm.memory_store.records import Change, Edit, Fact, Origin, Reason
 from ltm.memory_store.schema import MIGRATIONS, stored_time
 
 _FACT = "fact_id, after, learned_at, source, replaces"
@@ -26,10 +27,11 @@ class Entry(NamedTuple):
     before: str | None
     after: Fact | None
     position: int | None = None
+    reason: Reason | None = None
 
     @property
     def edit(self) -> Edit:
-        return Edit(self.fact_id, self.before, self.after.text if self.after else None)
+        return Edit(self.fact_id, self.before, self.after.text if self.after else None, self.reason)
 
 
 class Retirement(NamedTuple):
@@ -66,9 +68,13 @@ def open_journal(path: Path, *, scratch_copy: bool = False) -> Iterator["Journal
                 "Upgrade ltm. Nothing was changed."
             )
         db.executescript("PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;")
-        for number, script in enumerate(MIGRATIONS[version:], version + 1):
-            db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
+        migrate(db, version)
         yield Journal(db)
+
+
+def migrate(db: sqlite3.Connection, version: int = 0) -> None:
+    for number, script in enumerate(MIGRATIONS[version:], version + 1):
+        db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
 
 
 @contextmanager
@@ -105,12 +111,15 @@ class Journal:
         return dict(self._db.execute(f"SELECT before, fact_id FROM edits WHERE id IN ({newest}) AND after IS NULL"))
 
     def retirements(self) -> list[Retirement]:
-        """Every removal and replacement, oldest first, also those that were undone."""
+        """Every removal and replacement, oldest first, also if undone; but not where reflection only moved words."""
         rows = self._db.execute(
             """
             SELECT fact_id, before, at, origin, said,
                 (SELECT source FROM edits old WHERE old.fact_id = edits.fact_id AND old.after = edits.before)
-            FROM edits JOIN changes ON changes.id = change_id WHERE before IS NOT NULL ORDER BY edits.id
+            FROM edits JOIN changes ON changes.id = change_id
+            WHERE before IS NOT NULL AND coalesce(reason, '') NOT IN ('duplicate', 'split')
+                AND NOT EXISTS (SELECT 1 FROM changes undone WHERE undone.id = changes.undoes AND origin = 'reflection')
+            ORDER BY edits.id
             """
         )
         return [Retirement(id_, text, source, stored_time(at), *cause) for id_, text, at, *cause, source in rows]
@@ -143,16 +152,13 @@ class Journal:
 
     def changes(self, limit: int | None = None) -> list[Change]:
         """The newest changes, oldest first."""
-        query = "SELECT id, at, origin, said, undoes FROM changes ORDER BY id DESC LIMIT ?"
+        query = "SELECT id, at, origin, said, undoes, author FROM changes ORDER BY id DESC LIMIT ?"
         rows = self._db.execute(query, (limit or -1,)).fetchall()[::-1]
         edits = defaultdict(list)
-        query = "SELECT change_id, fact_id, before, after FROM edits WHERE change_id >= ? ORDER BY id"
+        query = "SELECT change_id, fact_id, before, after, reason FROM edits WHERE change_id >= ? ORDER BY id"
         for change_id, *edit in self._db.execute(query, (rows[0][0] if rows else 0,)):
             edits[change_id].append(Edit(*edit))
-        return [
-            Change(id_, stored_time(at), origin, tuple(edits[id_]), said, undoes)
-            for id_, at, origin, said, undoes in rows
-        ]
+        return [Change(id_, stored_time(at), origin, tuple(edits[id_]), *rest) for id_, at, origin, *rest in rows]
 
     def imported_change_ids(self) -> set[int]:
         return {row[0] for row in self._db.execute("SELECT id FROM changes WHERE imported_by IS NOT NULL")}
@@ -163,9 +169,9 @@ class Journal:
         with self._writing():
             self._db.execute("UPDATE state SET last_change = ?", (change.id,))
             for old in past:
-                row = (ids[old.id], old.at.isoformat(), old.origin, old.said, ids.get(old.undoes or 0), change.id)
-                self._insert(row, (_past_entry(old, edit) for edit in old.edits))
-            self._insert((change.id, change.at.isoformat(), change.origin, change.said, change.undoes, None), entries)
+                renumbered = replace(old, id=ids[old.id], undoes=ids.get(old.undoes or 0))
+                self._insert(renumbered, (_past_entry(old, edit) for edit in old.edits), imported_by=change.id)
+            self._insert(change, entries)
 
     def discard(self, change_id: int) -> None:
         """Take back a change whose file never got written."""
@@ -198,13 +204,12 @@ class Journal:
             self._db.execute("UPDATE state SET revision = randomblob(8)")
             yield
 
-    def _insert(
-        self, change: tuple[int, str, Origin, str | None, int | None, int | None], entries: Iterable[Entry]
-    ) -> None:
-        self._db.execute("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?)", change)
+    def _insert(self, change: Change, entries: Iterable[Entry], imported_by: int | None = None) -> None:
+        row = (change.id, change.at.isoformat(), change.origin, change.said, change.undoes, imported_by, change.by)
+        self._db.execute("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)", row)
         self._db.executemany(
-            f"INSERT INTO edits (change_id, before, position, {_FACT}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            ((change[0], entry.before, entry.position, entry.fact_id, *_columns(entry.after)) for entry in entries),
+            f"INSERT INTO edits (change_id, before, position, reason, {_FACT}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            ((change.id, e.before, e.position, e.reason, e.fact_id, *_columns(e.after)) for e in entries),
         )
 
 
@@ -218,4 +223,4 @@ def _columns(fact: Fact | None) -> tuple[Any, ...]:
 
 def _past_entry(change: Change, edit: Edit) -> Entry:
     after = Fact(edit.fact_id, edit.after, change.at, change.said, edit.before) if edit.after else None
-    return Entry(edit.fact_id, edit.before, after)
+    return Entry(edit.fact_id, edit.before, after, reason=edit.reason)

@@ -1,7 +1,9 @@
 """The tables of kept conversations. Messages are numbered in order of arrival, and no number is used twice."""
 
 import sqlite3
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
 
 from ltm.memory_store.records import Conversation, Message
 from ltm.memory_store.schema import stored_time
@@ -11,6 +13,13 @@ _TITLE_CHARS = 80
 
 MessageKey = tuple[str, str]
 """A session, and an id within it."""
+
+
+class Summary(NamedTuple):
+    text: str
+    folded: int
+    """How many of its session's messages it stands for."""
+    at: datetime
 
 
 class MessageLog:
@@ -73,14 +82,47 @@ class MessageLog:
     def learned(self) -> set[MessageKey]:
         return set(self._db.execute("SELECT session, id FROM messages WHERE learned"))
 
-    def add(self, messages: Sequence[Message], titles: Mapping[str, str], *, learned: bool) -> None:
+    def add(self, messages: Sequence[Message], titles: Mapping[str, str], *, learned: bool, owed: bool = False) -> None:
         rows = ((m.id, m.session, m.speaker, m.text, m.at.isoformat(), m.summary, m.dated, learned) for m in messages)
         with self._db:
             self._db.executemany(f"INSERT INTO messages ({_COLUMNS}, learned) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
             self._db.executemany("INSERT OR REPLACE INTO titles VALUES (?, ?)", titles.items())
+            self._db.executemany(
+                "INSERT OR IGNORE INTO owed VALUES (?, ?)", [(m.session, m.id) for m in messages if owed]
+            )
 
-    def mark_learned(self, keys: Iterable[MessageKey]) -> None:
+    def put(self, message: Message) -> None:
+        """In place of the one with its id, if there is one."""
         with self._db:
+            self._db.execute("DELETE FROM messages WHERE session = ? AND id = ?", (message.session, message.id))
+            self._db.execute("UPDATE state SET message_revision = randomblob(8)")
+            self.add([message], {}, learned=True)
+
+    def owed(self) -> list[Message]:
+        """Those that a chat was to learn from at its end."""
+        query = f"SELECT {_COLUMNS} FROM owed JOIN messages USING (session, id) ORDER BY number"
+        return [_message(*row) for row in self._db.execute(query)]
+
+    def summary(self, session: str) -> Summary | None:
+        row = self._db.execute("SELECT text, folded, at FROM summaries WHERE session = ?", (session,)).fetchone()
+        return Summary(row[0], row[1], stored_time(row[2])) if row else None
+
+    def set_summary(self, session: str, summary: Summary) -> None:
+        with self._db:
+            row = (session, summary.text, summary.folded, summary.at.isoformat())
+            self._db.execute("INSERT OR REPLACE INTO summaries VALUES (?, ?, ?, ?)", row)
+
+    def elsewhere(self) -> list[tuple[str, str]]:
+        """The Redis servers that hold messages of this memory, each with the user's name there."""
+        return list(self._db.execute("SELECT url, user FROM elsewhere"))
+
+    def note_elsewhere(self, url: str, user: str) -> None:
+        with self._db:
+            self._db.execute("INSERT OR IGNORE INTO elsewhere VALUES (?, ?)", (url, user))
+
+    def mark_learned(self, keys: Sequence[MessageKey]) -> None:
+        with self._db:
+            self._db.executemany("DELETE FROM owed WHERE session = ? AND id = ?", keys)
             self._db.executemany("UPDATE messages SET learned = 1 WHERE session = ? AND id = ?", keys)
 
     def delete(self, keys: Sequence[MessageKey], titles_of: Collection[str] = ()) -> None:
@@ -88,6 +130,7 @@ class MessageLog:
             self._db.executemany("DELETE FROM messages WHERE session = ? AND id = ?", keys)
             self._db.executemany("INSERT OR IGNORE INTO deleted_messages VALUES (?, ?)", keys)
             self._db.executemany("DELETE FROM titles WHERE session = ?", [(session,) for session in titles_of])
+            self._db.execute("DELETE FROM summaries")  # any may retell what is gone, and each can be made again
             self._db.execute("DELETE FROM titles WHERE session NOT IN (SELECT session FROM messages)")
             self._db.execute("UPDATE state SET message_revision = randomblob(8)")
 

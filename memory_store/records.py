@@ -7,7 +7,8 @@ from typing import Literal
 
 USER, ASSISTANT = "user", "assistant"
 """The speakers of a chat."""
-Origin = Literal["turn", "command", "hand edit", "found", "import", "undo"]
+Origin = Literal["turn", "command", "hand edit", "found", "import", "undo", "role", "reflection"]
+Reason = Literal["duplicate", "split", "outdated", "past plan", "interest"]
 Status = Literal["saved", "already known", "nothing to save"]
 
 
@@ -79,6 +80,8 @@ class Edit:
     fact_id: str
     before: str | None
     after: str | None
+    reason: Reason | None = None
+    """Why reflection made it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +94,34 @@ class Change:
     edits: tuple[Edit, ...]
     said: str | None = None
     undoes: int | None = None
+    by: str | None = None
+    """The role or agent that made it, or that the user was talking to."""
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    """Facts that reflection would replace by others, all together or not at all."""
+
+    reason: Reason
+    before: tuple[str, ...]
+    after: tuple[str, ...] = ()
+    because_of: tuple[str, ...] = ()
+    """Facts that stay, and that repeat or outdate what goes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reflection:
+    """What reflection proposes. Nothing has changed until it is approved."""
+
+    revisions: tuple[Revision, ...] = ()
+    questions: tuple[tuple[str, str], ...] = ()
+    """Pairs of facts that contradict each other, with no date to tell which holds."""
+
+    def answered(self, holds: str) -> "Reflection":
+        """With the questions settled in which this fact is the one that holds."""
+        settled = [pair for pair in self.questions if holds in pair]
+        more = (Revision("outdated", tuple(set(pair) - {holds}), (), (holds,)) for pair in settled)
+        return Reflection((*self.revisions, *more), tuple(pair for pair in self.questions if pair not in settled))
 
 
 @dataclass(frozen=True, slots=True)

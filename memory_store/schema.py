@@ -53,6 +53,13 @@ MIGRATIONS = (
     ALTER TABLE state ADD COLUMN message_revision BLOB;
     UPDATE state SET message_revision = randomblob(8);
     """,
+    """
+    ALTER TABLE changes ADD COLUMN author TEXT;
+    ALTER TABLE edits ADD COLUMN reason TEXT;
+    CREATE TABLE owed (session TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (session, id));
+    CREATE TABLE summaries (session TEXT PRIMARY KEY, text TEXT NOT NULL, folded INTEGER NOT NULL, at TEXT NOT NULL);
+    CREATE TABLE elsewhere (url TEXT NOT NULL, user TEXT NOT NULL, PRIMARY KEY (url, user));
+    """,
 )
 
 

@@ -1,21 +1,21 @@
 """What can be done to one user's memory. Each write is one change, made under the lock."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from pathlib import Path
 
 from ltm.memory_store import history
 from ltm.memory_store.conversations import Conversations
 from ltm.memory_store.errors import NotFoundError
 from ltm.memory_store.folder import Folder
 from ltm.memory_store.journal import Journal
-from ltm.memory_store.records import Change, Fact, Origin, Outcome, Proposal, with_offset
+from ltm.memory_store.records import Change, Fact, Origin, Outcome, Proposal, Revision, with_offset
+from ltm.memory_store.reflection.revising import revise
 
 
 class Store:
-    def __init__(self, path: Path, *, read_only: bool = False, notify: Callable[[str], None]) -> None:
-        self.folder = Folder(path, read_only=read_only, notify=notify)
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
         self.conversations = Conversations(self.folder)
 
     def facts(self) -> list[Fact]:
@@ -31,16 +31,34 @@ class Store:
         return self.folder.read(lambda journal, facts: history.story(journal, facts, id_or_text))
 
     def apply(
-        self, proposals: Sequence[Proposal], origin: Origin, said: str | None = None, at: datetime | None = None
+        self,
+        proposals: Sequence[Proposal],
+        origin: Origin,
+        said: str | None = None,
+        at: datetime | None = None,
+        by: str | None = None,
     ) -> Outcome:
         def action(journal: Journal, _: list[Fact]) -> Outcome:
             draft = self.folder.draft(journal, with_offset(at), said)
+            draft.by = by
             for proposal in proposals:
                 draft.propose(proposal)
             self.folder.commit(journal, draft, origin)
             return draft.outcome
 
         return self.folder.write(action) if proposals else Outcome()
+
+    def reorganise(self, revisions: Sequence[Revision]) -> Outcome:
+        def action(journal: Journal, _: list[Fact]) -> Outcome:
+            draft, pins = self.folder.draft(journal, with_offset()), journal.pins()
+            skipped = [revision for revision in revisions if not revise(draft, revision, pins)]
+            self.folder.commit(journal, draft, "reflection")
+            if pins != journal.pins():
+                journal.set_pins(pins)
+            notes = (f'Left as it is, since memory has changed meanwhile: "{each.before[0]}"' for each in skipped)
+            return Outcome(draft.outcome.edits, notes=tuple(notes))
+
+        return self.folder.write(action) if revisions else Outcome()
 
     def forget(self, id_or_text: str) -> Outcome:
         def action(journal: Journal, facts: list[Fact]) -> Outcome:

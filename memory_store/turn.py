@@ -1,5 +1,6 @@
 """What the user said, as the manager and the guard get it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -22,6 +23,10 @@ class Turn:
     earlier: tuple[Line, ...] = ()
     """The lines just before it, which say who "we" or "she" is."""
     age: Age = "new"
+    by: str | None = None
+    """The role that the user was talking to."""
+    wants: Callable[[str], bool] | None = None
+    """Which facts may be written, if not all."""
 
     def may_correct(self, fact: Fact) -> bool:
         """An imported message corrects only what was learned before it; without a date, only its own import."""

@@ -19,7 +19,7 @@ class Failure:
     body: object
 
 
-def call(name, **arguments):
+def call(name, /, **arguments):
     return Reply(calls=[(name, json.dumps(arguments))])
 
 

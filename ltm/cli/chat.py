@@ -5,9 +5,9 @@ from __future__ import annotations
 import asyncio
 import signal
 import sys
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from ltm.cli.commands import find_conversation
 from ltm.cli.insight import resumed_rows
@@ -25,45 +25,71 @@ if TYPE_CHECKING:
 
 # Importing AutoGen would compete with drawing the first prompt.
 _PROMPT_HEAD_START = 0.1
+_MAY = {"none": "does not use", "read": "only reads", "write": "reads and writes"}
 
 
-def chat(memory: Memory, resume: str | None) -> int:
-    settings = memory._settings
+def chat(
+    memory: Memory, resume: str | None, role_name: str | None, task: str | None, learn: Literal["turn", "end"]
+) -> int:
+    settings, role = memory._settings, memory._role(role_name) if role_name is not None else None
+    talker = settings
+    if role:
+        from ltm.roles.casting import settings_for
+
+        talker = settings_for(settings, role.model)
+        memory.agent(role=role, task=task)  # a mistake in its settings stops the chat before anything is said
     count = len(memory.facts())  # an unreadable file stops the chat before anything is said
     resumed = None if resume is None else find_conversation(memory, resume)
-    if settings.base_url is None and not weights.on_disk(str(settings.model), settings.cache):
+    if talker is settings and settings.base_url is None and not weights.on_disk(str(settings.model), settings.cache):
         memory._models.download()
     screen: Screen = PipeScreen()
     if sys.stdin.isatty() and sys.stdout.isatty():
         from ltm.cli.terminal import TerminalScreen
 
         screen = TerminalScreen(memory._store.folder, keeps_input=settings.keep_conversations)
-    destinations = filter(None, (settings.base_url, settings.embeddings_url))
+    destinations = filter(None, (talker.base_url, settings.base_url, settings.embeddings_url))
     sent_to = " and ".join(dict.fromkeys(map(without_credentials, destinations)))
     not_kept = "" if settings.keep_conversations else ", conversations are not kept"
     rows = [
-        Row(f"model   {settings.model or 'what the endpoint serves'}{'' if settings.base_url else ' (embedded)'}"),
+        Row(f"model   {talker.model or 'what the endpoint serves'}{'' if talker.base_url else ' (embedded)'}"),
         Row(f"words   {f'are sent to {sent_to}' if sent_to else 'stay on this machine'}"),
         Row(f"user    {memory.user}{', incognito: nothing is written' if settings.incognito else not_kept}"),
         Row(f"memory  {memory.path} ({counted(count, 'fact')})"),
     ]
+    rows += [Row(f"role    {role.name}, which {_MAY[role.access]} memory")] if role else []
+    rows += [Row("learns  when the conversation ends")] if learn == "end" else []
     screen.banner(rows)
     if resumed:
         screen.aside(resumed_rows(memory, resumed))
-    return asyncio.run(_Chat(memory, screen, resumed.session if resumed else None).run())
+
+    def make_agent(session: str | None) -> ConversingAgent:
+        if session and role and role.memory:
+            from ltm.memories.scopes import chat_of
+
+            session = chat_of(session) or session
+        return memory.agent(session, role=role, task=task, learn=learn)
+
+    writes = role is None or role.access == "write"
+    return asyncio.run(_Chat(memory, screen, make_agent, resumed.session if resumed else None).run(catches_up=writes))
 
 
 class _Chat:
-    def __init__(self, memory: Memory, screen: Screen, session: str | None) -> None:
-        self._memory, self._screen, self._session = memory, screen, session
-        self._commands = SlashCommands(memory, screen, self._start, lambda: self._agent)
+    def __init__(
+        self, memory: Memory, screen: Screen, make_agent: Callable[[str | None], ConversingAgent], session: str | None
+    ) -> None:
+        self._memory, self._screen, self._make_agent, self._session = memory, screen, make_agent, session
+        self._commands = SlashCommands(memory, screen, self)
         self._agent: ConversingAgent | None = None
         self._learning: asyncio.Task[None] | None = None
         self._held = Outcome()
         self._failed = False
 
-    async def run(self) -> int:
+    async def run(self, *, catches_up: bool) -> int:
+        self._made = asyncio.create_task(self._make())
         self._loading = asyncio.create_task(self._load())
+        if catches_up and self._memory._store.conversations.owed() and not self._memory._settings.incognito:
+            self._screen.aside([Row("· catching up with a conversation that did not reach its end", "dim")])
+            self._learning = asyncio.create_task(self._learn(asyncio.to_thread(self._memory.catch_up)))
         while (line := await self._screen.read()) is not None:
             line = line.strip()
             if not line:
@@ -75,10 +101,33 @@ class _Chat:
                     break
                 self._screen.aside([Row("Cancelled.", "dim")])
         self._loading.cancel()
-        if await self._interruptible(self._caught_up()):
-            warn("Left before your last message was saved.")
+        if await self._interruptible(self._leave()):
+            warn("Left before all that you said was saved.")
             return 1
         return int(self._failed and not self._screen.is_interactive)
+
+    async def agent(self) -> ConversingAgent:
+        await asyncio.shield(self._made)
+        self._agent = self._agent or self._make_agent(self._session)
+        return self._agent
+
+    async def start(self, session: str | None) -> None:
+        await self.end()
+        self._agent, self._session = None, session
+
+    async def end(self) -> None:
+        await self._caught_up()
+        if self._agent:
+            self._learning = asyncio.create_task(self._learn(self._agent.end()))
+            await asyncio.sleep(0)  # mostly there is nothing to do, and then no spinner is shown
+            await self._caught_up()
+
+    async def _leave(self) -> None:
+        await self._caught_up()
+        self._held = Outcome()
+        await self.end()
+        if self._held.held and (answer := (await self._screen.read() or "").strip().lower()) in ("y", "yes"):
+            await self._take(answer)
 
     async def _take(self, line: str) -> None:
         await self._caught_up()
@@ -97,7 +146,7 @@ class _Chat:
     async def _answer(self, line: str) -> None:
         with self._screen.reply() as show:
             await asyncio.shield(self._loading)
-            agent = self._agent = self._agent or self._memory.agent(self._session)
+            agent = await self.agent()
             try:
                 async for piece in agent.reply(line):
                     show(piece)
@@ -108,15 +157,15 @@ class _Chat:
                     f"{error} This message got no full answer, and nothing more was saved from it."
                 ) from error
             except asyncio.CancelledError:  # what the user said still counts
-                self._learning = asyncio.create_task(self._remember(agent))
+                self._learning = asyncio.create_task(self._learn(agent.remember()))
                 raise
-        self._learning = asyncio.create_task(self._remember(agent))
+        self._learning = asyncio.create_task(self._learn(agent.remember()))
         if not self._screen.is_interactive:
             await self._caught_up()
 
-    async def _remember(self, agent: ConversingAgent) -> None:
+    async def _learn(self, work: Awaitable[Outcome]) -> None:
         try:
-            outcome = await agent.remember()
+            outcome = await work
         except LtmError as error:
             self._failed = True
             warn(f"Not saved: {error}")
@@ -133,17 +182,17 @@ class _Chat:
 
     async def _load(self) -> None:
         """Errors are left for the first message, which meets them again and can show them."""
+        await asyncio.shield(self._made)
+        with suppress(LtmError):
+            if self._agent and self._memory._settings.base_url is None:
+                await self._agent.warm_up()
+
+    async def _make(self) -> None:
         await asyncio.sleep(_PROMPT_HEAD_START if self._screen.is_interactive else 0)
         with suppress(LtmError):
             session = self._session
-            agent = await asyncio.to_thread(self._memory.agent, session)
-            if session == self._session:  # unless a command has chosen another meanwhile
-                self._agent = agent
-                if self._memory._settings.base_url is None:
-                    await agent.warm_up()
-
-    def _start(self, session: str | None) -> None:
-        self._agent, self._session = None, session
+            agent = await asyncio.to_thread(self._make_agent, session)
+            self._agent = agent if session == self._session else None  # a command may have chosen another meanwhile
 
     async def _interruptible(self, work: Awaitable[None]) -> bool:
         """Returns whether Ctrl-C cancelled it."""

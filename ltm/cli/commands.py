@@ -55,7 +55,66 @@ def run_chat(options: Namespace) -> int:
     from ltm.cli.chat import chat
 
     with open_memory(options) as memory:
-        return chat(memory, options.resume)
+        return chat(memory, options.resume, options.role, options.task, options.learn)
+
+
+def run_roles(options: Namespace) -> int:
+    roles = open_memory(options).roles()
+    listed = [{name: getattr(role, name) for name in ("name", "access", "description", "source")} for role in roles]
+    width = max((len(role.name) for role in roles), default=0)
+    rows = [Row(text.one_line(f"{role.name:{width}}  {role.access:5}  {role.description[:100]}")) for role in roles]
+    return _show(options, listed, rows, "There are no roles. Name their folder with --roles or LTM_ROLES.")
+
+
+def run_reflect(options: Namespace) -> int:
+    with open_memory(options) as memory:
+        plan = memory.reflect()
+    asks = not options.yes and not options.dry_run
+    if asks or not options.json:
+        print_rows(text.revision_rows(plan.revisions), aside=options.json)
+    for pair in plan.questions if asks and sys.stdin.isatty() else ():
+        print_rows(
+            [Row("These disagree:"), *(Row(f"  {n}. {text.one_line(t)}") for n, t in enumerate(pair, 1))], aside=True
+        )
+        if (choice := _answer("Which holds? [1, 2, or Enter to keep both]")) in ("1", "2"):
+            plan = plan.answered(pair[int(choice) - 1])
+    agreed = bool(plan.revisions) and (options.yes or (asks and _agrees("Make these changes?")))
+    outcome = memory.approve(plan) if agreed else Outcome()
+    rows = [
+        Row(f'These disagree, and both stay: "{first}" and "{second}"', "yellow") for first, second in plan.questions
+    ]
+    rows += [Row(note, "yellow") for note in outcome.notes]
+    unmade = "Nothing was changed. Add --yes to agree." if plan.revisions else "There is nothing to tidy."
+    rows.append(Row("Done. ltm undo reverses all of it." if outcome.edits else unmade))
+    status = "dry run" if options.dry_run else "not agreed" if plan.revisions and not agreed else outcome.status
+    return _show(options, {"status": status, **asdict(plan), **asdict(outcome)}, rows)
+
+
+def run_extract(options: Namespace) -> int:
+    from ltm.extraction import extract
+    from ltm.memory_store.json_items import json_items
+
+    is_piped = str(options.file) == "-"
+    data = sys.stdin.buffer.read(limits.FILE_BYTES + 1) if is_piped else files.read_bytes(options.file)
+    if len(data) > limits.FILE_BYTES:
+        raise StoreError(f"The input is larger than the limit of {limits.FILE_BYTES // 10**6} MB.")
+    try:
+        given, *more = [*json_items(files.decode(data, options.file))] or [None]
+        if more or not isinstance(given, dict) or "chat_history" not in given:
+            raise InvalidInputError("expected one JSON object with `chat_history`, `memories` and `is_talk`.")
+        settings = {name: value for name, value in given_settings(options).items() if name not in ("home", "user")}
+        memories, is_talk = given.get("memories") or [], given.get("is_talk")
+        print_json(
+            extract(given["chat_history"], memories, False if is_talk is None else is_talk, notify=warn, **settings)
+        )
+    except InvalidInputError as error:
+        raise InvalidInputError(f"Cannot extract from {options.file}: {error}") from None
+    return 0
+
+
+def run_profile(options: Namespace) -> int:
+    filled = open_memory(options).profile(files.decode(files.read_bytes(options.template), options.template))
+    return _show(options, {"longterm_memory_space": filled}, [Row(filled)])
 
 
 def run_replay(options: Namespace) -> int:
@@ -119,7 +178,8 @@ def find_conversation(memory: Memory, start_of_id: str) -> Conversation:
     """With no id, the latest."""
     kept = memory.conversations()
     exact = [conversation for conversation in kept if conversation.session == start_of_id]
-    found = exact or [each for each in kept if each.session.startswith(start_of_id)] if start_of_id else kept[-1:]
+    latest = [each for each in kept if not each.session.endswith("/artifacts")][-1:]
+    found = exact or [each for each in kept if each.session.startswith(start_of_id)] if start_of_id else latest
     if not kept:
         raise NotFoundError("No conversation is kept.")
     if len(found) != 1:
@@ -231,5 +291,9 @@ def _show(options: Namespace, data: object, rows: Iterable[Row], if_empty: str =
 
 
 def _agrees(question: str) -> bool:
-    print(f"{question} [y/N] ", end="" if sys.stdin.isatty() else "\n", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return _answer(f"{question} [y/N]") in ("y", "yes")
+
+
+def _answer(question: str) -> str:
+    print(f"{question} ", end="" if sys.stdin.isatty() else "\n", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower()

@@ -25,8 +25,8 @@ _MESSAGES_SHOWN = 4
 _CHARS_SHOWN = 400
 
 
-def recalled_rows(agent: ConversingAgent | None) -> Iterator[Row]:
-    recalled = agent.recalled() if agent else {}
+def recalled_rows(agent: ConversingAgent) -> Iterator[Row]:
+    recalled = agent.recalled()
     if not any(recalled.values()):
         yield Row("Nothing was recalled for the last reply." if recalled else "There is no reply yet.", "dim")
     for way, found in recalled.items():
@@ -36,6 +36,7 @@ def recalled_rows(agent: ConversingAgent | None) -> Iterator[Row]:
                 Row(f"{fact.id}  {fact.learned_at:%Y-%m-%d}  {text.one_line(fact.text)}") for fact in found.facts
             )
             yield from text.message_hit_rows(found.messages)
+            yield from (Row(f"scratch pad: {text.one_line(note)}") for note in found.notes)
 
 
 def cost_rows(spent: Mapping[str, Spent]) -> Iterator[Row]:

@@ -60,6 +60,22 @@ def _parser() -> argparse.ArgumentParser:
     chat.add_argument(
         "--resume", nargs="?", const="", metavar="ID", help="go on with the last conversation, or this one"
     )
+    chat.add_argument("--role", metavar="NAME", help="talk to this role; ltm roles lists them")
+    chat.add_argument("--task", metavar="ID", help="for a role that keeps memory by task")
+    chat.add_argument(
+        "--learn", choices=("turn", "end"), default="turn", help="learn after each turn (the default), or at the end"
+    )
+    command("roles", "list the roles of the roles folder and of installed packages")
+
+    reflect = command("reflect", "tidy the memory: duplicates, contradictions, compound facts, past plans, interests")
+    agreement = reflect.add_mutually_exclusive_group()
+    agreement.add_argument("--yes", action="store_true", help="do not ask first")
+    agreement.add_argument("--dry-run", action="store_true", help="only show what would change")
+
+    extract = command("extract", "print what a conversation adds to a list of memories; nothing is stored")
+    extract.add_argument("file", type=Path, metavar="FILE", help="JSON, or - for standard input")
+    profile = command("profile", "print an XML template, filled from the facts")
+    profile.add_argument("--template", type=Path, metavar="FILE", required=True)
 
     search = command("search", "find the facts, or the messages, that bear on QUERY")
     search.add_argument("query", metavar="QUERY", nargs="+")
@@ -138,6 +154,7 @@ def _settings_flags() -> argparse.ArgumentParser:
     add("--timeout", metavar="SECONDS", help="how long to wait for an endpoint (LTM_TIMEOUT)")
     add("--prompts", metavar="FOLDER", help="prompt files that replace the built-in ones (LTM_PROMPTS)")
     add("--cache", metavar="FOLDER", help="where models are kept (LTM_CACHE)")
+    add("--roles", metavar="FOLDER", help="a folder of roles (LTM_ROLES)")
     add("--embeddings", metavar="MODEL", help="english, multilingual, off, a hub name or a folder (LTM_EMBEDDINGS)")
     add("--embeddings-url", metavar="URL", help="an endpoint that serves that model (LTM_EMBEDDINGS_URL)")
     add(

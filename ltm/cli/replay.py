@@ -111,6 +111,7 @@ class _Player:
         self.memory.add(script.memory)
         for number, step in enumerate(script.steps, 1):
             if step.user or step.restart:
+                await self._agent.end()
                 self.memory.close()
                 self._settings["user"] = step.user or self._settings["user"]
                 self._start()

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from ltm.cli import insight, text
 from ltm.cli.commands import find_conversation, parse_time
@@ -29,6 +29,7 @@ HELP = """\
 /search WORDS      the facts and earlier messages that bear on them
 /pin [FACT]        have a fact go with every turn, or list those that do; /unpin FACT ends that
 /conversations     the kept conversations; /resume [ID] goes on with the last one, or that one
+/scratch [NOTE]    the notes for this conversation only; or add one
 /cost              the tokens spent since the chat started
 /edit              open the memory in your editor
 /erase FACT        remove every trace of a fact for good; /erase --all for everything
@@ -44,16 +45,18 @@ _HITS_SHOWN = 5
 _CONVERSATIONS_SHOWN = 20
 
 
+class Chat(Protocol):
+    async def agent(self) -> ConversingAgent: ...
+
+    async def start(self, session: str | None) -> None:
+        """End the conversation, and begin a new one or go on with the one that is given."""
+
+    async def end(self) -> None: ...
+
+
 class SlashCommands:
-    def __init__(
-        self,
-        memory: Memory,
-        screen: Screen,
-        start: Callable[[str | None], None],
-        agent: Callable[[], ConversingAgent | None],
-    ) -> None:
-        """`start` begins a new conversation, or goes on with the one that it is given."""
-        self._memory, self._screen, self._start, self._agent = memory, screen, start, agent
+    def __init__(self, memory: Memory, screen: Screen, chat: Chat) -> None:
+        self._memory, self._screen, self._chat = memory, screen, chat
 
     async def run(self, line: str) -> bool:
         """Returns False if the line is a message and not a command."""
@@ -63,11 +66,11 @@ class SlashCommands:
         name, argument = match[1].lower(), (match[2] or "").strip()
         if name in ("add", "forget", "erase", "unpin", "search") and not argument:
             raise InvalidInputError(f"Say what, as in /{name} {'User keeps bees' if name == 'add' else 'bees'}.")
-        result = await self._erase(argument) if name == "erase" else self._result(name, argument)
+        result = await self._erase(argument) if name == "erase" else await self._result(name, argument)
         print_rows(text.outcome_rows(result) if isinstance(result, Outcome) else result)
         return True
 
-    def _result(self, name: str, argument: str) -> Outcome | Iterable[Row]:
+    async def _result(self, name: str, argument: str) -> Outcome | Iterable[Row]:
         memory = self._memory
         match name:
             case "memory":
@@ -83,7 +86,18 @@ class SlashCommands:
                 changes = memory.history(int(argument) if re.fullmatch(r"\d{1,9}", argument) else _HISTORY_SHOWN)
                 return text.change_rows(changes) if changes else [Row("Nothing has changed yet.", "dim")]
             case "why":
-                return text.change_rows(memory.why(argument)) if argument else insight.recalled_rows(self._agent())
+                return (
+                    text.change_rows(memory.why(argument))
+                    if argument
+                    else insight.recalled_rows(await self._chat.agent())
+                )
+            case "scratch":
+                agent = await self._chat.agent()
+                if argument:
+                    agent.note(argument)
+                return [Row(f"- {text.one_line(note)}") for note in agent.scratch] or [
+                    Row("The scratch pad is empty.", "dim")
+                ]
             case "cost":
                 return insight.cost_rows(memory._models.client.spent)
             case "search":
@@ -98,31 +112,32 @@ class SlashCommands:
                 kept = memory.conversations()[-_CONVERSATIONS_SHOWN:]
                 return text.conversation_rows(kept) or [Row("No conversation is kept.", "dim")]
             case "resume":
-                return self._resume(argument)
+                return await self._resume(argument)
             case "edit":
                 return memory.edit(open_in_editor)
             case "clear":
-                self._start(None)
+                await self._chat.start(None)
                 return [Row("This is a new conversation. Long-term memory stays.", "dim")]
             case "help":
                 return [Row(HELP)]
         raise InvalidInputError(f"There is no command /{name}. /help lists them.")
 
-    def _resume(self, start_of_id: str) -> Iterable[Row]:
-        own = agent.session if (agent := self._agent()) else None
+    async def _resume(self, start_of_id: str) -> Iterable[Row]:
+        own = (await self._chat.agent()).session
         others = [each.session for each in self._memory.conversations() if each.session != own]
         conversation = find_conversation(self._memory, start_of_id or "".join(others[-1:]))
-        self._start(conversation.session)
+        await self._chat.start(conversation.session)
         return insight.resumed_rows(self._memory, conversation)
 
     async def _erase(self, argument: str) -> list[Row]:
         memory, everything = self._memory, argument == "--all"
+        await self._chat.end()  # or what is still to be learned would come after the erasure
         planned = memory.erase_all(dry_run=True) if everything else memory.erase(argument, dry_run=True)
         self._screen.aside([Row("This will be erased for good:"), *text.erasure_rows(planned)])
         if (await self._screen.read("Erase it? [y/N]") or "").strip().lower() not in ("y", "yes"):
             return [Row("Nothing was erased.")]
         memory.erase_all() if everything else memory.erase(argument)
         # The conversation and the up arrow would both bring it back.
-        self._start(None)
+        await self._chat.start(None)
         self._screen.reload_history()
         return [Row("Erased. This is a new conversation.")]

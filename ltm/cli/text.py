@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from ltm.memory_store.records import Change, Conversation, Edit, Fact, FactHit, Message, MessageHit, Outcome
+from ltm.memory_store.records import Change, Conversation, Edit, Fact, FactHit, Message, MessageHit, Outcome, Revision
 
 if TYPE_CHECKING:
     from ltm.memory_store.erasure import Erasure
@@ -105,11 +105,21 @@ def change_rows(changes: Sequence[Change]) -> Iterator[Row]:
         cause = _ORIGINS.get(change.origin, change.origin)
         if change.origin == "turn":
             cause = f'{cause}: "{_quoted(change.said)}"' if change.said else "from your words, since erased"
+        if change.by:
+            cause = f"by the role {change.by}" if change.origin == "role" else f"with {change.by}, {cause}"
         yield Row(
             f"#{change.id}  {change.at:%Y-%m-%d %H:%M}  {cause}{f' of #{change.undoes}' if change.undoes else ''}",
             "bold",
         )
         yield from (row for edit in change.edits for row in _diff(edit))
+
+
+def revision_rows(revisions: Sequence[Revision]) -> Iterator[Row]:
+    for revision in revisions:
+        yield Row(revision.reason, "bold")
+        yield from (row for text in revision.before for row in _diff(Edit("", text, None)))
+        yield from (row for text in revision.after for row in _diff(Edit("", None, text)))
+        yield from (Row(f"    {one_line(text)}", "dim") for text in revision.because_of)
 
 
 def erasure_rows(erasure: Erasure) -> Iterator[Row]:
@@ -127,9 +137,10 @@ def erasure_rows(erasure: Erasure) -> Iterator[Row]:
 
 
 def _diff(edit: Edit) -> Iterator[Row]:
+    why = f"  ({edit.reason})" if edit.reason else ""
     for sign, text, style in (("-", edit.before, "red"), ("+", edit.after, "green")):
         if text:
-            yield Row(f"  {sign} {one_line(text)}{f'  [{edit.fact_id}]' if edit.fact_id else ''}", style)
+            yield Row(f"  {sign} {one_line(text)}{f'  [{edit.fact_id}]' if edit.fact_id else ''}{why}", style)
 
 
 def one_line(text: str) -> str:

@@ -22,6 +22,7 @@ class Models:
     def __init__(self, settings: Settings, reporter: Reporter) -> None:
         self._settings = settings
         self.reporter = reporter
+        self._others: dict[object, Models] = {}
         self._hub = Hub(settings.cache, reporter)
         self._encoders = encoders.Encoders(self._hub)
         self.meaning: Meaning = self._encoders
@@ -33,7 +34,20 @@ class Models:
 
         return ChatModel(self.transport, self._settings.context)
 
+    def client_for(self, settings: Settings) -> ChatModel:
+        """For a role with a model of its own. Its tokens are counted with the rest."""
+        key = (settings.base_url, settings.api_key, settings.model, settings.context)
+        own = self._settings
+        if key == (own.base_url, own.api_key, own.model, own.context):
+            return self.client
+        if key not in self._others:
+            self._others[key] = Models(settings, self.reporter)
+            self._others[key].client.spent = self.client.spent
+        return self._others[key].client
+
     def close(self) -> None:
+        for other in self._others.values():
+            other.close()
         if close := getattr(vars(self).get("transport"), "close", None):
             close()
 

@@ -10,6 +10,8 @@ from ltm.memory_store.language.words import (
     words,
 )
 
+NEXT_MESSAGE = "\n\u2029\n"
+"""Joins messages that are read together, so that a paste in one does not swallow the next."""
 _SET_OFF = re.compile(r"```.*?(```|\Z)|\"\"\".*?(\"\"\"|\Z)|^[ \t]*>[^\n]*", re.DOTALL | re.MULTILINE)
 _QUOTED = re.compile(
     r"\"[^\"]*\"|[“„][^“”„]{0,5000}[”“]|«[^«»]{0,5000}»"
@@ -52,6 +54,10 @@ _CLAUSE_BREAK = re.compile(
 
 def own_sentences(message: str) -> list[str]:
     """The sentences of a message that the user says in their own voice."""
+    return [sentence for each in message.split(NEXT_MESSAGE) for sentence in _own_sentences(each)]
+
+
+def _own_sentences(message: str) -> list[str]:
     text = _SET_OFF.sub("\n", message)
     if _HANDS_OVER.match(text):
         own, material = _QUOTED.sub(lambda match: match[0][1:-1], text), ""

@@ -108,4 +108,6 @@ def _says_it_of_someone(message: Message, before: str, keys: frozenset[str]) -> 
 
 def _was_asked_for(removal: Retirement) -> bool:
     """Quitting the choir only ends the fact. In other languages, the safer is assumed."""
+    if removal.origin == "reflection":
+        return False
     return removal.origin != "turn" or not removal.said or asks_to_forget(removal.said) or not is_english(removal.said)

@@ -1,0 +1,44 @@
+"""The two intents for an agent that is not ours, as plain functions that any framework can call."""
+
+import json
+from collections.abc import Callable
+from datetime import date
+from typing import Annotated, Any
+
+from ltm.agents.framing import Framing
+from ltm.agents.learner import told
+from ltm.agents.persona import Access
+from ltm.agents.team import MemoryTeam
+from ltm.memory_store import limits
+from ltm.memory_store.errors import LtmError
+from ltm.memory_store.proposing import propose
+
+BUDGET = 1_000
+_SIMILAR_SHOWN = 3
+_SIMILAR = 0.25
+
+Memories = Annotated[list[str], "Short, lasting facts, each in one sentence"]
+Replaces = Annotated[list[str], "The exact text of each remembered fact that no longer holds"]
+
+
+def guest_tools(team: MemoryTeam, name: str, access: Access) -> list[Callable[..., Any]]:
+    def write_to_memory_intent(memories: Memories, replaces: Replaces = []) -> str:  # noqa: B006 (for the schema)
+        """Save facts to long-term memory, and remove those that they make untrue."""
+        try:
+            outcome = propose(team.store, name, memories, replaces)
+        except LtmError as error:
+            return f"Failed, so it was not saved: {error}"
+        new = [edit.after for edit in outcome.edits if edit.after]
+        hits = [hit for text in new[:_SIMILAR_SHOWN] for hit in team.recall.facts(text, _SIMILAR_SHOWN, date.today())]
+        similar = list(dict.fromkeys(hit.text for hit in hits if hit.text not in new and hit.score >= _SIMILAR))
+        hint = {"if one of these no longer holds, name it in `replaces`": similar} if similar else {}
+        return json.dumps(json.loads(told(outcome)) | hint, ensure_ascii=False)
+
+    def read_from_memory_intent(hint: Annotated[str, "What to look for; empty for everything"] = "") -> str:
+        """Search facts about the user, and earlier conversations."""
+        framing = Framing(team.prompts, team.recall, date.today())
+        found = framing.look_up(hint[: limits.MESSAGE_CHARS], team.store.facts(), BUDGET)
+        return framing.block(found) if found else "Nothing is remembered about that."
+
+    tools: list[Callable[..., Any]] = [write_to_memory_intent, read_from_memory_intent]
+    return tools[{"write": 0, "read": 1, "none": 2}[access] :]

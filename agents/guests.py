@@ -1,0 +1,180 @@
+"""This memory in someone else's agent: AutoGen's `AssistantAgent`, or a classic `ConversableAgent`."""
+
+import asyncio
+import re
+from collections.abc import Callable, Sequence
+from datetime import date
+from typing import Any
+
+from autogen_agentchat.agents import AssistantAgent
+from autogen_core import CancellationToken
+from autogen_core.memory import Memory, MemoryContent, MemoryMimeType, MemoryQueryResult, UpdateContextResult
+from autogen_core.model_context import ChatCompletionContext
+from autogen_core.models import AssistantMessage, UserMessage
+
+from ltm.agents.framing import Framing, Recalled, Seen
+from ltm.agents.guest_tools import BUDGET
+from ltm.agents.persona import is_the_user
+from ltm.agents.team import MemoryTeam
+from ltm.memory_store import limits
+from ltm.memory_store.errors import InvalidInputError, LtmError
+from ltm.memory_store.language.cues import may_hold_news
+from ltm.memory_store.proposing import propose
+from ltm.memory_store.records import Proposal, with_offset
+from ltm.memory_store.turn import Line
+
+_END_OF_RECALL = "\u2063\n\n"  # invisible, and typed by no one
+_LINES_OF_CONTEXT = 4
+_HOOK = "process_all_messages_before_reply"
+Said = tuple[str, str]
+"""A speaker and their text."""
+
+
+class AutoGenMemory(Memory):
+    """What is recalled opens the newest message, and is taken out of earlier ones.
+
+    A second system message is refused by many servers, and one more each turn would pile up.
+    """
+
+    def __init__(self, team: MemoryTeam, name: str, notify: Callable[[str], None], *, learns: bool) -> None:
+        self._team, self._name, self._notify, self.learns = team, name, notify, learns
+        self._last_heard: list[Said] = []
+
+    async def update_context(self, model_context: ChatCompletionContext) -> UpdateContextResult:
+        # The state holds every message, also where the context shows the model only some.
+        state = dict(await model_context.save_state())
+        messages = [dict(message) for message in state["messages"]]
+        for message in messages:
+            message["content"] = _without_recall(message["content"]) if _is_incoming(message) else message["content"]
+        spoken = [
+            (message["source"] if _is_incoming(message) else "assistant", text_of(message["content"]))
+            for message in messages
+            if message["type"] in (UserMessage.__name__, AssistantMessage.__name__) and text_of(message["content"])
+        ]
+        await self.learn(spoken)
+        recalled, block = await asyncio.to_thread(self.recall, spoken)
+        if newest := next(filter(_is_incoming, reversed(messages)), None):
+            newest["content"] = with_recall(newest["content"], block)
+        await model_context.load_state(state | {"messages": messages})
+        texts = [*(fact.text for fact in recalled.facts), *(hit.passage for hit in recalled.messages)]
+        return UpdateContextResult(memories=MemoryQueryResult(results=list(map(_content, texts))))
+
+    async def query(
+        self, query: str | MemoryContent, cancellation_token: CancellationToken | None = None, **kwargs: Any
+    ) -> MemoryQueryResult:
+        text = text_of(query if isinstance(query, str) else query.content)[: limits.MESSAGE_CHARS]
+        count = limits.checked_number(kwargs.get("k", 10), "`k`", 1, limits.HITS)
+        hits = await asyncio.to_thread(self._team.recall.facts, text, count, date.today()) if text.strip() else []
+        return MemoryQueryResult(results=[_content(hit.text, id=hit.id, score=hit.score) for hit in hits])
+
+    async def add(self, content: MemoryContent, cancellation_token: CancellationToken | None = None) -> None:
+        if not isinstance(content.content, str):
+            raise InvalidInputError(f"A fact must be text, not {type(content.content).__name__}.")
+        outcome = await asyncio.to_thread(propose, self._team.store, self._name, [content.content], [])
+        for note in outcome.notes:
+            self._notify(note)
+
+    async def clear(self) -> None:
+        """Forget every fact, as one change that can be undone."""
+        store = self._team.store
+        await asyncio.to_thread(store.apply, [Proposal(fact.text) for fact in store.facts()], "role", by=self._name)
+
+    async def close(self) -> None:
+        """The `Memory` that it came from belongs to whoever opened it."""
+
+    def recall(self, spoken: Sequence[Said]) -> tuple[Recalled, str]:
+        framing = Framing(self._team.prompts, self._team.recall, date.today())
+        heard = [text for speaker, text in spoken if speaker != "assistant"][-1:]
+        asked = [text for speaker, text in spoken if is_the_user(speaker)][-1:]
+        about = "\n".join(dict.fromkeys(asked + heard))[: limits.MESSAGE_CHARS] or "Hi"
+        recalled, _ = framing.choose(
+            about, self._team.store.facts(), Seen(set(), {text for _, text in spoken}, ""), BUDGET
+        )
+        return recalled, framing.block(recalled) if recalled else ""
+
+    async def learn(self, spoken: Sequence[Said]) -> None:
+        """From what the user has said since the agent last spoke. A failure is a notice: the reply matters more."""
+        start = next((n + 1 for n in reversed(range(len(spoken))) if spoken[n][0] == "assistant"), 0)
+        if not self.learns or list(spoken) == self._last_heard:  # a classic agent is asked again after each tool call
+            return
+        self._last_heard = list(spoken)
+        for place, (speaker, text) in enumerate(spoken[start:], start):
+            if is_the_user(speaker) and may_hold_news(text[: limits.MESSAGE_CHARS]):
+                before = spoken[max(place - _LINES_OF_CONTEXT, 0) : place]
+                earlier = [Line("user" if is_the_user(who) else "assistant", words) for who, words in before]
+                try:
+                    said = limits.checked_text(text, "The message", limits.MESSAGE_CHARS)
+                    outcome = await self._team.learn(said, with_offset(), earlier, by=self._name)
+                except LtmError as error:
+                    self._notify(f"Not saved: {error}")
+                    continue
+                for notice in (*outcome.notes, *(f'Not removed without your yes: "{h.before}"' for h in outcome.held)):
+                    self._notify(notice)
+
+
+class ClassicHook:
+    """A classic agent's hook gets the messages before each reply, and what it returns is used for that reply alone."""
+
+    def __init__(self, memory: AutoGenMemory, wait: Callable[[Any], Any]) -> None:
+        self.memory, self._wait = memory, wait
+
+    def __call__(self, messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        incoming = [place for place, message in enumerate(messages or ()) if message.get("role", "user") == "user"]
+        if not incoming:
+            return messages
+        spoken = [
+            (message.get("name") or "user" if place in incoming else "assistant", text_of(message.get("content")))
+            for place, message in enumerate(messages)
+            if (place in incoming or message["role"] == "assistant") and text_of(message.get("content"))
+        ]
+        self._wait(self.memory.learn(spoken))
+        newest = messages[incoming[-1]]
+        changed = newest | {
+            "content": with_recall(newest.get("content") or "", self.memory.recall(spoken)[1], typed=True)
+        }
+        return [changed if message is newest else message for message in messages]
+
+
+def attached(agent: Any, team: MemoryTeam, notify: Callable[[str], None], wait: Callable[[Any], Any]) -> AutoGenMemory:
+    """The memory that this team has in the agent, which is put there unless it has one."""
+    is_classic = hasattr(agent, "hook_lists")
+    if not is_classic and not isinstance(agent, AssistantAgent):
+        raise InvalidInputError(f"Expected an AssistantAgent or a ConversableAgent, not {type(agent).__name__}.")
+    # AssistantAgent takes memory only in its constructor; the version that is pinned keeps it in this list.
+    held = [getattr(hook, "memory", None) for hook in agent.hook_lists[_HOOK]] if is_classic else agent._memory or []
+    if found := next((each for each in held if isinstance(each, AutoGenMemory) and each._team is team), None):
+        return found
+    memory = AutoGenMemory(team, agent.name, notify, learns=False)
+    if is_classic:
+        agent.register_hook(_HOOK, ClassicHook(memory, wait))
+    else:
+        agent._memory = [*held, memory]
+    return memory
+
+
+def text_of(content: object) -> str:
+    parts = content if isinstance(content, list) else [content]
+    texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
+    return "\n".join(text for text in texts if isinstance(text, str)).strip()
+
+
+def with_recall(content: Any, block: str, *, typed: bool = False) -> Any:
+    """With `typed`, a message of several parts holds them as the OpenAI API does."""
+    opening = block + _END_OF_RECALL
+    if not block or isinstance(content, str):
+        return opening + content if block else content
+    return [{"type": "text", "text": opening} if typed else opening, *content]
+
+
+def _without_recall(content: Any) -> Any:
+    if isinstance(content, str):
+        return re.sub(rf"\A.*?{_END_OF_RECALL}", "", content, flags=re.DOTALL)
+    return [part for part in content if not (isinstance(part, str) and part.endswith(_END_OF_RECALL))]
+
+
+def _is_incoming(message: dict[str, Any]) -> bool:
+    return bool(message["type"] == UserMessage.__name__)
+
+
+def _content(text: str, **metadata: object) -> MemoryContent:
+    return MemoryContent(content=text, mime_type=MemoryMimeType.TEXT, metadata=metadata or None)

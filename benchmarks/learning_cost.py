@@ -1,0 +1,61 @@
+"""The tokens that learning at the end of a conversation saves against learning on every turn.
+
+    python benchmarks/learning_cost.py [--model ... --base-url ... --strategy ... --context ...]
+
+The same ten messages go to the same model both ways, with ten facts in memory. The tokens are those that the model's
+server counts. The last row is how many of the five things that are worth keeping ended up in memory.
+"""
+
+import argparse
+import asyncio
+import re
+import tempfile
+from typing import Any, Literal
+
+import datasets
+import systems
+
+from ltm import Memory, ModelError
+
+MESSAGES = {
+    "Hi there": "",
+    "I moved to Porto last month": "porto",
+    "It has been raining all week": "",
+    "My sister Ana is a vet": "vet",
+    "Give me one word for a small dog": "",
+    "I am allergic to walnuts": "walnut",
+    "Thanks, that helps": "",
+    "I play the cello": "cello",
+    "I work as a nurse": "nurse",
+    "Talk to you later": "",
+}
+
+
+async def run(learn: Literal["turn", "end"], settings: dict[str, Any]) -> list[object]:
+    with tempfile.TemporaryDirectory() as folder, Memory(folder, **settings) as memory:
+        memory.add(datasets.made_up_facts(10))
+        agent = memory.agent(learn=learn)
+        for message in [*MESSAGES, None]:
+            try:
+                await (agent.run(task=message) if message else agent.end())
+            except ModelError as error:
+                print(error)
+        spent = memory._models.client.spent
+        tokens = [spent[name].prompt_tokens + spent[name].completion_tokens for name in ("conversing", "manager")]
+        facts = " ".join(fact.text for fact in memory.facts())
+        kept = sum(bool(re.search(word, facts, re.IGNORECASE)) for word in MESSAGES.values() if word)
+        return [*(f"{count:,}" for count in (*tokens, sum(tokens))), spent["manager"].calls, kept]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    for name in ("--model", "--base-url", "--strategy", "--context"):
+        parser.add_argument(name)
+    settings = vars(parser.parse_args())
+    each_turn, at_the_end = asyncio.run(run("turn", settings)), asyncio.run(run("end", settings))
+    labels = ["tokens for replies", "tokens for memory", "tokens in all", "calls for memory", "facts kept, of 5"]
+    systems.print_table(["", "every turn", "at the end"], list(zip(labels, each_turn, at_the_end, strict=True)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,105 @@
+"""`extract`: what a finished conversation adds to a list of memories that the caller keeps."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any, Unpack
+
+from ltm.memory import Memory
+from ltm.memory_store import limits
+from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.records import USER, Fact, Message, fact_key, with_offset
+from ltm.memory_store.store import Store
+from ltm.memory_store.volatile import VolatileFolder
+from ltm.settings import Options
+from ltm.waiting import wait
+
+_NOTHING = {"id": 0, "memory": "NaM"}
+_WORDS_IN_COMMON = 2
+
+
+def extract(
+    chat_history: Sequence[Mapping[str, Any]],
+    memories: Sequence[Mapping[str, Any]] = (),
+    is_talk: bool = False,
+    *,
+    notify: Callable[[str], None] | None = None,
+    **options: Unpack[Options],
+) -> dict[str, list[Any]]:
+    """New facts with fresh ids and changed ones with their old ids, under `replies`. Nothing is stored.
+
+    If memories were forgotten with nothing in their place, `removed` lists their ids.
+    """
+    from ltm.memory_store import chat_exports
+
+    if not isinstance(is_talk, bool):
+        raise InvalidInputError("`is_talk` must be true or false.")
+    if not isinstance(chat_history, list | tuple):
+        raise InvalidInputError("`chat_history` must be a list of messages, each with `role` and `content`.")
+    before = _checked(memories)
+    read = chat_exports.read([{"messages": list(chat_history)}]).conversations
+    messages = [replace(message, id=str(number)) for each in read for number, message in enumerate(each.messages)]
+    after = before if is_talk else _learned(before, messages, notify, options)
+    fresh = iter(range(max([0, *map(int, before)]) + 1, sys.maxsize))
+    known = set(map(fact_key, before.values()))
+    replies = [
+        {"id": int(fact_id) if fact_id in before else next(fresh), "memory": text}
+        for fact_id, text in after.items()
+        if fact_key(text) not in known
+    ]
+    still_there = set(map(fact_key, after.values()))
+    removed = [int(id_) for id_, text in before.items() if id_ not in after and fact_key(text) not in still_there]
+    return {"replies": replies or [dict(_NOTHING)]} | ({"removed": removed} if removed else {})
+
+
+def _learned(
+    before: dict[str, str], messages: list[Message], notify: Callable[[str], None] | None, options: Options
+) -> dict[str, str]:
+    said = [message for message in messages if message.speaker == USER]
+    if not said:
+        return before
+    from ltm.agents.digest import digest
+
+    async def run(memory: Memory) -> None:
+        async for _, outcome in digest(memory._team, messages, said):
+            memory.approve(outcome)  # the caller sees every change before making it
+
+    now = with_offset()
+    distinct = {fact_key(text): Fact(fact_id, text, now) for fact_id, text in reversed(before.items())}
+    with closing(VolatileFolder(list(distinct.values())[::-1])) as folder, Memory(notify=notify, **options) as memory:
+        memory._store = Store(folder)
+        wait(run(memory))
+        return _with_old_ids(before, {fact.id: fact.text for fact in folder.facts()})
+
+
+def _with_old_ids(before: dict[str, str], after: dict[str, str]) -> dict[str, str]:
+    """A fact that was added in one step, and outdated another in the next, is still that one changed."""
+    from ltm.memory_store.language.attributes import words_for
+    from ltm.memory_store.language.claims import claims
+
+    def about(text: str) -> frozenset[str]:
+        return frozenset().union(*map(words_for, claims(text)))
+
+    for old_id in before.keys() - after.keys():
+        overlaps = {id_: len(about(before[old_id]) & about(text)) for id_, text in after.items() if id_ not in before}
+        if max(overlaps.values(), default=0) >= _WORDS_IN_COMMON:
+            heir = max(overlaps, key=overlaps.__getitem__)
+            after = {old_id if id_ == heir else id_: text for id_, text in after.items()}
+    return after
+
+
+def _checked(memories: object) -> dict[str, str]:
+    if not isinstance(memories, list | tuple):
+        raise InvalidInputError('`memories` must be a list such as [{"id": 1, "memory": "User loves hiking."}].')
+    found: dict[str, str] = {}
+    for number, item in enumerate(memories, 1):
+        if not isinstance(item, Mapping):
+            raise InvalidInputError(f"Memory {number} must be an object with `id` and `memory`.")
+        if dict(item) == _NOTHING:  # an earlier answer, handed back as it was
+            continue
+        fact_id = str(limits.checked_number(item.get("id"), f"The `id` of memory {number}", 0, 2**53))
+        if fact_id in found:
+            raise InvalidInputError(f"Two memories have the id {fact_id}.")
+        found[fact_id] = limits.checked_text(item.get("memory"), f"The `memory` of memory {number}", limits.FACT_CHARS)
+    return found

@@ -1,0 +1,29 @@
+"""Long-term facts, in a prompt variable."""
+
+import asyncio
+from datetime import date
+
+from ltm.memories.base import PromptMemory
+from ltm.memory_store.budget import all_fit, within_budget
+from ltm.prompts import as_data
+
+_RELATED = 10
+
+
+class FactMemory(PromptMemory):
+    """All facts while they fit; then the standing ones and those that bear on the message. They are the user's own."""
+
+    class Config(PromptMemory.Config):
+        memory_key: str = "facts"
+
+    async def load(self, message: str) -> str:
+        return await asyncio.to_thread(self._text, message)
+
+    def _text(self, message: str) -> str:
+        team = self._place.team
+        facts = team.store.facts()
+        if not all_fit(facts, self.tokens):
+            standing = within_budget(team.recall.standing(), self.tokens * 2 // 3)
+            related = team.recall.facts(message, _RELATED, date.today())
+            facts = within_budget({fact.id: fact for fact in [*standing, *related]}.values(), self.tokens)
+        return "\n".join(f"- {as_data(fact.text)}" for fact in facts)

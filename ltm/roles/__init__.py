@@ -1,0 +1,1 @@
+"""Roles: how they are written, found, and made into agents."""

@@ -1,0 +1,111 @@
+"""Turns a rewrite that has no words of the user's behind it into revisions that lose nothing.
+
+New text must follow from the facts that it replaces. A fact goes only if it is named, and each of its claims is carried
+on by another fact, is contradicted by a later one, or is a plan whose date has passed.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+
+from ltm.memory_store import limits, pipe_format
+from ltm.memory_store.language.claims import Claim, claims
+from ltm.memory_store.language.words import content
+from ltm.memory_store.meaning import Meaning
+from ltm.memory_store.records import Fact, Reason, Revision, fact_key
+from ltm.memory_store.reflection.logic import conflicts, follows
+from ltm.memory_store.reflection.plans import has_passed
+
+_COMPARED = 4
+
+
+@dataclass
+class Verdict:
+    revisions: list[Revision] = field(default_factory=list)
+    questions: list[tuple[str, str]] = field(default_factory=list)
+    """Facts that contradict each other, with no date to tell which holds."""
+    refusals: list[str] = field(default_factory=list)
+
+
+def review(read: Sequence[Fact], rewrite: str, removed: Sequence[str], today: date, meaning: Meaning) -> Verdict:
+    verdict = Verdict()
+    old = {fact_key(fact.text): fact for fact in read}
+    going = list({key: old[key] for key in map(fact_key, removed) if key in old}.values())
+    written = [text for text in pipe_format.parse(rewrite.replace("\0", "")) if fact_key(text) not in old]
+    written = [text for text in written if len(text) <= limits.FACT_CHARS][: 10 * len(read)]
+    while True:  # each refusal can take the ground from under another change, and each round has one fewer
+        sources = {text: found for text in written if (found := _sources(text, going, meaning))}
+        staying = {fact.text: fact for fact in read if fact not in going}
+        staying |= {text: _inheriting(text, found) for text, found in sources.items()}
+        reasons = {fact: _reason(fact, list(staying.values()), today, meaning) for fact in going}
+        refused = next((fact for fact, (reason, _) in reasons.items() if reason is None), None)
+        if refused is None:
+            break
+        going.remove(refused)
+        if rivals := reasons[refused][1]:
+            verdict.questions.append((refused.text, rivals[0]))
+        else:
+            verdict.refusals.append(f'"{refused.text}" stays: part of what it says would be lost.')
+    verdict.refusals += [
+        f'"{text[:200]}" does not follow from the removed facts.' for text in written if text not in sources
+    ]
+    verdict.revisions = _grouped(reasons, sources)
+    return verdict
+
+
+def _nearest(claim: Claim, facts: Sequence[Fact]) -> list[Fact]:
+    return sorted(facts, key=lambda fact: -len(content(claim.text) & content(fact.text)))[:_COMPARED]
+
+
+def _sources(text: str, going: Sequence[Fact], meaning: Meaning) -> list[Fact]:
+    """The facts that the text follows from; none unless all of it does."""
+    found = []
+    for claim in claims(text):
+        source = next((fact for fact in _nearest(claim, going) if follows(claim, fact.text, meaning)), None)
+        if source is None:
+            return []
+        found.append(source)
+    return list(dict.fromkeys(found))
+
+
+def _inheriting(text: str, sources: Sequence[Fact]) -> Fact:
+    return Fact("", text, max(source.learned_at for source in sources))
+
+
+def _reason(fact: Fact, staying: Sequence[Fact], today: date, meaning: Meaning) -> tuple[Reason | None, list[str]]:
+    """Why the fact may go, and the facts which that rests on. With no reason: its rivals of the same date."""
+    reason: Reason = "duplicate"
+    grounds = []
+    for claim in claims(fact.text):
+        near = _nearest(claim, staying) if len(staying) > 2 * _COMPARED else staying
+        if keeper := next((other for other in near if follows(claim, other.text, meaning)), None):
+            grounds.append(keeper.text)
+        elif has_passed(claim, fact.learned_at.date(), today):
+            reason = "past plan"
+        else:
+            rivals = [other for other in near if any(conflicts(claim, part, meaning) for part in claims(other.text))]
+            later = [rival.text for rival in rivals if rival.learned_at > fact.learned_at]
+            if not later:
+                return None, [rival.text for rival in rivals if rival.learned_at == fact.learned_at]
+            reason = "outdated"
+            grounds.append(later[0])
+    return reason, list(dict.fromkeys(grounds))
+
+
+def _grouped(reasons: dict[Fact, tuple[Reason | None, list[str]]], sources: dict[str, list[Fact]]) -> list[Revision]:
+    """Changes that rest on each other become one revision, which is made whole or not at all."""
+    groups: list[tuple[list[Fact], list[str]]] = []
+    for fact, (_, grounds) in reasons.items():
+        before, after = [fact], [text for text, found in sources.items() if fact in found or text in grounds]
+        for other in [group for group in groups if set(group[1]) & set(after)]:
+            groups.remove(other)
+            before, after = other[0] + before, list(dict.fromkeys(other[1] + after))
+        groups.append((before, after))
+    revisions = []
+    for before, after in groups:
+        found = {reasons[fact][0] for fact in before}
+        reason: Reason = "split" if len(after) > len(before) else "duplicate"
+        reason = "outdated" if "outdated" in found else "past plan" if "past plan" in found else reason
+        rests_on = dict.fromkeys(text for fact in before for text in reasons[fact][1] if text not in sources)
+        revisions.append(Revision(reason, tuple(fact.text for fact in before), tuple(after), tuple(rests_on)))
+    return revisions

@@ -1,0 +1,58 @@
+"""Cuts memory into parts that a model can read, with facts on the same matter in the same part."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ltm.memory_store.budget import estimate_tokens
+from ltm.memory_store.language.attributes import attribute_of
+from ltm.memory_store.language.claims import claims, identity
+from ltm.memory_store.language.words import topics
+from ltm.memory_store.meaning import Meaning, without_subject
+from ltm.memory_store.records import Fact
+
+_CLOSE = 0.5
+_NEIGHBOURS = 3
+_ROWS_AT_ONCE = 256
+_FACTS_A_PART = 30
+
+
+def related_pairs(facts: Sequence[Fact], meaning: Meaning) -> list[tuple[int, int]]:
+    """Positions of facts that may repeat or contradict each other, the closest first."""
+    closeness: dict[tuple[int, int], float] = {}
+    alike: defaultdict[object, list[int]] = defaultdict(list)
+    for position, fact in enumerate(facts):
+        for claim in claims(fact.text):
+            attribute = attribute_of(claim)
+            key = (identity(attribute.owner)[1], attribute.name) if attribute else topics(claim.text)
+            closeness |= {(other, position): 1 for other in alike[key][-_NEIGHBOURS:] if other != position}
+            alike[key].append(position)
+    vectors = meaning.embed([without_subject(fact.text) for fact in facts]) if len(facts) > 1 else None
+    for start in range(0, 0 if vectors is None else len(facts), _ROWS_AT_ONCE):
+        assert vectors is not None
+        products = vectors[start : start + _ROWS_AT_ONCE] @ vectors.T
+        count = min(_NEIGHBOURS + 1, len(facts))
+        for row, nearest in enumerate(np.argpartition(products, -count)[:, -count:].tolist()):
+            for other in nearest:
+                if other != start + row and products[row, other] >= _CLOSE:
+                    closeness.setdefault((min(start + row, other), max(start + row, other)), products[row, other])
+    return sorted(closeness, key=lambda pair: -closeness[pair])
+
+
+def parts(facts: Sequence[Fact], meaning: Meaning, budget: int) -> Iterator[list[Fact]]:
+    def fits(positions: list[int]) -> bool:
+        return len(positions) <= _FACTS_A_PART and sum(estimate_tokens(facts[n].text) + 2 for n in positions) <= budget
+
+    groups = {position: [position] for position in range(len(facts))}
+    for first, second in related_pairs(facts, meaning):
+        if groups[first] is not groups[second] and fits(joined := groups[first] + groups[second]):
+            groups |= dict.fromkeys(joined, joined)
+    part: list[int] = []
+    for group in {id(group): group for group in groups.values() if fits(group)}.values():
+        if not fits(part + group):
+            yield [facts[position] for position in sorted(part)]
+            part = []
+        part += group
+    if part:
+        yield [facts[position] for position in sorted(part)]

@@ -1,0 +1,51 @@
+"""A store that lives in memory alone, for running the manager over facts that the caller keeps."""
+
+import sqlite3
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+from ltm.memory_store.draft import Draft
+from ltm.memory_store.errors import StoreError
+from ltm.memory_store.folder import Folder
+from ltm.memory_store.journal import Journal, migrate
+from ltm.memory_store.records import Fact
+
+T = TypeVar("T")
+
+
+class VolatileFolder(Folder):
+    def __init__(self, facts: Sequence[Fact]) -> None:
+        # Read-only towards the disk, and under a path that cannot exist, so that no index is read or kept.
+        super().__init__(Path(__file__) / "none", read_only=True, notify=lambda _: None)
+        self._facts = list(facts)
+        self._db = sqlite3.connect(":memory:", check_same_thread=False)
+        migrate(self._db)
+
+    def facts(self) -> list[Fact]:
+        return self._facts
+
+    def require_writable(self) -> None:
+        """Its facts can always be changed."""
+
+    def locked(self, seconds: float = 0) -> NoReturn:
+        raise StoreError("There is no folder to lock.")
+
+    def peek(self, action: Callable[[Journal], T]) -> T:
+        return self.read(lambda journal, _: action(journal))
+
+    def read(self, action: Callable[[Journal, list[Fact]], T]) -> T:
+        with self._thread_lock:
+            return action(Journal(self._db), self._facts)
+
+    write = read
+
+    def draft(self, journal: Journal, at: datetime, source: str | None = None) -> Draft:
+        return Draft(self._facts, journal, at, source)
+
+    def commit(self, journal: Journal, draft: Draft, *how: Any, **more: Any) -> None:
+        self._facts = draft.facts
+
+    def close(self) -> None:
+        self._db.close()

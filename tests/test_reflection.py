@@ -1,0 +1,129 @@
+"""Reflection: what it tidies, what it asks, and what its guard refuses."""
+
+import json
+import sys
+from pathlib import Path
+
+import pexpect
+import pytest
+from conftest import ltm, ltm_json, texts
+from endpoint import manager, rewrite, what_was_read
+
+from ltm import Memory
+
+MESSY = {
+    "2024-01-01": ["User lives in Ghent", "User keeps bees and works as a nurse", "User has a dog"],
+    "2024-02-01": ["User has a dentist appointment on 2024-03-05", "User will fly to Lima on 2999-01-01"],
+    "2025-01-01": ["User lives in Porto", "User has a dog named Rex", "User is allergic to nuts and shellfish"],
+    "2025-02-01": [
+        "User is allergic to penicillin",
+        "User's sister works as a nurse",
+        "User flew to Oslo on 2025-01-20",
+    ],
+}
+
+
+def fill(memory, dated):
+    Path("facts.json").write_text(json.dumps([{"text": t, "learned_at": day} for day in dated for t in dated[day]]))
+    memory.import_file("facts.json")
+
+
+def test_it_shows_the_diff_first_and_is_one_change_that_can_be_undone(memory):
+    fill(memory, MESSY)
+    memory.pin("User has a dog")
+    memory.record([{"speaker": "user", "text": "I have a dog"}, {"speaker": "user", "text": "I keep bees"}])
+    before = memory.facts()
+    shown = ltm("reflect", stdin="n\n").stdout
+    assert "outdated\n  - User lives in Ghent\n    User lives in Porto" in shown and memory.facts() == before
+    assert ltm_json("reflect", "--yes")["status"] == "saved"
+    gone = {fact.text for fact in before} - set(texts(memory))
+    assert gone == {*MESSY["2024-01-01"], MESSY["2024-02-01"][0]}
+    assert {(f.text, f.learned_at.year) for f in memory.facts() if f not in before} == {
+        ("User keeps bees", 2024),
+        ("User works as a nurse", 2024),
+    }
+    assert memory.standing()[0].text == "User has a dog named Rex"
+    assert not memory.reflect().revisions and "(past plan)" in ltm("history", "-n", "1").stdout
+    for _ in range(2):
+        assert [[hit.outdated for hit in memory.search_messages(word, 1)] for word in ("dog", "bees")] == [[False]] * 2
+        memory.undo() if memory.facts() != before else None
+    assert memory.facts() == before
+
+
+def test_it_asks_where_dates_cannot_tell(memory):
+    memory.add(["User lives in Ghent", "User lives in Porto"])
+    assert "both stay" in ltm("reflect", "--yes").stdout and len(memory.facts()) == 2
+    child = pexpect.spawn(sys.executable, ["-m", "ltm", "reflect"], encoding="utf-8", timeout=60)
+    child.expect(r"2\. User lives in Porto[\s\S]*Which holds")
+    child.sendline("2")
+    child.expect("Make these changes")
+    child.sendline("y")
+    child.expect(pexpect.EOF)
+    assert texts(memory) == ["User lives in Porto"]
+
+
+def test_a_revision_is_skipped_if_what_it_rests_on_has_gone(memory):
+    memory.add(["User has a dog", "User has a dog named Rex"])
+    plan = memory.reflect()
+    memory.forget("Rex")
+    assert "changed meanwhile" in memory.approve(plan).notes[0] and texts(memory) == ["User has a dog"]
+
+
+def test_a_topic_of_three_conversations_is_proposed_once(memory):
+    asked = ["How do I feed a sourdough starter?", "Why is the sourdough so dense?", "Best flour for sourdough?"]
+    for number, question in enumerate(asked):
+        memory.memorize(question, "Try chess. Chess is fun.")
+        memory.memorize(f"Please help with question {number}. Is Oslo cold?", "Yes", f"s{number % 2}")
+    assert [edit.after for edit in memory.approve(memory.reflect()).edits] == ["User is interested in sourdough"]
+    memory.forget("sourdough")
+    assert not memory.reflect().revisions
+
+
+READ = ["User plays the cello", "User plays the piano", "User is allergic to nuts"]
+
+
+@pytest.mark.parametrize(
+    ("written", "removed", "after"),
+    [
+        ("User plays the cello and the piano|", READ[:2], ["User plays the cello and the piano", READ[2]]),
+        ("User plays the cello and the piano|", READ, ["User plays the cello and the piano", READ[2]]),
+        ("User plays instruments|", READ[:2], READ),
+        ("User plays the cello, the piano and the drums|", READ[:2], READ),
+        ("User is not allergic to nuts|", READ[2:], READ),
+        ("User's sister is allergic to nuts|", READ[2:], READ),
+        ("User owns a boat|", [], READ),
+        ("", READ, READ),
+    ],
+)
+def test_a_models_rewrite_is_taken_only_as_far_as_it_loses_and_invents_nothing(endpoint, written, removed, after):
+    memory = Memory()
+    memory.add(READ)
+    endpoint.script = manager(rewrite(written, *((fact, "") for fact in removed)))
+    memory.approve(memory.reflect())
+    assert texts(memory) == after
+
+
+def test_a_large_memory_is_read_in_parts_that_keep_rivals_together(endpoint, memory):
+    fill(memory, {"2024-01-01": ["User works at Acme", *(f"Shelf {n} holds box {n * 7}" for n in range(70))]})
+    memory.add("User works at Globex")
+    memory.approve(memory.reflect())
+    parts = [what_was_read(r) for r in endpoint.requests if r["messages"][-1]["role"] == "tool"]
+    assert sum(part.count("|") for part in parts) == 72 and max(part.count("|") for part in parts) <= 30
+    assert any("Acme" in part and "Globex" in part for part in parts)
+    assert len(texts(memory)) == 71 and "User works at Acme" not in texts(memory)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("User is allergic to nuts", "User is allergic to penicillin"),
+        ("User is allergic to nuts", "User is not allergic to penicillin"),
+        ("User has a dog named Rex", "User has a dog named Fido"),
+        ("User ran a marathon in 2019", "User ran a marathon in 2022"),
+        ("User's birthday is on 2020-03-05", "User likes cake"),
+    ],
+)
+def test_a_model_cannot_settle_what_is_no_contradiction(endpoint, memory, old, new):
+    fill(memory, {"2024-01-01": [old], "2025-01-01": [new]})
+    endpoint.script = manager(rewrite(f"{new}|", (old, "")))
+    assert not memory.reflect().revisions
