@@ -6,8 +6,14 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 chat: .venv/.installed
 	@$(BIN)/python run_chat.py $(ARGS)
 
+# The embedded model needs every core, so its tests run alone.
 test: lint types
+ifdef ARGS
 	$(BIN)/python -m pytest $(ARGS)
+else
+	$(BIN)/python -m pytest -m "not real_model" -n auto --maxprocesses 4
+	$(BIN)/python -m pytest -m real_model
+endif
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

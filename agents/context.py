@@ -32,13 +32,14 @@ class Context:
         self.opening = list(opening)
         self.exchanges = exchanges
 
-    def keep_only(self, facts: Sequence[Fact], is_current: Callable[[Message], bool]) -> None:
+    def keep_only(self, facts: Sequence[Fact], is_current: Callable[[Message], bool], notes: Sequence[str]) -> None:
         """Drop whatever has been forgotten, replaced or erased since it was shown."""
         current = {fact.text for fact in facts}
         self.opening = [fact for fact in self.opening if fact.text in current]
         for recalled in (exchange.recalled for exchange in self.exchanges):
             recalled.facts = [fact for fact in recalled.facts if fact.text in current]
             recalled.messages = list(filter(is_current, recalled.messages))
+            recalled.notes = [note for note in recalled.notes if note in notes]
 
     def seen(self) -> Seen:
         facts = [*self.opening, *(fact for exchange in self.exchanges for fact in exchange.recalled.facts)]

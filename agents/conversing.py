@@ -33,6 +33,7 @@ from ltm.memory_store import limits
 from ltm.memory_store.budget import all_fit, within_budget
 from ltm.memory_store.conversations import new_id
 from ltm.memory_store.errors import InvalidInputError, ModelError, StoreError
+from ltm.memory_store.language.cues import is_off_the_record
 from ltm.memory_store.proposing import propose
 from ltm.memory_store.records import ASSISTANT, USER, Message, Outcome, with_offset
 from ltm.memory_store.turn import Line
@@ -54,6 +55,7 @@ class ConversingAgent(BaseChatAgent):
         self.clock: Callable[[], datetime] = with_offset
         self._context: Context | None = None
         self._heard: list[Message] = []
+        self._exchange: Exchange | None = None
         self._reply_id = ""
         self._values: dict[str, str] = {}
         self._looked_up = Recalled()
@@ -63,8 +65,13 @@ class ConversingAgent(BaseChatAgent):
         return (TextMessage,)
 
     async def on_messages(self, messages: Sequence[BaseChatMessage], cancellation_token: CancellationToken) -> Response:
-        items = [item async for item in self.on_messages_stream(messages, cancellation_token)]
-        return next(item for item in items if isinstance(item, Response))
+        async def respond() -> Response:
+            items = [item async for item in self.on_messages_stream(messages, cancellation_token)]
+            return next(item for item in items if isinstance(item, Response))
+
+        responding = asyncio.ensure_future(respond())
+        cancellation_token.link_future(responding)
+        return await responding
 
     async def on_messages_stream(
         self, messages: Sequence[BaseChatMessage], cancellation_token: CancellationToken
@@ -72,6 +79,8 @@ class ConversingAgent(BaseChatAgent):
         spoken = [message for message in messages if message.to_model_text().strip()]
         heard = [self._message(USER if is_the_user(m.source) else m.source, m.to_model_text(), m.id) for m in spoken]
         async for piece in self._reply_to(heard):
+            if cancellation_token.is_cancelled():
+                raise asyncio.CancelledError
             yield ModelClientStreamingChunkEvent(source=self.name, content=piece)
         reply = TextMessage(id=self._reply_id, source=self.name, content=self.last_reply)
         await self.remember()
@@ -97,7 +106,7 @@ class ConversingAgent(BaseChatAgent):
 
     def note(self, text: str) -> None:
         """Put the user's own note on the scratch pad."""
-        self._pad.add(Note(text, "user", text))
+        self._pad.add(Note(text, "user", text, self.clock()))
 
     @property
     def session(self) -> str:
@@ -119,7 +128,7 @@ class ConversingAgent(BaseChatAgent):
 
     @property
     def last_reply(self) -> str:
-        return self._context.exchanges[-1].reply if self._context and self._context.exchanges else ""
+        return self._exchange.reply if self._exchange else ""
 
     async def warm_up(self) -> None:
         """Have the model read the opening while the user is still typing."""
@@ -144,8 +153,8 @@ class ConversingAgent(BaseChatAgent):
         self._learner.begin("\n".join(message.text for message in own))
         is_alone = all(message.speaker == USER for message in heard)
         said = "\n\n".join(m.text if is_alone else f"{m.speaker}: {m.text}" for m in heard) or "Go on."
+        exchange = self._exchange = Exchange(said, by_the_user=is_alone and bool(heard))
         context = await self._current_context()
-        exchange = Exchange(said, by_the_user=is_alone and bool(heard))
         if variables := self._persona.variables:
             context.exchanges[:] = [] if variables.keeps_history else context.exchanges
             self._values = await variables.load(self.session, said)
@@ -178,8 +187,8 @@ class ConversingAgent(BaseChatAgent):
         """Drop a message that the model failed on, so that it is neither learned from nor sent again."""
         self._heard = []
         self._learner.abandon()
-        if self._context and self._context.exchanges:
-            self._context.exchanges.pop()
+        if self._context:
+            self._context.exchanges[:] = [each for each in self._context.exchanges if each is not self._exchange]
 
     async def remember(self) -> Outcome:
         """Keep the last exchange, and return what it did to memory."""
@@ -191,7 +200,7 @@ class ConversingAgent(BaseChatAgent):
         outcome = await self._learner.finish_turn(exchange, self.clock(), self._earlier_lines()) + kept
         if not self._calls_tools and not outcome.edits and not outcome.known:
             for message in (message for message in exchange if message.speaker == USER):
-                self._pad.add_statements(message.text)
+                self._pad.add_statements(message.text, message.at)
         return outcome
 
     async def end(self) -> Outcome:
@@ -228,23 +237,30 @@ class ConversingAgent(BaseChatAgent):
 
         def propose_to_memory(memories: Memories, replaces: Replaces = []) -> str:  # noqa: B006 (for the schema)
             """Keep a lesson or a result of your own work for later runs."""
+            if any(map(self._transcript.gives_away, memories)):
+                return "Not saved: that was said off the record."
             return self._learner.propose(memories, replaces)
 
         def write_to_scratch_pad(notes: Annotated[list[str], "Short notes"]) -> str:
             """Note what matters for the rest of this conversation only."""
             for text in notes:
-                self._pad.add(Note(text, "model", "\n".join(m.text for m in self._heard if m.speaker == USER)))
+                self._pad.add(
+                    Note(text, "model", "\n".join(m.text for m in self._heard if m.speaker == USER), self.clock())
+                )
             return "Noted for this conversation."
 
         persona = self._persona
-        functions: list[Callable[..., Any]] = [self.write_to_memory_intent] * self._writes_now()
-        functions += [self.read_from_memory_intent] * (persona.access != "none")
-        functions += [propose_to_memory] * (persona.access == "write" and persona.role is not None)
-        functions += [
-            write_to_scratch_pad,
-            *persona.tools,
-            *(persona.variables.tools(self.session) if persona.variables else ()),
-        ]
+        may_keep = not any(is_off_the_record(message.text) for message in self._heard)
+        functions: list[Callable[..., Any]] = []
+        if self._writes_now():
+            functions.append(self.write_to_memory_intent)
+        if persona.access != "none":
+            functions.append(self.read_from_memory_intent)
+        if persona.access == "write" and persona.role and may_keep:
+            functions.append(propose_to_memory)
+        if persona.variables and may_keep:
+            functions += persona.variables.tools(self.session)
+        functions += [write_to_scratch_pad, *persona.tools]
         return list(map(as_tool, functions))
 
     def _writes_now(self) -> bool:
@@ -264,7 +280,7 @@ class ConversingAgent(BaseChatAgent):
                 named = [replace(m, speaker=self.name) if m.id == self._reply_id else m for m in exchange]
                 await self._persona.variables.save(self.session, named)
             if any(message.speaker == USER for message in exchange):
-                await asyncio.to_thread(self._transcript.keep, exchange, shown, owed=self._learner.at_end)
+                await asyncio.to_thread(self._transcript.keep, exchange, shown, owed_to=self._learner.owed_to)
         except StoreError as error:
             return Outcome(notes=(f"This exchange was not kept. {error}",))
         return Outcome()
@@ -286,7 +302,8 @@ class ConversingAgent(BaseChatAgent):
                 opening = opening if self._recalls else []
                 self._team.trace(self.name, f"read_from_memory_intent: opens with {len(opening)} of {len(facts)} facts")
                 return Context(opening, self._transcript.earlier(retired))
-            self._context.keep_only(facts, is_current)
+            self._pad.keep_only(lambda message: retired.verdict(message) == "current")
+            self._context.keep_only(facts, is_current, self.scratch)
             return self._context
 
         self._context = await in_background(current)

@@ -65,7 +65,8 @@ async def catch_up(team: MemoryTeam) -> Outcome:
     owed = conversations.owed()
     for session in dict.fromkeys(message.session for message in owed):
         its_own = [message for message in owed if message.session == session]
-        async for run, outcome in digest(team, conversations.messages(session), still_open(team, its_own), age="old"):
+        whole, role = conversations.messages(session), owed[its_own[0]] or None
+        async for run, outcome in digest(team, whole, still_open(team, its_own), age="old", by=role):
             conversations.mark_learned(run)
             learned += outcome
         conversations.mark_learned(its_own)

@@ -104,7 +104,11 @@ class Framing:
         if not hint.strip():
             return Recalled(within_budget({f.id: f for f in self._recall.standing() + facts[::-1]}.values(), budget))
         found = self._recall.facts(hint, 2 * self.most_facts, self.today)
-        return Recalled([*found], self._recall.messages(hint, 2 * self.most_messages, self.today)).within(budget)
+        closed = self._recall.partitions()
+        messages = self._recall.messages(
+            hint, 2 * self.most_messages, self.today, lambda hit: hit.session not in closed
+        )
+        return Recalled([*found], messages).within(budget)
 
     def _standing(self, budget: int) -> list[Fact]:
         return within_budget(self._recall.standing(), budget)
@@ -112,7 +116,11 @@ class Framing:
     def _past_messages(self, said: str, facts: Sequence[Fact], seen: Seen, *, replies: bool = True) -> list[MessageHit]:
         known = content(said).union(*(content(fact.text) for fact in facts))
 
+        closed = self._recall.partitions()
+
         def is_wanted(hit: MessageHit) -> bool:
+            if hit.session in closed:
+                return False
             # An earlier asking of the same question matches best, and tells nothing.
             is_usable = not hit.outdated and hit.text not in seen.messages and (replies or hit.speaker != ASSISTANT)
             return is_usable and len(topics(hit.text[:_READ_CHARS]) - known) > (hit.speaker == ASSISTANT)

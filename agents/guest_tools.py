@@ -1,6 +1,8 @@
 """The two intents for an agent that is not ours, as plain functions that any framework can call."""
 
 import json
+import time
+from collections import deque
 from collections.abc import Callable
 from datetime import date
 from typing import Annotated, Any
@@ -14,6 +16,7 @@ from ltm.memory_store.errors import LtmError
 from ltm.memory_store.proposing import propose
 
 BUDGET = 1_000
+_ONE_TURN_SECONDS = 60  # where the turns of another agent begin cannot be seen from here
 _SIMILAR_SHOWN = 3
 _SIMILAR = 0.25
 
@@ -22,10 +25,14 @@ Replaces = Annotated[list[str], "The exact text of each remembered fact that no 
 
 
 def guest_tools(team: MemoryTeam, name: str, access: Access) -> list[Callable[..., Any]]:
+    removals: deque[float] = deque(maxlen=100)
+
     def write_to_memory_intent(memories: Memories, replaces: Replaces = []) -> str:  # noqa: B006 (for the schema)
         """Save facts to long-term memory, and remove those that they make untrue."""
         try:
-            outcome = propose(team.store, name, memories, replaces)
+            recent = sum(time.monotonic() - then < _ONE_TURN_SECONDS for then in list(removals))
+            outcome = propose(team.store, name, memories, replaces, recent)
+            removals.extend(time.monotonic() for edit in outcome.edits if edit.before)
         except LtmError as error:
             return f"Failed, so it was not saved: {error}"
         new = [edit.after for edit in outcome.edits if edit.after]
@@ -40,5 +47,6 @@ def guest_tools(team: MemoryTeam, name: str, access: Access) -> list[Callable[..
         found = framing.look_up(hint[: limits.MESSAGE_CHARS], team.store.facts(), BUDGET)
         return framing.block(found) if found else "Nothing is remembered about that."
 
-    tools: list[Callable[..., Any]] = [write_to_memory_intent, read_from_memory_intent]
-    return tools[{"write": 0, "read": 1, "none": 2}[access] :]
+    if access == "write":
+        return [write_to_memory_intent, read_from_memory_intent]
+    return [read_from_memory_intent] if access == "read" else []

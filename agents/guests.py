@@ -38,6 +38,7 @@ class AutoGenMemory(Memory):
 
     def __init__(self, team: MemoryTeam, name: str, notify: Callable[[str], None], *, learns: bool) -> None:
         self._team, self._name, self._notify, self.learns = team, name, notify, learns
+        self.is_the_user: Callable[[str], bool] = is_the_user
         self._last_heard: list[Said] = []
 
     async def update_context(self, model_context: ChatCompletionContext) -> UpdateContextResult:
@@ -85,7 +86,7 @@ class AutoGenMemory(Memory):
     def recall(self, spoken: Sequence[Said]) -> tuple[Recalled, str]:
         framing = Framing(self._team.prompts, self._team.recall, date.today())
         heard = [text for speaker, text in spoken if speaker != "assistant"][-1:]
-        asked = [text for speaker, text in spoken if is_the_user(speaker)][-1:]
+        asked = [text for speaker, text in spoken if self.is_the_user(speaker)][-1:]
         about = "\n".join(dict.fromkeys(asked + heard))[: limits.MESSAGE_CHARS] or "Hi"
         recalled, _ = framing.choose(
             about, self._team.store.facts(), Seen(set(), {text for _, text in spoken}, ""), BUDGET
@@ -97,11 +98,13 @@ class AutoGenMemory(Memory):
         start = next((n + 1 for n in reversed(range(len(spoken))) if spoken[n][0] == "assistant"), 0)
         if not self.learns or list(spoken) == self._last_heard:  # a classic agent is asked again after each tool call
             return
+        if spoken and not self._last_heard and not any(self.is_the_user(speaker) for speaker, _ in spoken):
+            self._notify(f'Nothing is learned from "{spoken[0][0]}". If that is the user, say so with speaker=.')
         self._last_heard = list(spoken)
         for place, (speaker, text) in enumerate(spoken[start:], start):
-            if is_the_user(speaker) and may_hold_news(text[: limits.MESSAGE_CHARS]):
+            if self.is_the_user(speaker) and may_hold_news(text[: limits.MESSAGE_CHARS]):
                 before = spoken[max(place - _LINES_OF_CONTEXT, 0) : place]
-                earlier = [Line("user" if is_the_user(who) else "assistant", words) for who, words in before]
+                earlier = [Line("user" if self.is_the_user(who) else "assistant", words) for who, words in before]
                 try:
                     said = limits.checked_text(text, "The message", limits.MESSAGE_CHARS)
                     outcome = await self._team.learn(said, with_offset(), earlier, by=self._name)

@@ -27,6 +27,11 @@ class Learner:
         self._said, self._writes, self._proposals, self._outcome = said, 0, 0, Outcome()
         self._failure: LtmError | None = None
 
+    @property
+    def owed_to(self) -> str | None:
+        """The role, or "" for the plain assistant, if this turn is put off until the end."""
+        return (self._by or "") if self.at_end and self._said else None
+
     def abandon(self) -> None:
         self._said = ""
 
@@ -79,17 +84,23 @@ class Learner:
         owed = {message.id for message in team.store.conversations.owed()} if is_kept and conversation else None
         waiting = still_open(team, [message for message in conversation if owed is None or message.id in owed])
         async for run, outcome in digest(team, conversation, waiting, by=self._by):
-            team.store.conversations.mark_learned(run) if is_kept else None
+            if is_kept:
+                team.store.conversations.mark_learned(run)
             learned += outcome
         if is_kept and conversation:
             team.store.conversations.mark_learned(conversation)
         self._conversation = []
+        return learned + await self._keep_what_lasts(pad, at)
+
+    async def _keep_what_lasts(self, pad: ScratchPad, at: datetime) -> Outcome:
+        """The notes that code wrote, and the messages that were digested, have been before the manager already."""
+        team, learned = self._team, Outcome()
         sources = {fact.source for fact in team.store.facts()} if pad.notes else set()
         retired = team.recall.retired()
         for said in dict.fromkeys(note.said for note in pad.notes if note.said not in sources and note.said):
             notes = [note for note in pad.notes if note.said == said]
             is_unjudged = any(note.writer == "user" or (note.writer == "model" and not self.at_end) for note in notes)
-            if is_unjudged and retired.verdict(Message("", "", "user", said, at, dated=False)) == "current":
+            if is_unjudged and retired.verdict(Message("", "", "user", said, notes[0].at)) == "current":
                 learned += await team.learn(said, at, notes=[note.text for note in notes], by=self._by)
         return learned
 

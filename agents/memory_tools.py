@@ -13,6 +13,7 @@ from ltm.memory_store import guard, pipe_format
 from ltm.memory_store.budget import shortened
 from ltm.memory_store.language.secrets import mask_secrets
 from ltm.memory_store.language.voice import NEXT_MESSAGE
+from ltm.memory_store.language.words import content, shared, topics
 from ltm.memory_store.meaning import Meaning
 from ltm.memory_store.recall import Recall
 from ltm.memory_store.records import Outcome, Proposal
@@ -71,7 +72,7 @@ class MemoryTools:
         proposals = [proposal for proposal in verdict.proposals if proposal not in held]
 
         # A secret that the user asked to keep is in its fact, and nowhere else.
-        source = shortened(mask_secrets(self._turn.said.replace(NEXT_MESSAGE, "\n")), _SOURCE_TOKENS)
+        source = shortened(mask_secrets(_behind(proposals, self._turn.said)), _SOURCE_TOKENS)
 
         def write() -> Outcome:
             written = self._store.apply(proposals, "turn", source, self._turn.at, self._turn.by)
@@ -110,3 +111,10 @@ class MemoryTools:
     def _working_set(self) -> list[str]:
         about = " ".join([self._turn.said, *(line.text for line in self._turn.earlier if line.speaker == "user")][:2])
         return [fact.text for fact in self._recall.working_set(about, self._budget, self._turn.at.date())]
+
+
+def _behind(proposals: Sequence[Proposal], said: str) -> str:
+    """Of messages that were read together, those that the changes came from."""
+    changed = content(" ".join(f"{proposal.before or ''} {proposal.after or ''}" for proposal in proposals))
+    messages = said.split(NEXT_MESSAGE)
+    return "\n".join([message for message in messages if shared(topics(message), changed)] or messages)

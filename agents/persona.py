@@ -54,7 +54,8 @@ class Persona:
         own = _VARIABLE.sub(
             lambda m: f"{{{m[1]}}}" if m[1] else values.get(m[2], ""), self.prompt or prompts("assistant")
         )
-        rules = ["role_read"] * (self.access != "none") + ["role_write"] * writes if calls_tools else []
+        applies = {"role_read": self.access != "none", "role_write": writes}
+        rules = [name for name in applies if applies[name] and calls_tools]
         return "\n\n".join([own, *map(prompts, rules)])
 
 

@@ -56,8 +56,11 @@ class PartTools:
 class Reflector:
     def __init__(self, team: MemoryTeam, now: datetime, progress: Progress) -> None:
         self._team, self._now, self._progress = team, now, progress
-        self._facts = {fact_key(fact.text): fact for fact in team.store.facts()}
-        self._revisions: list[Revision] = []
+        facts = team.store.facts()
+        self._facts = {fact_key(fact.text): fact for fact in facts}
+        # A hand edit can leave two spellings of one fact.
+        twins = ((fact.text, self._facts[fact_key(fact.text)].text) for fact in facts)
+        self._revisions = [Revision("duplicate", (text,), (), (kept,)) for text, kept in twins if text != kept]
         self._questions: list[tuple[str, str]] = []
         self._by_model = team.strategy == "rewrite"
 

@@ -1,11 +1,14 @@
 """Short-term memory: notes that last as long as one conversation, and are never written to disk."""
 
+from collections.abc import Callable
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.language.voice import is_personal, is_question, own_sentences
 from ltm.memory_store.language.words import topics
+from ltm.memory_store.records import USER, Message
 
 NOTES, NOTE_CHARS = 50, 500
 _SENTENCES_A_MESSAGE = 3
@@ -16,6 +19,7 @@ class Note(NamedTuple):
     writer: Literal["user", "model", "code"]
     said: str
     """The user's words behind it, which are all that can make it a lasting fact."""
+    at: datetime
 
 
 class ScratchPad:
@@ -33,12 +37,15 @@ class ScratchPad:
             self.notes.remove(spare)
         self.notes.append(note)
 
-    def add_statements(self, said: str) -> None:
+    def add_statements(self, said: str, at: datetime) -> None:
         """For a model that keeps no notes itself: what the user has stated, in their words."""
         stated = [each for each in own_sentences(said) if is_personal(each) and topics(each) and not is_question(each)]
         for sentence in stated[:_SENTENCES_A_MESSAGE]:
             if len(self.notes) < NOTES or any(kept.writer == "code" for kept in self.notes):
-                self.add(Note(sentence[:NOTE_CHARS], "code", said))
+                self.add(Note(sentence[:NOTE_CHARS], "code", said, at))
+
+    def keep_only(self, is_current: Callable[[Message], bool]) -> None:
+        self.notes = [note for note in self.notes if is_current(Message("", "", USER, note.text, note.at))]
 
     def unseen(self, in_the_prompt: set[str]) -> list[str]:
         return [

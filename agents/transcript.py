@@ -44,14 +44,18 @@ class Transcript:
             self._unkept += unkept
             return []
         text = reply.text.replace("\0", "").encode(errors="replace").decode().strip()[: limits.MESSAGE_CHARS]
-        is_usable = text and not any(_repeats(text, unkept) for unkept in self._unkept)
+        is_usable = text and not self.gives_away(text)
         return [*heard, replace(reply, text=text)] if is_usable else list(heard)
 
-    def keep(self, messages: Sequence[Message], shown: Iterable[str], *, owed: bool) -> None:
+    def gives_away(self, text: str) -> bool:
+        """Whether it repeats something that was said off the record."""
+        return any(_repeats(text, unkept) for unkept in self._unkept)
+
+    def keep(self, messages: Sequence[Message], shown: Iterable[str], *, owed_to: str | None) -> None:
         """`shown` is what else the model has seen, since a reply can repeat a secret without its label."""
         if self.keeps:
             new = [message for message in messages if not self._conversations.has(message)]  # a team shares a session
-            self._conversations.keep(new, learned=not owed, owed=owed, shown=[*shown, *self._unkept])
+            self._conversations.keep(new, learned=owed_to is None, owed_to=owed_to, shown=[*shown, *self._unkept])
 
 
 def _repeats(reply: str, unkept: str) -> bool:

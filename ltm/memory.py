@@ -292,7 +292,8 @@ class Memory(Sessions):
 
             task = None if task is None else checked_name(task, "The task")
             persona = persona_of(self._role(role), task, settings, self._models, self._team, self._notify)
-        has_own_history = persona.variables is not None and persona.variables.keeps_history
+        # What is put off until the end is kept as a conversation too, to catch up from after a crash.
+        has_own_history = persona.variables is not None and persona.variables.keeps_history and learn == "turn"
         keeps = settings.keep_conversations and persona.access == "write" and not has_own_history
         session = None if session is None else checked_name(session, "The session")
         transcript = Transcript(self._store.conversations, session, keeps=keeps)
@@ -310,11 +311,14 @@ class Memory(Sessions):
 
         attached(agent, self._team, self._notify, wait)
 
-    def learn_from(self, agent: Any) -> None:
-        """As `attach`, and also learn from what the user says to that agent."""
+    def learn_from(self, agent: Any, *, speaker: str | None = None) -> None:
+        """As `attach`, and also learn from what the user says to that agent. `speaker` is the user's name there."""
         from ltm.agents.guests import attached
 
-        attached(agent, self._team, self._notify, wait).learns = True
+        memory = attached(agent, self._team, self._notify, wait)
+        memory.learns = True
+        if speaker is not None:
+            memory.is_the_user = speaker.__eq__
 
     def tools(self, access: Access = "write", *, name: str = "agent") -> list[Callable[..., Any]]:
         """The intents that this access allows, as functions for any agent. History shows its changes under `name`."""

@@ -73,11 +73,16 @@ class Conversations:
         self._secrets: dict[str, set[str]] = {}
 
     def keep(
-        self, messages: Sequence[Message], *, learned: bool = False, owed: bool = False, shown: Iterable[str] = ()
+        self,
+        messages: Sequence[Message],
+        *,
+        learned: bool = False,
+        owed_to: str | None = None,
+        shown: Iterable[str] = (),
     ) -> list[Message]:
         """Keep all or none of one session's messages, with secrets masked, and return those that were new.
 
-        `owed` ones are still to be learned from. `shown` is what else the speakers have seen.
+        With `owed_to`, that role is still to learn from them. `shown` is what else the speakers have seen.
         """
         if not messages:
             return []
@@ -98,7 +103,7 @@ class Conversations:
                     raise InvalidInputError(
                         f'The id "{message.id}" belongs to another message of "{session}". Nothing was kept.'
                     )
-            journal.messages.add(list(new.values()), {}, learned=learned, owed=owed)
+            journal.messages.add(list(new.values()), {}, learned=learned, owed_to=owed_to)
             return list(new.values())
 
         return self._folder.write(action)
@@ -167,10 +172,18 @@ class Conversations:
     def mark_learned(self, messages: Sequence[Message]) -> None:
         self._folder.write(lambda journal, _: journal.messages.mark_learned([(m.session, m.id) for m in messages]))
 
-    def owed(self) -> list[Message]:
+    def owed(self) -> dict[Message, str]:
         return self._folder.peek(lambda journal: journal.messages.owed())
 
+    def partitions(self) -> set[str]:
+        return self._folder.peek(lambda journal: journal.messages.partitions())
+
+    def note_partition(self, session: str) -> None:
+        if session not in self.partitions():
+            self._folder.write(lambda journal, _: journal.messages.note_partition(session))
+
     def put(self, message: Message) -> None:
+        self.note_partition(message.session)
         self._folder.write(lambda journal, _: journal.messages.put(*masked([message], set())))
 
 

@@ -76,11 +76,13 @@ def erase_messages(folder: Folder, session: str, message_id: str | None = None) 
             what = "conversation" if message_id is None else f'message "{message_id}" in the conversation'
             raise NotFoundError(f'There is no {what} "{session}".')
         texts = {message.text for message in going}
-        # History keeps the start and the end of a long message.
+        # History keeps the start and the end of a long message, and joins those that were learned from together.
+        lines = {line for text in texts for line in text.splitlines() if line.strip()}
         quotes = [
             said
             for said in filter(None, (change.said for change in journal.changes()))
-            if said in texts or (CUT in said and any(text.startswith(said.partition(CUT)[0]) for text in texts))
+            if not lines.isdisjoint(said.splitlines())
+            or (CUT in said and any(text.startswith(said.partition(CUT)[0]) for text in texts))
         ]
         _forget_typed(folder, texts)
         journal.messages.delete([(session, message.id) for message in going])

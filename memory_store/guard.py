@@ -6,6 +6,7 @@ A new fact needs support in the user's words.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from ltm.memory_store import limits, pipe_format
@@ -129,9 +130,7 @@ def _paired(removals: list[str], additions: list[str], grounds: Grounds, named: 
     """Match each removal with what inherits its id and position: the rest of it, or an addition."""
     proposals, unpaired = [], list(additions)
     for old in removals:
-        successor = max(
-            unpaired, key=lambda fact: (_is_part_of(fact, old), len(shared(content(old), content(fact)))), default=None
-        )
+        successor = max(unpaired, key=partial(_likeness, old), default=None)
         left = [] if successor and _is_part_of(successor, old) else grounds.untouched(old, named[old].quote, additions)
         if left:
             successor = remainder(claims(old), set(claims(old)) - set(left))
@@ -139,3 +138,7 @@ def _paired(removals: list[str], additions: list[str], grounds: Grounds, named: 
             unpaired.remove(successor)
         proposals.append(Proposal(old, successor))
     return proposals + [Proposal(after=fact) for fact in unpaired]
+
+
+def _likeness(old: str, new: str) -> tuple[bool, int, int]:
+    return _is_part_of(new, old), len(shared(topics(old), topics(new))), len(shared(content(old), content(new)))

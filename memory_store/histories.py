@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any, Protocol
-from urllib.parse import quote, urlsplit
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from ltm.memory_store.conversations import masked
 from ltm.memory_store.errors import StoreError
@@ -51,6 +51,8 @@ class OwnHistory:
 
     def add(self, messages: Sequence[Message]) -> None:
         conversations = self._store.conversations
+        for session in {message.session for message in messages}:
+            conversations.note_partition(session)
         conversations.keep([message for message in messages if not conversations.has(message)], learned=True)
 
     def after(self, session: str, skipped: int) -> list[Message]:
@@ -73,7 +75,9 @@ class OwnHistory:
 class RedisHistory:
     def __init__(self, url: str, user: str, folder: Folder) -> None:
         parts = urlsplit(url)
-        self.url = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+        name = f"{parts.username}@" if parts.username else ""
+        query = urlencode([pair for pair in parse_qsl(parts.query) if "password" not in pair[0]])
+        self.url = parts._replace(netloc=name + parts.netloc.rpartition("@")[2], query=query).geturl()
         if url != self.url:
             _with_credentials[self.url] = url
         self.prefix = f"ltm:{quote(user, safe='')}:"

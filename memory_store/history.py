@@ -68,7 +68,10 @@ def reverse(journal: Journal, draft: Draft, target: str | None) -> int | None:
     changes = journal.changes()
     change, fact_id = _choose(changes, journal.imported_change_ids(), target)
     entries = [entry for _, entry in journal.entries(change.id) if fact_id in (None, entry.fact_id)]
+    reworded = {edit.fact_id for edit in change.edits if edit.reason not in (None, "interest")}
     for entry in reversed(entries):
+        if entry.fact_id in reworded and entry.before is None and entry.after and entry.after.replaces is None:
+            continue  # what it was split from has been erased, so there is nothing to go back to
         now = draft.by_id(entry.fact_id)
         now_text = now.text if now else None
         if now_text == entry.before:

@@ -82,14 +82,23 @@ class MessageLog:
     def learned(self) -> set[MessageKey]:
         return set(self._db.execute("SELECT session, id FROM messages WHERE learned"))
 
-    def add(self, messages: Sequence[Message], titles: Mapping[str, str], *, learned: bool, owed: bool = False) -> None:
+    def add(
+        self, messages: Sequence[Message], titles: Mapping[str, str], *, learned: bool, owed_to: str | None = None
+    ) -> None:
         rows = ((m.id, m.session, m.speaker, m.text, m.at.isoformat(), m.summary, m.dated, learned) for m in messages)
         with self._db:
             self._db.executemany(f"INSERT INTO messages ({_COLUMNS}, learned) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
             self._db.executemany("INSERT OR REPLACE INTO titles VALUES (?, ?)", titles.items())
-            self._db.executemany(
-                "INSERT OR IGNORE INTO owed VALUES (?, ?)", [(m.session, m.id) for m in messages if owed]
-            )
+            owed = [(m.session, m.id, owed_to) for m in messages if owed_to is not None]
+            self._db.executemany("INSERT OR IGNORE INTO owed VALUES (?, ?, ?)", owed)
+
+    def partitions(self) -> set[str]:
+        """The sessions that belong to roles' own memories, and that no other agent recalls."""
+        return {row[0] for row in self._db.execute("SELECT session FROM partitions")}
+
+    def note_partition(self, session: str) -> None:
+        with self._db:
+            self._db.execute("INSERT OR IGNORE INTO partitions VALUES (?)", (session,))
 
     def put(self, message: Message) -> None:
         """In place of the one with its id, if there is one."""
@@ -98,10 +107,10 @@ class MessageLog:
             self._db.execute("UPDATE state SET message_revision = randomblob(8)")
             self.add([message], {}, learned=True)
 
-    def owed(self) -> list[Message]:
-        """Those that a chat was to learn from at its end."""
-        query = f"SELECT {_COLUMNS} FROM owed JOIN messages USING (session, id) ORDER BY number"
-        return [_message(*row) for row in self._db.execute(query)]
+    def owed(self) -> dict[Message, str]:
+        """Those that a chat was to learn from at its end, each with the chat's role, or nothing."""
+        query = f"SELECT author, {_COLUMNS} FROM owed JOIN messages USING (session, id) ORDER BY number"
+        return {_message(*row): author for author, *row in self._db.execute(query)}
 
     def summary(self, session: str) -> Summary | None:
         row = self._db.execute("SELECT text, folded, at FROM summaries WHERE session = ?", (session,)).fetchone()
@@ -130,6 +139,8 @@ class MessageLog:
             self._db.executemany("DELETE FROM messages WHERE session = ? AND id = ?", keys)
             self._db.executemany("INSERT OR IGNORE INTO deleted_messages VALUES (?, ?)", keys)
             self._db.executemany("DELETE FROM titles WHERE session = ?", [(session,) for session in titles_of])
+            # An artifact's id is its name, which may be what is being erased; and no import brings one.
+            self._db.execute("DELETE FROM deleted_messages WHERE session IN partitions")
             self._db.execute("DELETE FROM summaries")  # any may retell what is gone, and each can be made again
             self._db.execute("DELETE FROM titles WHERE session NOT IN (SELECT session FROM messages)")
             self._db.execute("UPDATE state SET message_revision = randomblob(8)")

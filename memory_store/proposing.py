@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.guard import ADDITIONS_A_REWRITE, REMOVALS_WITHOUT_ASKING
+from ltm.memory_store.journal import Journal
 from ltm.memory_store.language.dates import anchor_dates
 from ltm.memory_store.language.secrets import MASK, mask_secrets
-from ltm.memory_store.records import Outcome, Proposal, fact_key, with_offset
+from ltm.memory_store.records import Fact, Outcome, Proposal, fact_key, with_offset
+from ltm.memory_store.search.standing import OTHERS_ALLERGY, OWN_ALLERGY, kind_of
 from ltm.memory_store.store import Store
 
 
@@ -31,18 +33,17 @@ def propose(
         if len(new) == len(typed)
         else []
     )
-    proposals = (
-        [Proposal(old[0], new[0])]
-        if len(old) == len(new) == 1
-        else [
-            *(Proposal(before=text) for text in old),
-            *(Proposal(after=text) for text in new),
-        ]
-    )
-    held = (
-        tuple(Proposal(before=text) for text in old)
-        if old and removed_before + len(old) > REMOVALS_WITHOUT_ASKING
-        else ()
-    )
-    made = [Proposal(after=text) for text in new] if held else proposals
+    held: tuple[Proposal, ...] = ()
+    if (old and removed_before + len(old) > REMOVALS_WITHOUT_ASKING) or _holds_a_vital_fact(store, facts, old):
+        held, old = tuple(Proposal(before=text) for text in old), []
+    made = [*(Proposal(before=text) for text in old), *(Proposal(after=text) for text in new)]
+    if len(old) == len(new) == 1:
+        made = [Proposal(old[0], new[0])]
     return store.apply(made, "role", at=now, by=by) + Outcome(notes=tuple(notes), held=held)
+
+
+def _holds_a_vital_fact(store: Store, facts: Sequence[Fact], texts: Sequence[str]) -> bool:
+    """An allergy or a pinned fact does not go on a model's word alone."""
+    pins = store.folder.peek(Journal.pins) if texts else {}
+    going = (fact for fact in facts if fact.text in texts)
+    return any(pins.get(fact.id) or kind_of(fact.text) in (OWN_ALLERGY, OTHERS_ALLERGY) for fact in going)

@@ -90,6 +90,9 @@ class Recall:
             last = self._last_retired = (facts, requests, Retired(events, facts, requests))
         return last[2]
 
+    def partitions(self) -> set[str]:
+        return self._folder.peek(lambda journal: journal.messages.partitions())
+
     def catch_up(self) -> None:
         """Index now what the next search would have to."""
         with self._lock:

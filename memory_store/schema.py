@@ -56,7 +56,8 @@ MIGRATIONS = (
     """
     ALTER TABLE changes ADD COLUMN author TEXT;
     ALTER TABLE edits ADD COLUMN reason TEXT;
-    CREATE TABLE owed (session TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (session, id));
+    CREATE TABLE partitions (session TEXT PRIMARY KEY);
+    CREATE TABLE owed (session TEXT NOT NULL, id TEXT NOT NULL, author TEXT NOT NULL, PRIMARY KEY (session, id));
     CREATE TABLE summaries (session TEXT PRIMARY KEY, text TEXT NOT NULL, folded INTEGER NOT NULL, at TEXT NOT NULL);
     CREATE TABLE elsewhere (url TEXT NOT NULL, user TEXT NOT NULL, PRIMARY KEY (url, user));
     """,

@@ -39,7 +39,11 @@ def test_the_intent_goes_through_manager_and_proxy_and_the_store_has_the_last_wo
     done = ltm("chat", "--verbose", stdin="I keep bees\n")
     assert done.stdout == "Done.\n"
     assert texts(memory) == ["User keeps bees"]
-    assert tool_names(endpoint.requests[0]) == ["write_to_memory_intent", "read_from_memory_intent"]
+    assert tool_names(endpoint.requests[0]) == [
+        "write_to_memory_intent",
+        "read_from_memory_intent",
+        "write_to_scratch_pad",
+    ]
     assert tool_names(endpoint.requests[1]) == ["read_from_memory", "rewrite_memory"]
     assert json.loads(what_was_read(endpoint.requests[-1]))["status"] == "saved" and len(endpoint.requests) == 4
     for shown in (

@@ -103,3 +103,10 @@ def test_a_classic_agent_recalls_learns_and_uses_the_tools(endpoint, memory):
 def test_something_that_is_no_agent_is_refused(memory):
     with pytest.raises(InvalidInputError, match="not str"):
         memory.attach("helper")
+
+
+def test_many_small_removals_add_up_to_needing_a_yes(memory):
+    memory.add([f"User owns stamp {number}" for number in range(6)])
+    write, _ = memory.tools()
+    answers = [write([], [fact.text]) for fact in memory.facts()]
+    assert len(texts(memory)) == 3 and "waiting for the user's yes" in answers[-1]

@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ltm.agents.model_use import shortened
-from ltm.memory_store.budget import estimate_tokens
+from ltm.memory_store.budget import estimate_tokens, shortened
 from ltm.memory_store.language.attributes import attribute_of
 from ltm.memory_store.language.claims import claims, remainder
 from ltm.memory_store.language.dates import anchor_dates

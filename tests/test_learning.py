@@ -135,6 +135,7 @@ def test_a_profile_is_filled_from_that_users_facts():
 @pytest.mark.parametrize(
     ("field", "fact", "value"),
     [
+        ("any_user_info", "User rows", "User rows"),
         ("user_age", "User is 31 years old", "31"),
         ("city", "User moved to Porto on 2026-03-09", "Porto"),
         ("occupation", "User is a nurse", "nurse"),
@@ -143,6 +144,10 @@ def test_a_profile_is_filled_from_that_users_facts():
         ("allergies", "User's son is allergic to nuts", None),
         ("userFavoriteColor", "User's favourite colour is teal", "teal"),
         ("hobbies", "User no longer plays chess", None),
+        ("pets", "User has a cat allergy", None),
+        ("favorite_color", "User loves hiking", None),
+        ("employer", "User works at night", None),
+        ("partner", "User's wife's name is Eva", "Eva"),
         ("pets", "User has a dog named Rex", "a dog named Rex"),
         ("medication", "User takes insulin", "takes insulin"),
         ("medication", "User plays the cello", None),
@@ -182,3 +187,11 @@ def test_a_bad_template_is_refused(memory, template):
 def test_a_filled_template_is_well_formed_whatever_it_is_filled_with(user, value):
     filled = Template("<a k='${x}'>${x}<![CDATA[<${x}]]></a>").filled(user, {"x": value})
     assert [child.tag for child in ElementTree.fromstring(filled).iter()] == ["memoryspace", "a"]
+
+
+def test_a_fact_from_the_end_of_a_chat_quotes_only_its_own_messages_and_they_can_be_deleted(endpoint, memory, home):
+    endpoint.script = adds("User keeps bees")
+    ltm("chat", "--learn", "end", stdin="I keep bees\nMy brother is in prison\nMy bees are calm\n")
+    assert memory.facts()[0].source == "I keep bees\nMy bees are calm"
+    memory.forget_session(memory.conversations()[0].session)
+    assert b"calm" not in all_bytes(home)

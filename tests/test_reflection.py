@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pexpect
@@ -9,7 +10,7 @@ import pytest
 from conftest import ltm, ltm_json, texts
 from endpoint import manager, rewrite, what_was_read
 
-from ltm import Memory
+from ltm import Memory, NotFoundError
 
 MESSY = {
     "2024-01-01": ["User lives in Ghent", "User keeps bees and works as a nurse", "User has a dog"],
@@ -119,6 +120,12 @@ def test_a_large_memory_is_read_in_parts_that_keep_rivals_together(endpoint, mem
         ("User is allergic to nuts", "User is allergic to penicillin"),
         ("User is allergic to nuts", "User is not allergic to penicillin"),
         ("User has a dog named Rex", "User has a dog named Fido"),
+        ("User has diabetes", "User has a mother with diabetes"),
+        ("User likes C", "User likes C++"),
+        ("User prefers tea to coffee", "User prefers coffee to tea"),
+        ("User works at Acme", "User works at night"),
+        ("User works as a nurse", "User works as a yoga teacher on weekends"),
+        ("User's son is 5", "User's son is 9"),
         ("User ran a marathon in 2019", "User ran a marathon in 2022"),
         ("User's birthday is on 2020-03-05", "User likes cake"),
     ],
@@ -127,3 +134,43 @@ def test_a_model_cannot_settle_what_is_no_contradiction(endpoint, memory, old, n
     fill(memory, {"2024-01-01": [old], "2025-01-01": [new]})
     endpoint.script = manager(rewrite(f"{new}|", (old, "")))
     assert not memory.reflect().revisions
+
+
+def test_a_date_in_the_past_does_not_make_a_fact_a_plan(memory):
+    memory.add(
+        [
+            "User is taking warfarin prescribed in March 2024",
+            "User must avoid lifting because of a back injury in June 2023",
+            "User plans to sell the car she bought in March 2021",
+            "User is writing a novel set in 1920",
+            "User is paying off a loan taken in 2021",
+            "User has a marathon record of 3:10 set on 5 May 2024",
+            "User is flying to Rome on 2024-05-05",
+        ]
+    )
+    assert [revision.before for revision in memory.reflect().revisions] == [("User is flying to Rome on 2024-05-05",)]
+
+
+def test_moving_back_is_not_taken_for_a_duplicate(memory):
+    homes = ["User lives in Porto", "User lives in Ghent", "User lives in Porto and keeps bees"]
+    fill(memory, {f"202{year}-01-01": [home] for year, home in enumerate(homes)})
+    for _ in range(2):
+        memory.approve(memory.reflect())
+    assert sorted(texts(memory)) == ["User keeps bees", "User lives in Porto"]
+
+
+@pytest.mark.parametrize("erased", [0, 1])
+def test_undo_after_erasing_one_half_of_a_split_keeps_the_other(memory, erased):
+    memory.add("User keeps bees and works as a nurse")
+    memory.approve(memory.reflect())
+    halves = texts(memory)
+    memory.erase(halves.pop(erased))
+    with suppress(NotFoundError):
+        memory.undo()
+    assert texts(memory) == halves
+
+
+def test_two_spellings_from_a_hand_edit_are_merged(memory):
+    memory.add("User likes tea")
+    memory.path.write_text("User likes tea|user likes tea.|")
+    assert len(memory.approve(memory.reflect()).edits) == len(texts(memory)) == 1

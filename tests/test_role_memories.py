@@ -159,12 +159,14 @@ def test_artifacts_are_recalled_by_name_or_meaning_replaced_and_erased(endpoint,
     prompt_of(endpoint, memory.agent(role=chosen))
     endpoint.script = manager("NOTHING")
     agent = memory.agent(role=chosen)
-    Path("soup.txt").write_text("def soup():\n    return lentils + carrots  # Zyxwaldo's recipe")
+    Path("soup.txt").write_text(
+        "def soup():\n    password = input()\n    return lentils + carrots  # Zyxwaldo's recipe"
+    )
     agent.memories["kept"].put("soup", "An old one")
     agent.memories["kept"].put("soup", Path("soup.txt"))
     by_name, by_meaning = prompt_of(endpoint, agent, "Show plan.md"), prompt_of(endpoint, agent, "What can I cook?")
     assert "Run hills" in by_name and "lentils" not in by_name
-    assert "\n    return lentils" in by_meaning and "Run hills" not in by_meaning
+    assert "input()\n    return lentils" in by_meaning and "Run hills" not in by_meaning
     memory.erase("Zyxwaldo")
     assert b"Zyxwaldo" not in all_bytes(home) and b"An old one" not in all_bytes(home)
 
@@ -176,3 +178,20 @@ def test_memory_settings_in_a_file_and_resuming_from_the_command_line(endpoint):
     for flags, said in (([], "I ran 5 km"), (["--resume"], "Go on")):
         ltm("chat", "--roles", "roles", "--role", "coach", *flags, stdin=said)
     assert "user: I ran 5 km" in endpoint.requests[-1]["messages"][0]["content"]
+
+
+def test_no_other_agent_recalls_a_partition_and_an_erased_artifacts_name_is_gone(endpoint, memory, home):
+    agent = memory.agent(role=role("ArtifactMemory"))
+    agent.memories["kept"].put("lupus-plan.md", "Sesame is fine with lupus")
+    prompt_of(endpoint, memory.agent(role=role()), "Sesame buns are nice")
+    assert memory.tools("read")[0]("sesame") == "Nothing is remembered about that."
+    assert len(memory.search_messages("sesame")) == 2
+    memory.erase("lupus")
+    assert b"lupus" not in all_bytes(home)
+
+
+def test_with_keeping_off_a_buffer_lasts_only_as_long_as_its_agent(endpoint, home, backend):
+    agent = Memory(keep_conversations=False).agent(role=role(**backend))
+    prompt_of(endpoint, agent, "Zyxwaldo")
+    assert "Zyxwaldo" in prompt_of(endpoint, agent) and b"Zyxwaldo" not in all_bytes(home)
+    assert not backend or in_redis(backend["url"]) == "{}"

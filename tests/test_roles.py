@@ -55,6 +55,8 @@ def test_a_role_removes_only_what_it_names_and_keeps_no_secret(endpoint, memory)
     assert "secret" in agent.propose("The password is Tr0ub4dor&3", ["User rows"]).notes[0]
     assert len(agent.propose([], texts(memory)).held) == 5
     assert texts(memory) == ["User lives in Porto", "User rows", "User sings", "User knits", "User bakes"]
+    memory.pin("knits")
+    assert agent.propose([], ["User knits"]).held and "User knits" in texts(memory)
     with pytest.raises(InvalidInputError, match="access: read"):
         memory.agent(role={"name": "reader", "prompt": "You read."}).propose("User flies")
 
@@ -133,3 +135,19 @@ def test_a_mistake_in_a_role_is_an_error_at_load_time_that_says_where(text, erro
     with pytest.raises(InvalidInputError) as raised:
         Memory(roles="roles").roles()
     assert "chef.yaml" in str(raised.value) and error in str(raised.value)
+
+
+def test_a_role_keeps_nothing_that_was_said_off_the_record(endpoint, memory, home):
+    endpoint.script = calls_once(call("propose_to_memory", memories=["User has lupus"]))
+    agent = memory.agent(role=Role("nurse", "You care.", access="write"))
+    for said in ("Off the record: I have lupus", "Go on"):
+        asyncio.run(agent.run(task=said))
+    assert b"lupus" not in all_bytes(home)
+
+
+def test_a_team_that_learns_at_the_end_owes_each_message_once_and_in_a_roles_name(endpoint, memory):
+    endpoint.script = adds("User keeps bees")
+    agents = [memory.agent(role=Role(name, "You help.", access="write"), learn="end") for name in ("ann", "bob")]
+    asyncio.run(RoundRobinGroupChat(agents, max_turns=2).run(task="I keep bees"))
+    assert memory.catch_up().status == "saved" and memory.history()[-1].by == "ann"
+    assert sum(map(is_manager, endpoint.requests)) == 2

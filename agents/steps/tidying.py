@@ -26,7 +26,8 @@ from ltm.memory_store.reflection.plans import has_passed
 _VERBS = (AUXILIARIES - {"be", "been", "being", "having"}) | frozenset(
     "lives works likes loves hates dislikes enjoys prefers owns keeps plays speaks drives rides runs goes studies "
     "teaches collects wants eats drinks takes uses wears reads writes cooks bakes grows sings swims cycles volunteers "
-    "supports avoids needs makes watches listens practises practices attends gets knows walks follows knits paints".split()
+    "supports avoids needs makes watches listens practises practices attends gets knows walks "
+    "follows knits paints".split()
 )
 _PLAIN_WORDS = 7
 _LEANS_ON_THE_REST = re.compile(r"\b(it|its|them|their|they|there|then|that|this|those|both|so|too|one|each)\b")
@@ -79,18 +80,20 @@ def _settle(part: Sequence[Fact], today: date, meaning: Meaning) -> dict[str, li
     def left(fact: Fact) -> list[Claim]:
         return [claim for claim in claims(fact.text) if claim not in dropped[fact]]
 
-    for pair in related_pairs(part, meaning):
-        older, newer = sorted((part[position] for position in pair), key=lambda fact: fact.learned_at)
-        if not is_english(older.text) or not is_english(newer.text):
-            continue
+    in_order = [
+        sorted((part[n] for n in pair), key=lambda fact: fact.learned_at) for pair in related_pairs(part, meaning)
+    ]
+    pairs = [(older, newer) for older, newer in in_order if is_english(older.text) and is_english(newer.text)]
+    for older, newer in pairs:
+        only_asks = older.learned_at == newer.learned_at
+        for new in left(newer):
+            dropped[older].update(old for old in left(older) if _outdates(new, old, meaning, only_asks=only_asks))
+    for older, newer in pairs:
         # Of two that say the same, the fuller stays, or else the later, whose date is what a rival is judged by.
         for spare, keeper in sorted(((older, newer), (newer, older)), key=lambda each: len(content(each[0].text))):
             kept = remainder(claims(keeper.text), dropped[keeper])
             if kept and left(spare) and all(follows(claim, kept, meaning) for claim in left(spare)):
                 dropped[spare].update(left(spare))
-        for new in left(newer):
-            only_asks = older.learned_at == newer.learned_at
-            dropped[older].update(old for old in left(older) if _outdates(new, old, meaning, only_asks=only_asks))
     rests = {fact.text: remainder(claims(fact.text), gone) for fact, gone in dropped.items() if gone}
     return {text: [rest] if rest else [] for text, rest in rests.items()}
 

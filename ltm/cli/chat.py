@@ -32,11 +32,11 @@ def chat(
     memory: Memory, resume: str | None, role_name: str | None, task: str | None, learn: Literal["turn", "end"]
 ) -> int:
     settings, role = memory._settings, memory._role(role_name) if role_name is not None else None
-    talker = settings
+    talker, servers = settings, []
     if role:
-        from ltm.roles.casting import settings_for
+        from ltm.roles.casting import destinations, settings_for
 
-        talker = settings_for(settings, role.model)
+        talker, servers = settings_for(settings, role.model), destinations(role, settings)
         memory.agent(role=role, task=task)  # a mistake in its settings stops the chat before anything is said
     count = len(memory.facts())  # an unreadable file stops the chat before anything is said
     resumed = None if resume is None else find_conversation(memory, resume)
@@ -47,8 +47,8 @@ def chat(
         from ltm.cli.terminal import TerminalScreen
 
         screen = TerminalScreen(memory._store.folder, keeps_input=settings.keep_conversations)
-    destinations = filter(None, (talker.base_url, settings.base_url, settings.embeddings_url))
-    sent_to = " and ".join(dict.fromkeys(map(without_credentials, destinations)))
+    urls = filter(None, (*servers, settings.base_url, settings.embeddings_url))
+    sent_to = " and ".join(dict.fromkeys(map(without_credentials, urls)))
     not_kept = "" if settings.keep_conversations else ", conversations are not kept"
     rows = [
         Row(f"model   {talker.model or 'what the endpoint serves'}{'' if talker.base_url else ' (embedded)'}"),
@@ -89,7 +89,7 @@ class _Chat:
         self._loading = asyncio.create_task(self._load())
         if catches_up and self._memory._store.conversations.owed() and not self._memory._settings.incognito:
             self._screen.aside([Row("· catching up with a conversation that did not reach its end", "dim")])
-            self._learning = asyncio.create_task(self._learn(asyncio.to_thread(self._memory.catch_up)))
+            self._learning = asyncio.create_task(self._learn(self._catch_up()))
         while (line := await self._screen.read()) is not None:
             line = line.strip()
             if not line:
@@ -121,6 +121,12 @@ class _Chat:
             self._learning = asyncio.create_task(self._learn(self._agent.end()))
             await asyncio.sleep(0)  # mostly there is nothing to do, and then no spinner is shown
             await self._caught_up()
+
+    async def _catch_up(self) -> Outcome:
+        await asyncio.shield(self._made)
+        from ltm.agents.digest import catch_up
+
+        return await catch_up(self._memory._team)
 
     async def _leave(self) -> None:
         await self._caught_up()

@@ -94,7 +94,7 @@ def outcome_rows(outcome: Outcome, *, quiet: bool = False) -> Iterator[Row]:
     yield from (Row(f"{'· ' * quiet}already known: {one_line(text)}", "dim") for text in outcome.known)
     yield from (Row(f"{'· ' * quiet}{note}", "yellow") for note in outcome.notes)
     if outcome.held:
-        yield Row(f"This would remove or change {len(outcome.held)} facts, so it needs your yes:", "yellow")
+        yield Row(f"This would remove or change {counted(len(outcome.held), 'fact')}, so it needs your yes:", "yellow")
         yield from (row for held in outcome.held for row in _diff(Edit("", held.before, held.after)))
     elif outcome.status == "nothing to save" and not quiet:
         yield Row(outcome.status)

@@ -12,6 +12,7 @@ from ltm.memory_store.budget import estimate_tokens, shortened
 from ltm.memory_store.conversations import checked_name
 from ltm.memory_store.errors import NotFoundError
 from ltm.memory_store.history import holder_of
+from ltm.memory_store.language.secrets import secrets_in
 from ltm.memory_store.records import Message, with_offset
 from ltm.prompts import as_data
 
@@ -31,6 +32,8 @@ class ArtifactMemory(PromptMemory):
         limits.checked_text(text, "An artifact", limits.MESSAGE_CHARS)
         message = Message(checked_name(name, "An artifact's name"), self._shelf, self._place.agent, text, with_offset())
         self._place.team.store.conversations.put(message)
+        if secrets_in(text):
+            self._place.notify(f'What looks like a secret was masked in the artifact "{message.id}".')
 
     def get(self, name: str) -> str:
         kept = self._all()
@@ -58,15 +61,16 @@ class ArtifactMemory(PromptMemory):
         return f"{self.session}/artifacts"
 
     def _all(self) -> dict[str, Message]:
-        return {kept.id: kept for kept in self._place.team.store.conversations.messages(self._shelf)}
+        team = self._place.team
+        retired = team.recall.retired()
+        every = team.store.conversations.messages(self._shelf)
+        return {kept.id: kept for kept in every if retired.verdict(kept) != "forgotten"}
 
     def _text(self, message: str) -> str:
         recall, kept = self._place.team.recall, self._all()
         if not kept:
             return ""
-        named = [
-            name for name in kept if holder_of(name)(message) and recall.retired().verdict(kept[name]) != "forgotten"
-        ]
+        named = [name for name in kept if holder_of(name)(message)]
         hits = {hit.id: hit.passage for hit in recall.messages(message, _RECALLED, date.today(), session=self._shelf)}
         chosen = [name for name in dict.fromkeys([*named, *hits]) if name in kept][:_RECALLED]
         listing = shortened(as_data(f"Artifacts: {', '.join(list(kept)[-_NAMES_LISTED:])}"), self.tokens // 4)

@@ -43,6 +43,7 @@ class Place:
     team: MemoryTeam
     client_for: Callable[[str | ModelChoice | None], ChatCompletionClient]
     notify: Callable[[str], None]
+    keeps_conversations: bool
 
 
 class PromptMemory:

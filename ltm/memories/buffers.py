@@ -29,7 +29,7 @@ class BufferMemory(PromptMemory):
         super().__init__(config, place)
         store = place.team.store
         self._history: History = RedisHistory(config.url, place.user, store.folder) if config.url else OwnHistory(store)
-        self._is_read_only = store.folder.read_only
+        self._is_read_only = not place.keeps_conversations
         self._unwritten: list[Message] = []
 
     async def load(self, message: str) -> str:
@@ -37,7 +37,7 @@ class BufferMemory(PromptMemory):
         return self._newest(last + self._unwritten, self.tokens)
 
     async def save(self, messages: Sequence[Message]) -> None:
-        if self._is_read_only:  # an incognito chat must still know what was just said
+        if self._is_read_only:  # a chat that is not kept must still know what was just said
             self._unwritten += messages
         else:
             await asyncio.to_thread(self._history.add, messages)

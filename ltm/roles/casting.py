@@ -40,17 +40,25 @@ def settings_for(settings: Settings, choice: str | ModelChoice | None) -> Settin
     )
 
 
+def destinations(role: Role, settings: Settings) -> list[str]:
+    """Every server that the role sends the user's words to."""
+    own = settings_for(settings, role.model)
+    configs = [entry.config for entry in role.memory]
+    models = [settings_for(own, getattr(config, "llm", None)).base_url for config in configs]
+    return list(filter(None, (own.base_url, *models, *(getattr(config, "url", None) for config in configs))))
+
+
 def persona_of(
     role: Role, task: str | None, settings: Settings, models: Models, team: MemoryTeam, notify: Callable[[str], None]
 ) -> Persona:
     def client_for(choice: str | ModelChoice | None) -> ChatCompletionClient:
-        return models.client_for(settings_for(settings, choice or role.model))
+        return models.client_for(settings_for(settings_for(settings, role.model), choice))
 
     if task is None and any(entry.config.session_scope == "task" for entry in role.memory):
         raise InvalidInputError(f"The role {role.name} keeps memory by task, so name one: --task, or task= in Python.")
     own, client = settings_for(settings, role.model), client_for(None)
     tokens = client.remaining_tokens([]) * 2 // (5 * max(len(role.memory), 1))
-    place = Place("", settings.user, role.name, tokens, team, client_for, notify)
+    place = Place("", settings.user, role.name, tokens, team, client_for, notify, settings.keep_conversations)
     variables = RoleMemories(role, task or "", place) if role.memory else None
     # The plain assistant on a small model is better off without tools, but a role's own are what it is for.
     calls_tools = own.calls_tools or bool(role.tools)

@@ -16,6 +16,13 @@ from ltm.roles.sources import imported, read_settings
 M = TypeVar("M", bound=BaseModel)
 MemorySettings = Mapping[str, Any] | Sequence[Mapping[str, Any]] | str | Path
 PROMPT_CHARS = 100_000
+_FORMS = {
+    "name": "use letters, digits, _ and - only",
+    "prompt": "it is empty",
+    "memory_key": "use letters, digits and _ only",
+    "url": "expected a URL such as redis://localhost:6379/0",
+    "base_url": "expected a URL such as http://localhost:11434/v1",
+}
 _OUR_TOOLS = re.compile(r"\w+_memory_intent|propose_to_memory|write_to_scratch_pad|(save|read)_artifact")
 
 
@@ -115,6 +122,7 @@ def _checked(model: type[M], given: object, where: str) -> M:
         problem = {
             "extra_forbidden": "unknown key"
             + f"; the keys are {', '.join(model.model_fields)}" * (len(first["loc"]) == 1),
+            "string_pattern_mismatch": _FORMS.get(place.rpartition(".")[2], "this is not of the right form"),
             "missing": "this key is needed",
             "model_type": "expected keys with values",
         }.get(first["type"], first["msg"])

@@ -132,6 +132,8 @@ def _looks_made_up(token: str) -> bool:
 
 def _is_stated_value(match: re.Match[str]) -> bool:
     value = match["secret"]
+    if re.match(r"[a-z_.]+\(\)", match.string[match.start("secret") :][:60]):  # code, as in `password = input()`
+        return False
     if value[0] in "\"'" or re.search(r"\d{4}", value) or _looks_made_up(value):
         return True
     if re.search(r"\b(manager|policy|reset|field|app|hint|protected|length)\b", match[0][: -len(value)], re.IGNORECASE):

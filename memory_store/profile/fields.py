@@ -33,14 +33,15 @@ _RELATIONS = {
     "likes|preferences?": r"(?:likes|loves|enjoys|prefers|is a fan of) (?P<value>.+)",
     "dislikes": r"(?:dislikes|hates|does not (?:like|enjoy)|can ?not stand|avoids) (?P<value>.+)",
     "allerg(y|ies)": r"is (?:\w+ )?allergic to (?P<value>.+)|has an? (?P<other>.+) allergy",
-    "languages?": r"(?:speaks|is fluent in) (?P<value>.+)",
-    "pets?": rf"(?:has|owns|keeps|adopted) (?P<value>.*\b(?:{_PETS})\w*\b.*)",
+    "languages?": r"(?:speaks|is fluent in) (?!to |with |at )(?P<value>.+)",
+    "pets?": rf"(?:has|owns|keeps|adopted) (?!.*allerg)(?P<value>.*\b(?:{_PETS})\w*\b.*)",
     "skills?": r"(?:knows how to|is good at|is skilled in|can(?! ?not)) (?P<value>.+)",
     "goals?|plans?": r"(?:wants|plans|hopes|aims|intends) to (?P<value>.+)",
     "education|school|stud(y|ies)": r"(?:studie[sd]|is studying|graduated|has an? .*degree)\b.*",
 }
 _PASTIME = "a hobby, sport, game, music or craft"
 _NO_PASTIMES = ("food or drink", "a colour", "how to answer", "a friend or relative", "the weather", "work")
+_PARTNERS_NAME = re.compile(r"User's (?:wife|husband|partner|girlfriend|boyfriend)'s name is (.+)")
 _LIVES_IN = re.compile(r"lives\b.* in ([A-Z][\w-]+(?: [A-Z][\w-]+)*)")
 _IS_A = re.compile(r"is an? ((?:[a-z-]+ ?){1,3})$")
 _SAYS_LITTLE = stems("user current list")
@@ -55,9 +56,7 @@ class Field(NamedTuple):
 
 class Filler:
     def __init__(self, fields: Mapping[str, str], meaning: Meaning) -> None:
-        every = [
-            Field(name, tuple(dict.fromkeys(filter(None, map(_words, (name, tag)))))) for name, tag in fields.items()
-        ]
+        every = [Field(name, _labels(name, tag)) for name, tag in fields.items()]
         self._catch_alls = [field for field in every if _is_catch_all(field)]
         self._fields = [field for field in every if field not in self._catch_alls]
         self._meaning = meaning
@@ -88,7 +87,8 @@ class Filler:
         )
         if plain := [(field.name, value) for field, value in values if value]:
             return plain
-        unknown = [field for field in self._fields if not any(map(_is_known, field.labels))]
+        # A favourite is stated as one, or it is not known.
+        unknown = [f for f in self._fields if not any(_is_known(label) or "favo" in label for label in f.labels)]
         if not unknown or claim.subject != USER or attribute_of(claim):
             return []
         closeness = similarities(self._meaning, claim.predicate, [field.labels[0] for field in unknown]) or [0]
@@ -108,7 +108,11 @@ class Filler:
         for name, labels in _ATTRIBUTES.items():
             if re.fullmatch(labels, label):
                 if attribute and attribute.owner == USER and attribute.name == name:
+                    if name == "employer" and attribute.value.islower() and " " not in attribute.value:
+                        return ""  # "works at night"
                     return re.sub(r"^an? | years? old$", "", attribute.value)
+                if name == "partner" and (named := _PARTNERS_NAME.fullmatch(claim.text)):
+                    return named[1]
                 if name == "home" and claim.subject == USER and (place := _LIVES_IN.match(predicate)):
                     return place[1]
                 trade = _IS_A.match(predicate) if name == "job" and claim.subject == USER and not attribute else None
@@ -132,7 +136,7 @@ class Filler:
             and re.match(rf"{USER}'s (?:{_PETS})\w*$", claim.subject)
             and re.match(r"is (called|named)", predicate)
         ):
-            return f"{claim.subject.removeprefix(USER + chr(39) + 's ')} {predicate.removeprefix('is ')}"
+            return f"{claim.subject.partition(' ')[2]} {predicate.removeprefix('is ')}"
         match = re.fullmatch(pattern, predicate) if claim.subject == USER else None
         if match is None or (is_negative(predicate) and label != "dislikes"):
             return ""
@@ -147,6 +151,11 @@ class Filler:
         return closeness is None or closeness[0] == max(closeness)
 
 
+def _labels(name: str, tag: str) -> tuple[str, ...]:
+    own, of_tag = _words(name), _words(tag)
+    return (own,) if _is_known(own) or len(of_tag) < 3 else tuple(dict.fromkeys(filter(None, (own, of_tag))))
+
+
 def _words(name: str) -> str:
     """`user_favouriteFood` is "favourite food"."""
     spaced = re.sub(r"[_.:-]+|(?<=[a-z])(?=[A-Z])", " ", name).lower().split()
@@ -154,7 +163,8 @@ def _words(name: str) -> str:
 
 
 def _is_catch_all(field: Field) -> bool:
-    return all(_ANYTHING.search(label) and not _ANYTHING.sub("", label).strip() for label in field.labels)
+    is_vague = any(not _ANYTHING.sub("", label).strip() for label in field.labels)
+    return is_vague and not any(map(_is_known, field.labels))
 
 
 def _is_known(label: str) -> bool:

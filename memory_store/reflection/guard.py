@@ -6,17 +6,17 @@ on by another fact, is contradicted by a later one, or is a plan whose date has 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 
 from ltm.memory_store import limits, pipe_format
+from ltm.memory_store.language.attributes import words_for
 from ltm.memory_store.language.claims import Claim, claims
-from ltm.memory_store.language.words import content
 from ltm.memory_store.meaning import Meaning
 from ltm.memory_store.records import Fact, Reason, Revision, fact_key
 from ltm.memory_store.reflection.logic import conflicts, follows
 from ltm.memory_store.reflection.plans import has_passed
 
-_COMPARED = 4
+_COMPARED = 6
 
 
 @dataclass
@@ -54,7 +54,10 @@ def review(read: Sequence[Fact], rewrite: str, removed: Sequence[str], today: da
 
 
 def _nearest(claim: Claim, facts: Sequence[Fact]) -> list[Fact]:
-    return sorted(facts, key=lambda fact: -len(content(claim.text) & content(fact.text)))[:_COMPARED]
+    def overlap(fact: Fact) -> int:
+        return len(words_for(claim) & frozenset().union(*map(words_for, claims(fact.text))))
+
+    return sorted(facts, key=overlap, reverse=True)[:_COMPARED]
 
 
 def _sources(text: str, going: Sequence[Fact], meaning: Meaning) -> list[Fact]:
@@ -78,18 +81,28 @@ def _reason(fact: Fact, staying: Sequence[Fact], today: date, meaning: Meaning) 
     grounds = []
     for claim in claims(fact.text):
         near = _nearest(claim, staying) if len(staying) > 2 * _COMPARED else staying
-        if keeper := next((other for other in near if follows(claim, other.text, meaning)), None):
+        keepers = (other for other in near if follows(claim, other.text, meaning))
+        # Saying it again is what settles a contradiction, so the later saying is no mere duplicate.
+        usable = (
+            k for k in keepers if k.learned_at >= fact.learned_at or not _rivals(claim, near, k.learned_at, meaning)
+        )
+        if keeper := next(usable, None):
             grounds.append(keeper.text)
         elif has_passed(claim, fact.learned_at.date(), today):
             reason = "past plan"
         else:
-            rivals = [other for other in near if any(conflicts(claim, part, meaning) for part in claims(other.text))]
+            rivals = _rivals(claim, near, fact.learned_at, meaning)
             later = [rival.text for rival in rivals if rival.learned_at > fact.learned_at]
             if not later:
                 return None, [rival.text for rival in rivals if rival.learned_at == fact.learned_at]
             reason = "outdated"
             grounds.append(later[0])
     return reason, list(dict.fromkeys(grounds))
+
+
+def _rivals(claim: Claim, facts: Sequence[Fact], since: datetime, meaning: Meaning) -> list[Fact]:
+    recent = (fact for fact in facts if fact.learned_at >= since)
+    return [fact for fact in recent if any(conflicts(claim, part, meaning) for part in claims(fact.text))]
 
 
 def _grouped(reasons: dict[Fact, tuple[Reason | None, list[str]]], sources: dict[str, list[Fact]]) -> list[Revision]:

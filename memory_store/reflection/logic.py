@@ -1,14 +1,32 @@
 """Whether one fact follows from another, or cannot hold beside it."""
 
-from ltm.memory_store.language.attributes import MANY_AT_ONCE, attribute_of
+import re
+
+from ltm.memory_store.language.attributes import MANY_AT_ONCE, Attribute, attribute_of
 from ltm.memory_store.language.claims import USER, Claim, claims, identity, same_subject
 from ltm.memory_store.language.voice import is_past
-from ltm.memory_store.language.words import content, is_english, is_negative, particulars, shared, topics, words
+from ltm.memory_store.language.words import (
+    content,
+    is_english,
+    is_negative,
+    particulars,
+    shared,
+    stem,
+    stems,
+    topics,
+    words,
+)
 from ltm.memory_store.meaning import Meaning, similarities
 
 _PLAINLY, _LIKELY = 0.9, 0.5
 _PARAPHRASE = 0.5
 _CONTRADICTED = 0.8
+_WITH_SYMBOLS = re.compile(r"\w+(?:\+\+|#)")
+_OF_ANOTHER = re.compile(
+    r"\b(?:has|knows|cares for|looks after) (?:an?|two|three|\d+) (?:\w+ ){1,2}(?:with|who|that)\b"
+)
+_COMPARES = re.compile(r"\b(?:prefers?\b.+\b(?:to|over)|than)\b")
+_ON_THE_SIDE = re.compile(r"\b(on|part-time|too|also|volunteer|weekends?|evenings?|sometimes|occasionally)\b")
 
 
 def follows(claim: Claim, fact: str, meaning: Meaning) -> bool:
@@ -16,6 +34,8 @@ def follows(claim: Claim, fact: str, meaning: Meaning) -> bool:
     if any(words(claim.text) == words(part.text) for part in claims(fact)) and not is_english(fact):
         return True
     if not is_english(fact) or not is_english(claim.text) or not particulars(claim.text) <= content(fact):
+        return False
+    if not _keeps_the_point(claim.text, fact):
         return False
     about_it = [part for part in claims(fact) if _may_be_about(claim, part)]
     if any(words(claim.predicate) == words(part.predicate) and claim.subject == part.subject for part in about_it):
@@ -34,6 +54,8 @@ def conflicts(first: Claim, second: Claim, meaning: Meaning) -> bool:
     """Two values of a one-valued attribute, or a statement and its denial."""
     was, now = attribute_of(first), attribute_of(second)
     if was and now and was.name == now.name and same_subject(was.owner, now.owner):
+        if not _is_sole_value(was) or not _is_sole_value(now):
+            return False
         differs = content(was.value) - content(now.value) and content(now.value) - content(was.value)
         inference = meaning.infer(f"She lives in {was.value}.", f"She lives in {now.value}.")
         # Whoever lives in Porto lives in Portugal too.
@@ -60,6 +82,25 @@ def conflicts(first: Claim, second: Claim, meaning: Meaning) -> bool:
         return False
     inference = meaning.infer(f"{second.text}.", f"{first.text}.")
     return is_denied and was_about <= is_about if inference is None else inference.contradicts >= _CONTRADICTED
+
+
+def _keeps_the_point(claim: str, fact: str) -> bool:
+    """What an entailment model overlooks: a symbol, whose ailment it is, and which of two things is preferred."""
+    if set(_WITH_SYMBOLS.findall(claim)) != set(_WITH_SYMBOLS.findall(fact)):
+        return False
+    if any(_OF_ANOTHER.search(part.predicate) for part in claims(fact)) and not _OF_ANOTHER.search(claim):
+        return False
+    common = topics(claim) & topics(fact) - stems("prefer")
+    claimed, stated = ([word for word in map(stem, words(text)) if word in common] for text in (claim, fact))
+    return not _COMPARES.search(claim) or (bool(_COMPARES.search(fact)) and claimed == stated)
+
+
+def _is_sole_value(attribute: Attribute) -> bool:
+    """Not "works at night", a second job "on weekends", or the age of one of several sons."""
+    if attribute.name in ("job", "employer"):
+        is_a_name = attribute.name == "job" or attribute.value.removeprefix("the ")[:1].isupper()
+        return is_a_name and not _ON_THE_SIDE.search(attribute.value)
+    return attribute.name != "age" or attribute.owner == USER or bool(identity(attribute.owner)[0])
 
 
 def _entails(fact: str, claim: Claim, meaning: Meaning) -> float:
