@@ -7,6 +7,8 @@ from typing import Literal
 
 USER, ASSISTANT = "user", "assistant"
 """The speakers of a chat."""
+ARTIFACTS = "/artifacts"
+"""Ends the name of a session whose messages are named texts, and no conversation."""
 Origin = Literal["turn", "command", "hand edit", "found", "import", "undo", "role", "reflection"]
 Reason = Literal["duplicate", "split", "outdated", "past plan", "interest"]
 Status = Literal["saved", "already known", "nothing to save"]

@@ -15,7 +15,7 @@ from ltm.agents.steps.pairs import same_attribute
 from ltm.memory_store import pipe_format
 from ltm.memory_store.language.claims import USER, Claim, claims, remainder
 from ltm.memory_store.language.voice import is_past
-from ltm.memory_store.language.words import AUXILIARIES, content, is_english, words
+from ltm.memory_store.language.words import AUXILIARIES, content, is_english, is_negative, stems, topics, words
 from ltm.memory_store.meaning import Meaning
 from ltm.memory_store.records import Fact
 from ltm.memory_store.reflection.logic import conflicts, follows
@@ -30,6 +30,7 @@ _VERBS = (AUXILIARIES - {"be", "been", "being", "having"}) | frozenset(
     "follows knits paints".split()
 )
 _PLAIN_WORDS = 7
+_ENDING = stems("gave given quit stopped dislikes hates gone used")
 _LEANS_ON_THE_REST = re.compile(r"\b(it|its|them|their|they|there|then|that|this|those|both|so|too|one|each)\b")
 
 
@@ -104,4 +105,5 @@ def _outdates(new: Claim, old: Claim, meaning: Meaning, *, only_asks: bool) -> b
         return False
     # Two homes are stated as plain facts, with none of the wording of a change that the judge looks for.
     is_plain = same_attribute(old, new) and len(words(old.text)) <= _PLAIN_WORDS
-    return only_asks or is_plain or old in judge(new, [old], f"Now {new.text}", meaning).outdates
+    ends_it = is_negative(new.text) and not is_negative(old.text) and topics(new.text) - _ENDING <= content(old.text)
+    return only_asks or is_plain or ends_it or old in judge(new, [old], f"Now {new.text}", meaning).outdates

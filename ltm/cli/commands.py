@@ -12,7 +12,7 @@ from ltm.cli.text import Row, print_rows, warn
 from ltm.memory import Memory
 from ltm.memory_store import files, limits
 from ltm.memory_store.errors import InvalidInputError, NotFoundError, StoreError
-from ltm.memory_store.records import Conversation, Outcome
+from ltm.memory_store.records import ARTIFACTS, Conversation, Outcome
 from ltm.settings import VARIABLES, is_set
 
 
@@ -178,7 +178,7 @@ def find_conversation(memory: Memory, start_of_id: str) -> Conversation:
     """With no id, the latest."""
     kept = memory.conversations()
     exact = [conversation for conversation in kept if conversation.session == start_of_id]
-    latest = [each for each in kept if not each.session.endswith("/artifacts")][-1:]
+    latest = [each for each in kept if not each.session.endswith(ARTIFACTS)][-1:]
     found = exact or [each for each in kept if each.session.startswith(start_of_id)] if start_of_id else latest
     if not kept:
         raise NotFoundError("No conversation is kept.")

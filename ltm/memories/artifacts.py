@@ -13,7 +13,7 @@ from ltm.memory_store.conversations import checked_name
 from ltm.memory_store.errors import NotFoundError
 from ltm.memory_store.history import holder_of
 from ltm.memory_store.language.secrets import secrets_in
-from ltm.memory_store.records import Message, with_offset
+from ltm.memory_store.records import ARTIFACTS, Message, with_offset
 from ltm.prompts import as_data
 
 _RECALLED = 3
@@ -58,7 +58,7 @@ class ArtifactMemory(PromptMemory):
 
     @property
     def _shelf(self) -> str:
-        return f"{self.session}/artifacts"
+        return self.session + ARTIFACTS
 
     def _all(self) -> dict[str, Message]:
         team = self._place.team

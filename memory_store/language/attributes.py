@@ -23,7 +23,10 @@ _SCHEMA = {
         r"(?:is at(?= [A-Z])|(?:works|is working|is employed|started(?: working| a new job| a job)?"
         r"|got a (?:new )?job) (?:at|for|by)) ",
     ),
-    "job": ("job|job title|occupation|profession", r"(?:works as|is working as|(?:was|got) promoted to) "),
+    "job": (
+        "job|job title|occupation|profession",
+        r"(?:works as|is working as|started (?:working|a new job|a job) as|(?:was|got) promoted to) ",
+    ),
     "phone": ("phone|mobile", None),
     "car": ("car", r"drives (?=an? (?:\w+ ){0,2}[A-Z])"),
     "partner": (

@@ -16,7 +16,7 @@ from ltm.memory_store.journal import Journal
 from ltm.memory_store.language.passages import ends, passages
 from ltm.memory_store.language.periods import Period
 from ltm.memory_store.meaning import Vectors
-from ltm.memory_store.records import ASSISTANT, USER, Message, MessageHit
+from ltm.memory_store.records import ARTIFACTS, ASSISTANT, USER, Message, MessageHit
 from ltm.memory_store.search import relevance
 from ltm.memory_store.search.days import Calendar, mentioned_in
 from ltm.memory_store.search.keywords import Keywords, Rows, Scores
@@ -199,7 +199,7 @@ class MessageIndex:
 
     def _add(self, message: Message, reading: _Reading) -> None:
         session = self._sessions.setdefault(message.session, [])
-        row, previous = len(self.texts), session[-1] if session else -1
+        row, previous = len(self.texts), session[-1] if session and not message.session.endswith(ARTIFACTS) else -1
         opens = previous < 0 or abs(message.at - self.messages[previous].at) > _NEW_SITTING
         self.messages.append(message)
         self.texts.append(message.text)
