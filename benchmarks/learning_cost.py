@@ -3,7 +3,8 @@
     python benchmarks/learning_cost.py [--model ... --base-url ... --strategy ... --context ...]
 
 The same ten messages go to the same model both ways, with ten facts in memory. The tokens are those that the model's
-server counts. The last row is how many of the five things that are worth keeping ended up in memory.
+server counts, or with --stub ltm's own estimate.
+The last row is how many of the five things that are worth keeping ended up in memory.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from typing import Any, Literal
 
 import datasets
 import systems
+from prompt_size import serve_stub
 
 from ltm import Memory, ModelError
 
@@ -42,7 +44,7 @@ async def run(learn: Literal["turn", "end"], settings: dict[str, Any]) -> list[o
                 print(error)
         spent = memory._models.client.spent
         tokens = [spent[name].prompt_tokens + spent[name].completion_tokens for name in ("conversing", "manager")]
-        facts = " ".join(fact.text for fact in memory.facts())
+        facts = " ".join(fact.text for fact in memory.facts() if fact.source)
         kept = sum(bool(re.search(word, facts, re.IGNORECASE)) for word in MESSAGES.values() if word)
         return [*(f"{count:,}" for count in (*tokens, sum(tokens))), spent["manager"].calls, kept]
 
@@ -51,7 +53,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     for name in ("--model", "--base-url", "--strategy", "--context"):
         parser.add_argument(name)
+    parser.add_argument("--stub", action="store_true", help="a stand-in that reads memory, saves nothing and says OK")
     settings = vars(parser.parse_args())
+    if settings.pop("stub"):
+        settings |= {"base_url": serve_stub(), "model": "stub"}
     each_turn, at_the_end = asyncio.run(run("turn", settings)), asyncio.run(run("end", settings))
     labels = ["tokens for replies", "tokens for memory", "tokens in all", "calls for memory", "facts kept, of 5"]
     systems.print_table(["", "every turn", "at the end"], list(zip(labels, each_turn, at_the_end, strict=True)))

@@ -46,13 +46,17 @@ class Stub(BaseHTTPRequestHandler):
         pass
 
 
+def serve_stub() -> str:
+    server = HTTPServer(("127.0.0.1", 0), Stub)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return f"http://127.0.0.1:{server.server_port}/v1"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sizes", type=int, nargs="*", default=[1_000, 100_000], metavar="FACTS")
     sizes = sorted(parser.parse_args().sizes)
-    server = HTTPServer(("127.0.0.1", 0), Stub)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    url = f"http://127.0.0.1:{server.server_port}/v1"
+    url = serve_stub()
     rows: dict[str, list[str]] = {"rewrite": [], "steps": [], "all facts, as AutoGen's `ListMemory` sends them": []}
     with tempfile.TemporaryDirectory() as folder:
         files = Memory(folder)._models._hub.fetch(EMBEDDED_MODEL, ["tokenizer.json"], "a tokenizer")

@@ -11,7 +11,6 @@ from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.records import USER, Fact, Message, fact_key, with_offset
 from ltm.memory_store.store import Store
-from ltm.memory_store.volatile import VolatileFolder
 from ltm.settings import Options
 from ltm.waiting import wait
 
@@ -60,6 +59,7 @@ def _learned(
     if not said:
         return before
     from ltm.agents.digest import digest
+    from ltm.memory_store.volatile import VolatileFolder
 
     async def run(memory: Memory) -> None:
         async for _, outcome in digest(memory._team, messages, said):

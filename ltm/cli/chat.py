@@ -9,9 +9,9 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Literal
 
-from ltm.cli.commands import find_conversation
 from ltm.cli.insight import resumed_rows
 from ltm.cli.screen import PipeScreen, Screen
+from ltm.cli.shared import find_conversation
 from ltm.cli.slash import SlashCommands
 from ltm.cli.text import Row, counted, outcome_rows, warn
 from ltm.memory import Memory

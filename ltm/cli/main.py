@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ltm.cli import commands
+from ltm.cli.shared import print_json
 from ltm.cli.text import warn
 from ltm.memory_store.errors import InvalidInputError, LtmError
 from ltm.settings import STRATEGIES
@@ -33,7 +34,7 @@ def main(arguments: Sequence[str] | None = None, default_home: Path | None = Non
     except LtmError as error:
         warn(str(error))
         if getattr(options, "json", False):
-            commands.print_json({"status": "failed", "error": str(error)})
+            print_json({"status": "failed", "error": str(error)})
         return 2 if isinstance(error, InvalidInputError) else 1
     except KeyboardInterrupt:
         warn("Interrupted.")
@@ -51,7 +52,7 @@ def _parser() -> argparse.ArgumentParser:
 
     def command(name: str, summary: str, *, json: bool = True) -> argparse.ArgumentParser:
         sub = subparsers.add_parser(name, help=summary, description=summary, parents=[shared], allow_abbrev=False)
-        sub.set_defaults(run=getattr(commands, f"run_{name}"))
+        sub.set_defaults(run=commands.RUN[name])
         if json:
             sub.add_argument("--json", action="store_true", help="print JSON and nothing else")
         return sub

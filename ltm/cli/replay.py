@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ltm.agents.conversing import ConversingAgent
-from ltm.cli import commands
+from ltm.cli import shared
 from ltm.cli.script import Script, Step, load_script
 from ltm.cli.text import Row, outcome_rows, print_rows, warn
 from ltm.memory import Memory
@@ -37,14 +37,14 @@ def replay_all(options: Namespace) -> int:
     show: Callable[[Iterable[Row]], None] = (lambda rows: None) if options.json else print_rows
     results = [_replay(path, script, options, show) for path, script in scripts]
     passed = sum(result.passed for result in results)
-    commands.print_json(results) if options.json else show(
+    shared.print_json(results) if options.json else show(
         [Row(f"{passed} passed, {len(results) - passed} failed", "bold")]
     )
     return int(passed < len(results))
 
 
 def _replay(path: Path, script: Script, options: Namespace, show: Callable[[Iterable[Row]], None]) -> Result:
-    settings = commands.given_settings(options)
+    settings = shared.given_settings(options)
     recording_path = path.with_suffix(".recording.json")
     spoken = {
         "memory": script.memory,
@@ -83,9 +83,7 @@ def _replay(path: Path, script: Script, options: Namespace, show: Callable[[Iter
                 (models.transport, models.meaning),
             )
         show([Row(str(path), "bold")])
-        player = _Player(
-            Result(path), settings | {"trace": commands.trace if options.verbose else None}, recording, show
-        )
+        player = _Player(Result(path), settings | {"trace": shared.trace if options.verbose else None}, recording, show)
         stack.callback(lambda: player.memory.close())
         asyncio.run(player.play(script))
     if recording and options.record:

@@ -8,9 +8,9 @@ from datetime import time
 from typing import TYPE_CHECKING, Protocol
 
 from ltm.cli import insight, text
-from ltm.cli.commands import find_conversation, parse_time
 from ltm.cli.editor import open_in_editor
 from ltm.cli.screen import Screen
+from ltm.cli.shared import find_conversation, parse_time
 from ltm.cli.text import Row, print_rows
 from ltm.memory import Memory
 from ltm.memory_store.errors import InvalidInputError

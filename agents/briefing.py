@@ -1,0 +1,112 @@
+"""What one conversation's model is told: its instructions, what memory gives, the scratch pad and the turns so far."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from autogen_core.models import LLMMessage, SystemMessage
+
+from ltm.agents.context import Context, Exchange
+from ltm.agents.framing import Framing, Recalled, SmallModelFraming
+from ltm.agents.model_use import Hints
+from ltm.agents.persona import Persona
+from ltm.agents.scratch_pad import ScratchPad
+from ltm.agents.team import MemoryTeam
+from ltm.agents.transcript import Transcript
+from ltm.memory_store import limits
+from ltm.memory_store.budget import all_fit, within_budget
+from ltm.memory_store.records import Message
+
+
+class Briefing:
+    def __init__(
+        self, team: MemoryTeam, persona: Persona, transcript: Transcript, clock: Callable[[], datetime], *, writes: bool
+    ) -> None:
+        """With `writes`, the model is told to call the write intent."""
+        self._team, self._persona, self._transcript, self._clock, self._writes = (
+            team,
+            persona,
+            transcript,
+            clock,
+            writes,
+        )
+        self._recalls = persona.access != "none" and persona.variables is None
+        self._is_open = False
+        self.calls_tools = persona.calls_tools
+        self.context = Context([], [])
+        self.pad = ScratchPad()
+        self.values: dict[str, str] = {}
+        """Of the variables in a role's prompt."""
+        self.looked_up = Recalled()
+
+    def refresh(self) -> None:
+        """It opens with all of memory if that fits, and otherwise with the standing facts."""
+        if self._persona.access == "none":
+            return
+        facts, recall, budget = self._team.store.facts(), self._team.recall, self._memory_budget()
+        retired = recall.retired()
+
+        def is_current(message: Message) -> bool:
+            return retired.verdict(message) == "current"
+
+        if not self._is_open:
+            opening = facts if all_fit(facts, budget) else within_budget(recall.standing(), budget)
+            self.context = Context(opening if self._recalls else [], self._transcript.earlier(retired))
+            self._is_open = True
+            self._trace(f"opens with {len(self.context.opening)} of {len(facts)} facts")
+        self.pad.keep_only(is_current)
+        conversations, notes = self._team.store.conversations, [note.text for note in self.pad.notes]
+        self.context.keep_only(facts, lambda message: is_current(message) and conversations.has(message), notes)
+
+    def recall_for(self, exchange: Exchange) -> None:
+        seen = self.context.seen()
+        if self._recalls:
+            exchange.recalled, exchange.purpose = self._framing().choose(
+                exchange.said, self._team.store.facts(), seen, self._memory_budget()
+            )
+        exchange.recalled.notes = self.pad.unseen(seen.messages)
+        if exchange.recalled.notes and exchange.purpose == "unknown":
+            exchange.purpose = "recall"
+        if found := [*(f.text for f in exchange.recalled.facts), *(hit.passage for hit in exchange.recalled.messages)]:
+            self._trace(str(found))
+
+    def look_up(self, hint: str) -> str:
+        framing, found = self._framing(), Recalled()
+        if self._persona.access != "none":
+            found = framing.look_up(hint[: limits.MESSAGE_CHARS], self._team.store.facts(), self._memory_budget())
+        self.looked_up = Recalled(self.looked_up.facts + found.facts, self.looked_up.messages + found.messages)
+        return framing.block(found) if found else "Nothing is remembered about that."
+
+    def recalled(self) -> dict[str, Recalled]:
+        if not self.context.exchanges:
+            return {}
+        *earlier, last = (exchange.recalled for exchange in self.context.exchanges)
+        carried = Recalled([f for each in earlier for f in each.facts], [m for each in earlier for m in each.messages])
+        return {"opening": Recalled(self.context.opening), "earlier": carried, "message": last, "asked": self.looked_up}
+
+    def facts_shown(self) -> list[str]:
+        return [*self.context.seen().facts, *(fact.text for fact in self.looked_up.facts)]
+
+    def messages(self, reserved: int = 0) -> list[LLMMessage]:
+        return self.context.messages(self._framing(), self._context_tokens() - self.reply_tokens() - reserved)
+
+    def reply_tokens(self) -> int:
+        return self._context_tokens() // 4
+
+    def hints(self, *, warm_up: bool = False) -> Hints:
+        # A role's prompt may hold the user's words, so it is not cached on disk.
+        prefix = () if self._persona.role else (SystemMessage(content=self._framing().instructions),)
+        return Hints("conversing", prefix, warm_up=warm_up)
+
+    def _framing(self) -> Framing:
+        prompts, kind = self._team.prompts, Framing if self.calls_tools else SmallModelFraming
+        own = self._persona.instructions(prompts, self.values, calls_tools=self.calls_tools, writes=self._writes)
+        return kind(prompts, self._team.recall, self._clock().date(), own)
+
+    def _memory_budget(self) -> int:
+        return min(2_000, self._context_tokens() // 7)
+
+    def _context_tokens(self) -> int:
+        return self._persona.client.remaining_tokens([])
+
+    def _trace(self, found: str) -> None:
+        self._team.trace(self._persona.role or "ConversingAgent", f"read_from_memory_intent: {found}")

@@ -1,0 +1,69 @@
+"""The commands that read and change facts."""
+
+from argparse import Namespace
+from dataclasses import asdict
+from datetime import time
+
+from ltm.cli import text
+from ltm.cli.shared import agrees, open_memory, parse_time, show, show_outcome
+from ltm.cli.text import Row, print_rows
+from ltm.memory_store.errors import StoreError
+
+
+def run_add(options: Namespace) -> int:
+    return show_outcome(options, open_memory(options).add(options.texts))
+
+
+def run_list(options: Namespace) -> int:
+    facts = open_memory(options).facts(as_of=parse_time(options.as_of, time.max) if options.as_of else None)
+    return show(options, facts, text.fact_rows(facts), "Memory is empty.")
+
+
+def run_forget(options: Namespace) -> int:
+    return show_outcome(options, open_memory(options).forget(options.fact))
+
+
+def run_history(options: Namespace) -> int:
+    changes = open_memory(options).history(options.limit)
+    return show(options, changes, text.change_rows(changes), "Nothing has changed yet.")
+
+
+def run_why(options: Namespace) -> int:
+    changes = open_memory(options).why(options.fact)
+    return show(options, changes, text.change_rows(changes))
+
+
+def run_undo(options: Namespace) -> int:
+    return show_outcome(options, open_memory(options).undo(options.change))
+
+
+def run_edit(options: Namespace) -> int:
+    from ltm.cli.editor import open_in_editor
+
+    return show_outcome(options, open_memory(options).edit(open_in_editor))
+
+
+def run_erase(options: Namespace) -> int:
+    memory = open_memory(options)
+    if not options.yes:
+        planned = memory.erase_all(dry_run=True) if options.all else memory.erase(options.fact, dry_run=True)
+        print_rows([Row("This will be erased for good:"), *text.erasure_rows(planned)], aside=True)
+        if not agrees("Erase it?"):
+            raise StoreError("Nothing was erased. Add --yes to agree.")
+    erased = memory.erase_all() if options.all else memory.erase(options.fact)
+    rows = [Row("Erased:"), *text.erasure_rows(erased)] if options.yes else [Row("Erased.")]
+    return show(options, {"status": "erased", **asdict(erased)}, rows)
+
+
+def run_pin(options: Namespace) -> int:
+    memory = open_memory(options)
+    if options.fact is None:
+        standing = memory.standing()
+        return show(options, standing, text.fact_rows(standing), "No fact goes with every turn.")
+    fact = memory.pin(options.fact)
+    return show(options, {"status": "pinned", **asdict(fact)}, [Row(f"pinned: {fact.text}")])
+
+
+def run_unpin(options: Namespace) -> int:
+    fact = open_memory(options).unpin(options.fact)
+    return show(options, {"status": "unpinned", **asdict(fact)}, [Row(f"unpinned: {fact.text}")])

@@ -1,0 +1,77 @@
+"""The commands that run the manager."""
+
+import sys
+from argparse import Namespace
+from dataclasses import asdict
+from datetime import time
+
+from ltm.cli import text
+from ltm.cli.shared import agrees, answer, given_settings, open_memory, parse_time, print_json, show, show_outcome
+from ltm.cli.text import Row, print_rows, warn
+from ltm.memory_store import files, limits
+from ltm.memory_store.errors import InvalidInputError, StoreError
+from ltm.memory_store.records import Outcome
+
+
+def run_learn(options: Namespace) -> int:
+    said = sys.stdin.read(limits.MESSAGE_CHARS + 1) if options.text == "-" else options.text
+    with open_memory(options) as memory:
+        outcome = memory.learn(said, parse_time(options.at, time(12)) if options.at else None)
+        if outcome.held:
+            print_rows([] if options.yes else text.outcome_rows(Outcome(held=outcome.held)), aside=True)
+            if not options.yes and not agrees("Go ahead?"):
+                show_outcome(options, outcome) if outcome.edits else None
+                raise StoreError("Nothing was removed. Add --yes to agree.")
+            outcome = Outcome(outcome.edits, outcome.known, outcome.notes) + memory.approve(outcome)
+    return show_outcome(options, outcome)
+
+
+def run_reflect(options: Namespace) -> int:
+    with open_memory(options) as memory:
+        plan = memory.reflect()
+    asks = not options.yes and not options.dry_run
+    if asks or not options.json:
+        print_rows(text.revision_rows(plan.revisions), aside=options.json)
+    for pair in plan.questions if asks and sys.stdin.isatty() else ():
+        print_rows(
+            [Row("These disagree:"), *(Row(f"  {n}. {text.one_line(t)}") for n, t in enumerate(pair, 1))], aside=True
+        )
+        if (choice := answer("Which holds? [1, 2, or Enter to keep both]")) in ("1", "2"):
+            plan = plan.answered(pair[int(choice) - 1])
+    agreed = bool(plan.revisions) and (options.yes or (asks and agrees("Make these changes?")))
+    outcome = memory.approve(plan) if agreed else Outcome()
+    rows = [
+        Row(f'These disagree, and both stay: "{first}" and "{second}"', "yellow") for first, second in plan.questions
+    ]
+    rows += [Row(note, "yellow") for note in outcome.notes]
+    unmade = "Nothing was changed. Add --yes to agree." if plan.revisions else "There is nothing to tidy."
+    rows.append(Row("Done. ltm undo reverses all of it." if outcome.edits else unmade))
+    status = "dry run" if options.dry_run else "not agreed" if plan.revisions and not agreed else outcome.status
+    return show(options, {"status": status, **asdict(plan), **asdict(outcome)}, rows)
+
+
+def run_extract(options: Namespace) -> int:
+    from ltm.extraction import extract
+    from ltm.memory_store.json_items import json_items
+
+    is_piped = str(options.file) == "-"
+    data = sys.stdin.buffer.read(limits.FILE_BYTES + 1) if is_piped else files.read_bytes(options.file)
+    if len(data) > limits.FILE_BYTES:
+        raise StoreError(f"The input is larger than the limit of {limits.FILE_BYTES // 10**6} MB.")
+    try:
+        given, *more = [*json_items(files.decode(data, options.file))] or [None]
+        if more or not isinstance(given, dict) or "chat_history" not in given:
+            raise InvalidInputError("expected one JSON object with `chat_history`, `memories` and `is_talk`.")
+        settings = {name: value for name, value in given_settings(options).items() if name not in ("home", "user")}
+        memories, is_talk = given.get("memories") or [], given.get("is_talk")
+        print_json(
+            extract(given["chat_history"], memories, False if is_talk is None else is_talk, notify=warn, **settings)
+        )
+    except InvalidInputError as error:
+        raise InvalidInputError(f"Cannot extract from {options.file}: {error}") from None
+    return 0
+
+
+def run_profile(options: Namespace) -> int:
+    filled = open_memory(options).profile(files.decode(files.read_bytes(options.template), options.template))
+    return show(options, {"longterm_memory_space": filled}, [Row(filled)])
