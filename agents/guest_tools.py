@@ -1,8 +1,6 @@
 """The two intents for an agent that is not ours, as plain functions that any framework can call."""
 
 import json
-import time
-from collections import deque
 from collections.abc import Callable
 from datetime import date
 from typing import Annotated, Any
@@ -13,31 +11,22 @@ from ltm.agents.persona import Access
 from ltm.agents.team import MemoryTeam
 from ltm.memory_store import limits
 from ltm.memory_store.errors import LtmError
-from ltm.memory_store.proposing import propose
+from ltm.memory_store.proposing import may_be_outdated, propose, removed_lately
 
 BUDGET = 1_000
-_ONE_TURN_SECONDS = 60  # where the turns of another agent begin cannot be seen from here
-_SIMILAR_SHOWN = 3
-_SIMILAR = 0.25
 
 Memories = Annotated[list[str], "Short, lasting facts, each in one sentence"]
 Replaces = Annotated[list[str], "The exact text of each remembered fact that no longer holds"]
 
 
 def guest_tools(team: MemoryTeam, name: str, access: Access) -> list[Callable[..., Any]]:
-    removals: deque[float] = deque(maxlen=100)
-
     def write_to_memory_intent(memories: Memories, replaces: Replaces = []) -> str:  # noqa: B006 (for the schema)
         """Save facts to long-term memory, and remove those that they make untrue."""
         try:
-            recent = sum(time.monotonic() - then < _ONE_TURN_SECONDS for then in list(removals))
-            outcome = propose(team.store, name, memories, replaces, recent)
-            removals.extend(time.monotonic() for edit in outcome.edits if edit.before)
+            outcome = propose(team.store, name, memories, replaces, removed_lately(team.store, name))
         except LtmError as error:
             return f"Failed, so it was not saved: {error}"
-        new = [edit.after for edit in outcome.edits if edit.after]
-        hits = [hit for text in new[:_SIMILAR_SHOWN] for hit in team.recall.facts(text, _SIMILAR_SHOWN, date.today())]
-        similar = list(dict.fromkeys(hit.text for hit in hits if hit.text not in new and hit.score >= _SIMILAR))
+        similar = may_be_outdated(team.recall, outcome)
         hint = {"if one of these no longer holds, name it in `replaces`": similar} if similar else {}
         return json.dumps(json.loads(told(outcome)) | hint, ensure_ascii=False)
 
@@ -47,6 +36,16 @@ def guest_tools(team: MemoryTeam, name: str, access: Access) -> list[Callable[..
         found = framing.look_up(hint[: limits.MESSAGE_CHARS], team.store.facts(), BUDGET)
         return framing.block(found) if found else "Nothing is remembered about that."
 
-    if access == "write":
-        return [write_to_memory_intent, read_from_memory_intent]
-    return [read_from_memory_intent] if access == "read" else []
+    allowed: dict[Access, list[Callable[..., Any]]] = {
+        "write": [write_to_memory_intent, read_from_memory_intent],
+        "read": [read_from_memory_intent],
+        "none": [],
+    }
+    return list(map(_with_own_annotations, allowed[access]))
+
+
+def _with_own_annotations(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Classic AutoGen rewrites an `Annotated` in place, and Python shares equal ones among all functions."""
+    for name, kind in function.__annotations__.items():
+        function.__annotations__[name] = kind.copy_with(kind.__args__) if hasattr(kind, "__metadata__") else kind
+    return function

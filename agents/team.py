@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
 from autogen_agentchat.messages import BaseChatMessage, StopMessage, TextMessage
@@ -34,6 +34,7 @@ _OFF_THE_RECORD_NOTE = "That was off the record, so nothing of it is kept."
 _REWRITE_TOKENS = 1_200
 _STEPS_TOKENS = 2_000
 _TURNS_WITHOUT_TOOLS = 2
+_SAME_CONVERSATION = timedelta(minutes=10)
 
 Trace = Callable[[str, str], None]
 """Is given a speaker and what it said."""
@@ -56,6 +57,16 @@ class MemoryTeam:
         is_new = message_id not in self._heard
         self._heard.append(message_id)
         return is_new
+
+    def just_said(self, at: datetime) -> list[Line]:
+        """For a message that comes without its conversation: "Sorry, it's Braga" needs the one before it."""
+        return [
+            Line("user", change.said)
+            for change in self.store.changes(1)
+            if change.said
+            and timedelta() <= at - change.at <= _SAME_CONVERSATION
+            and all(edit.after for edit in change.edits)
+        ]
 
     async def learn(
         self,

@@ -47,6 +47,10 @@ class Transcript:
         is_usable = text and not self.gives_away(text)
         return [*heard, replace(reply, text=text)] if is_usable else list(heard)
 
+    def note_unkept(self, said_earlier: Iterable[str]) -> None:
+        """For a conversation that someone else has held so far."""
+        self._unkept += filter(is_off_the_record, said_earlier)
+
     def gives_away(self, text: str) -> bool:
         """Whether it repeats something that was said off the record."""
         return any(_repeats(text, unkept) for unkept in self._unkept)

@@ -30,6 +30,14 @@ def extract(
 
     If memories were forgotten with nothing in their place, `removed` lists their ids.
     """
+    with Memory(notify=notify, **options) as memory:
+        return extract_with(memory, chat_history, memories, is_talk)
+
+
+def extract_with(
+    lender: Memory, chat_history: Sequence[Mapping[str, Any]], memories: Sequence[Mapping[str, Any]], is_talk: bool
+) -> dict[str, list[Any]]:
+    """`lender` gives its models, and its own facts play no part."""
     from ltm.memory_store import chat_exports
 
     if not isinstance(is_talk, bool):
@@ -39,7 +47,7 @@ def extract(
     before = _checked(memories)
     read = chat_exports.read([{"messages": list(chat_history)}]).conversations
     messages = [replace(message, id=str(number)) for each in read for number, message in enumerate(each.messages)]
-    after = before if is_talk else _learned(before, messages, notify, options)
+    after = before if is_talk else _learned(lender, before, messages)
     fresh = iter(range(max([0, *map(int, before)]) + 1, sys.maxsize))
     known = set(map(fact_key, before.values()))
     replies = [
@@ -52,9 +60,7 @@ def extract(
     return {"replies": replies or [dict(_NOTHING)]} | ({"removed": removed} if removed else {})
 
 
-def _learned(
-    before: dict[str, str], messages: list[Message], notify: Callable[[str], None] | None, options: Options
-) -> dict[str, str]:
+def _learned(lender: Memory, before: dict[str, str], messages: list[Message]) -> dict[str, str]:
     said = [message for message in messages if message.speaker == USER]
     if not said:
         return before
@@ -67,7 +73,8 @@ def _learned(
 
     now = with_offset()
     distinct = {fact_key(text): Fact(fact_id, text, now) for fact_id, text in reversed(before.items())}
-    with closing(VolatileFolder(list(distinct.values())[::-1])) as folder, Memory(notify=notify, **options) as memory:
+    with closing(VolatileFolder(list(distinct.values())[::-1])) as folder:
+        memory = lender._sibling()
         memory._store = Store(folder)
         wait(run(memory))
         return _with_old_ids(before, {fact.id: fact.text for fact in folder.facts()})

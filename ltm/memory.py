@@ -6,16 +6,17 @@ Models, AutoGen and the language tools are imported only where they are used, so
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Mapping
-from datetime import datetime, timedelta
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
-from ltm.memory_store import files, limits
+from ltm.memory_store import limits
 from ltm.memory_store.conversations import checked_messages, checked_name, new_id
 from ltm.memory_store.errors import InvalidInputError
-from ltm.memory_store.folder import Folder
 from ltm.memory_store.records import (
     Change,
     Conversation,
@@ -28,9 +29,9 @@ from ltm.memory_store.records import (
     Reflection,
 )
 from ltm.memory_store.store import Store
-from ltm.memory_store.turn import Line
 from ltm.sessions import Sessions
 from ltm.settings import Options, Settings, load_settings
+from ltm.shared import Shared
 from ltm.waiting import wait
 
 if TYPE_CHECKING:
@@ -39,11 +40,10 @@ if TYPE_CHECKING:
     from ltm.agents.persona import Access
     from ltm.agents.team import MemoryTeam
     from ltm.memory_store.erasure import Erasure
+    from ltm.memory_store.learning_queue import LearningQueue
     from ltm.memory_store.recall import Recall
     from ltm.models.choice import Models
     from ltm.roles.role import Role
-
-_SAME_CONVERSATION = timedelta(minutes=10)
 
 
 class Memory(Sessions):
@@ -68,8 +68,16 @@ class Memory(Sessions):
         self._trace = trace or (lambda speaker, said: None)
         self._settings: Settings = load_settings({"home": home, "user": user, **options})
         self._notify = notify or (lambda notice: print(f"ltm: {notice}", file=sys.stderr))
-        folder = files.user_folder(self._settings.home, self._settings.user)
-        self._store = Store(Folder(folder, read_only=self._settings.incognito, notify=self._notify))
+        self._shared = Shared(self._settings, self._notify)
+        self._owns_shared = True
+        self._store = self._open_store()
+
+    def for_user(self, user: str, *, notify: Callable[[str], None] | None = None) -> Self:
+        """Another user's memory, with the same settings, models and connections. Closing this one closes those."""
+        other = self._sibling()
+        other._settings, other._notify = replace(self._settings, user=user), notify or self._notify
+        other._store = other._open_store()
+        return other
 
     def __enter__(self) -> Self:
         return self
@@ -81,8 +89,8 @@ class Memory(Sessions):
         """Release connections. Every write has finished by the time that its call returns."""
         for name in ("_team", "_recall"):
             vars(self).pop(name, None)
-        if models := vars(self).pop("_models", None):
-            models.close()
+        if self._owns_shared:
+            self._shared.close()
 
     @property
     def user(self) -> str:
@@ -104,21 +112,23 @@ class Memory(Sessions):
             [Proposal(after=limits.checked_text(text, "A fact", limits.FACT_CHARS)) for text in texts], "command"
         )
 
+    def propose(
+        self, facts: Sequence[str] = (), replaces: Sequence[str] = (), *, by: str = "agent", confirmed: bool = False
+    ) -> Outcome:
+        """Write for an outside model, under the guard. Unless the user has `confirmed`, no allergy or pin goes."""
+        from ltm.memory_store.proposing import propose, removed_lately
+
+        by, (facts, replaces) = checked_name(by, "`by`"), ([x] if isinstance(x, str) else x for x in (facts, replaces))
+        earlier = removed_lately(self._store, by) if replaces else 0
+        return propose(self._store, by, facts, replaces, earlier, at_the_users_wish=confirmed)
+
     def learn(self, text: str, at: datetime | None = None) -> Outcome:
         """Do to memory what a chat turn does when the user says `text` at that time."""
         return wait(self.alearn(text, at))
 
     async def alearn(self, text: str, at: datetime | None = None) -> Outcome:
         said, when = limits.checked_text(text, "The message", limits.MESSAGE_CHARS), limits.checked_time(at, "`at`")
-        # "Sorry, it's Braga" makes sense only after what was just said.
-        just_said = [
-            Line("user", change.said)
-            for change in self._store.changes(1)
-            if change.said
-            and timedelta() <= when - change.at <= _SAME_CONVERSATION
-            and all(edit.after for edit in change.edits)
-        ]
-        return await self._team.learn(said, when, just_said)
+        return await self._team.learn(said, when, self._team.just_said(when))
 
     def search(self, query: str, k: int = 10, *, at: datetime | None = None) -> list[FactHit]:
         """The facts that bear on `query`, best first. `at` is when it is asked, for words such as "last May"."""
@@ -196,15 +206,19 @@ class Memory(Sessions):
         """Take a fact out of memory. `undo` brings it back."""
         return self._store.forget(_reference(id_or_text))
 
+    def replace(self, id_or_text: str, text: str) -> Outcome:
+        """Reword a fact, as typed. It keeps its id."""
+        return self._store.replace(_reference(id_or_text), limits.checked_text(text, "A fact", limits.FACT_CHARS))
+
     def undo(self, change: int | str | None = None) -> Outcome:
         """Reverse the last change, the one with this number, or the last edit of the fact with this id."""
         return self._store.undo(None if change is None else str(change).strip())
 
-    def history(self, limit: int | None = None) -> list[Change]:
-        """The changes, oldest first; with `limit`, only the newest ones."""
-        if limit is not None and not 0 < limit < 2**63:
-            raise InvalidInputError("The limit must be a positive number.")
-        return self._store.changes(limit)
+    def history(self, limit: int | None = None, *, before: int | None = None) -> list[Change]:
+        """The changes, oldest first; with `limit`, only the newest ones; with `before`, those before that number."""
+        if any(number is not None and not 0 < number < 2**63 for number in (limit, before)):
+            raise InvalidInputError("The limit, and a change's number, must be positive.")
+        return self._store.changes(limit, before)
 
     def why(self, id_or_text: str) -> list[Change]:
         """The story of one fact, present or past: each change to it, with the user's words."""
@@ -336,25 +350,38 @@ class Memory(Sessions):
             return find_role(self._settings.roles, role)
         return role if isinstance(role, Role) else Role.load(role)
 
-    @cached_property
-    def _models(self) -> Models:
-        from ltm.models.choice import Models
-        from ltm.models.progress import Reporter
+    def _sibling(self) -> Self:
+        other = copy(self)
+        other._owns_shared = False
+        other.close()
+        return other
 
-        return Models(self._settings, Reporter(self._notify))
+    def _open_store(self) -> Store:
+        settings = self._settings
+        return Store(self._shared.home.open(settings.user, read_only=settings.incognito, notify=self._notify))
+
+    @property
+    def _models(self) -> Models:
+        return self._shared.models
+
+    @property
+    def _queue(self) -> LearningQueue:
+        from ltm.memory_store.learning_queue import LearningQueue
+
+        return LearningQueue(self._store.folder)
 
     @cached_property
     def _recall(self) -> Recall:
         from ltm.memory_store.recall import Recall
 
-        return Recall(self._store.folder, self._models.embedder, self._notify, self._models.reporter.task)
+        models = self._models
+        return Recall(self._store.folder, models.spaces, models.reporter.notice, models.reporter.task)
 
     @cached_property
     def _team(self) -> MemoryTeam:
         from ltm.agents.team import MemoryTeam
-        from ltm.prompts import Prompts
 
-        models, prompts = self._models, Prompts(self._settings.prompts)
+        models, prompts = self._models, self._shared.prompts
         return MemoryTeam(
             models.client, self._store, self._recall, models.meaning, prompts, self._settings.strategy, self._trace
         )

@@ -59,6 +59,7 @@ def erase(folder: Folder, id_or_text: str) -> Erasure:
             [(message.session, message.id) for _, message in journal.messages.after(0) if message.text in doomed],
             [session for session, title in journal.messages.titles().items() if title in doomed],
         )
+        journal.jobs.erase(doomed)
         prune(folder, journal, draft.facts)
         journal.erase(erasure.facts + erasure.earlier_versions, erasure.messages)
         _erase_elsewhere(_elsewhere(folder, journal), doomed)
@@ -86,6 +87,7 @@ def erase_messages(folder: Folder, session: str, message_id: str | None = None) 
         ]
         _forget_typed(folder, texts)
         journal.messages.delete([(session, message.id) for message in going])
+        journal.jobs.erase(texts)
         prune(folder, journal, facts)
         journal.erase((), quotes)
 
@@ -120,6 +122,7 @@ def erase_all(folder: Folder) -> Erasure:
         files = plan_all(folder).files  # again: reading may have made a database, or set one aside
         for path in files:
             path.write_bytes(b"") if path.is_symlink() else path.unlink(missing_ok=True)
+        folder.mark_waiting(False)
         _erase_elsewhere(servers, None)
         return Erasure(facts, files=files)
 
@@ -149,6 +152,7 @@ def _plan(folder: Folder, journal: Journal, facts: list[Fact], id_or_text: str) 
         with suppress(StoreError):  # erasing it there will fail too, and say so
             kept += server.everything()
     said += [*(message.text for message in kept), *journal.messages.titles().values()]
+    said += [text for job in journal.jobs.all() for text in (job.said, job.asked)]
     messages = [message for message in dict.fromkeys(said) if message]
     holds_the_words = history.holder_of(id_or_text)
     try:

@@ -23,11 +23,14 @@ _MARKS = (
 _UNSAFE_IN_A_NAME = re.compile(r"[^a-z0-9_@.-]|^\.|\.$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).")
 
 
+def checked_user(user: str) -> str:
+    if isinstance(user, str) and user.strip() and user.replace("\ufeff", " ").strip() != user.replace("\ufeff", " "):
+        raise InvalidInputError(f"The user name {user[: limits.USER_CHARS]!r} begins or ends with a space.")
+    return limits.checked_text(user, "The user name", limits.USER_CHARS)
+
+
 def user_folder(home: Path, user: str) -> Path:
     """A folder of this user's own inside `home`, also where file names ignore case."""
-    if user.strip() != user:
-        raise InvalidInputError(f"The user name {user!r} begins or ends with a space.")
-    user = limits.checked_text(user, "The user name", limits.USER_CHARS)
     if user == DEFAULT_USER:
         return home
     name = _UNSAFE_IN_A_NAME.sub(lambda match: "".join(f"%{byte:02x}" for byte in match[0].encode()), user)

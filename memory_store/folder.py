@@ -9,14 +9,14 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from ltm.memory_store import files, limits, pipe_format
 from ltm.memory_store.draft import Draft, Lookup
-from ltm.memory_store.errors import StoreError
+from ltm.memory_store.errors import ReadOnlyError, StoreError
 from ltm.memory_store.journal import Journal, is_damage, open_journal, peek_at_journal
 from ltm.memory_store.records import Change, Fact, Origin, with_offset
 
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from filelock import FileLock
 
 LOCK_SECONDS = 60
+WAITING = "waiting"
+"""The folder that names the users with queued messages, so that a server need not look at every user."""
 _ATTEMPTS = 5
 _REMOVALS_NAMED = 10
 T = TypeVar("T")
@@ -42,8 +44,10 @@ class _EditedMeanwhileError(Exception):
 
 
 class Folder:
-    def __init__(self, path: Path, *, read_only: bool, notify: Callable[[str], None]) -> None:
-        self.path = path
+    def __init__(self, home: Path, user: str, *, read_only: bool, notify: Callable[[str], None]) -> None:
+        self.user = files.checked_user(user)
+        self.path = path = files.user_folder(home, self.user)
+        self._mark = home / WAITING / (files.DEFAULT_USER if path == home else path.name)
         self.file = path / "MemFile.txt"
         self.database = path / "memory.db"
         self.index = path / "index.db"
@@ -55,6 +59,11 @@ class Folder:
         self._snapshot = _Snapshot(b"", b"", [])
         self._lookup: Lookup | None = None
         self._stamp: object = None
+
+    @property
+    def size(self) -> int:
+        """How many facts it holds in memory."""
+        return len(self._snapshot.facts)
 
     def facts(self) -> list[Fact]:
         """The same list for as long as nothing changes; callers must not alter it.
@@ -130,7 +139,7 @@ class Folder:
 
     def require_writable(self) -> None:
         if self.read_only:
-            raise StoreError("Incognito: memory is read, and nothing is written.")
+            raise ReadOnlyError("Incognito: memory is read, and nothing is written.")
 
     @contextmanager
     def locked(self, seconds: float = LOCK_SECONDS) -> Iterator[None]:
@@ -148,6 +157,29 @@ class Folder:
                 yield
             finally:
                 self._file_lock.release()
+
+    @contextmanager
+    def learning_turn(self) -> Iterator[bool]:
+        """Whether this caller, of all processes, may work on the queue. A holder's death frees it."""
+        from filelock import FileLock, Timeout
+
+        with self.explained("write"), ExitStack() as stack:
+            files.make_private_folder(self.path)
+            try:
+                stack.enter_context(FileLock(self.path / ".learning.lock", timeout=0, mode=0o600))
+            except Timeout:
+                yield False
+            else:
+                yield True
+
+    def mark_waiting(self, is_waiting: bool) -> None:
+        """The lock must be held."""
+        if not is_waiting:
+            self._mark.unlink(missing_ok=True)
+        elif files.read_bytes(self._mark, missing_ok=True) != self.user.encode():
+            files.make_private_folder(self._mark.parent)
+            files.write_durably(self._mark, self.user.encode())
+            files.sync_folder(self._mark.parent)
 
     def copies_aside(self) -> list[Path]:
         """Files beside the memory that may hold facts: damaged databases, unsaved edits and editors' backups."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from ltm.memory_store.draft import Draft
-from ltm.memory_store.errors import NotFoundError, StoreError
+from ltm.memory_store.errors import ConflictError, NotFoundError
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.records import Change, Fact, fact_key
 
@@ -78,7 +78,7 @@ def reverse(journal: Journal, draft: Draft, target: str | None) -> int | None:
             continue
         if now_text != entry.edit.after:
             later = max(c.id for c in changes if any(edit.fact_id == entry.fact_id for edit in c.edits))
-            raise StoreError(
+            raise ConflictError(
                 f'Cannot undo change {change.id}: "{entry.edit.after or entry.before}" was changed again '
                 f"by change {later}. Undo that one first."
             )

@@ -13,11 +13,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ltm.memory_store.errors import StoreError
+from ltm.memory_store.job_log import JobLog
 from ltm.memory_store.message_log import MessageLog
 from ltm.memory_store.records import Change, Edit, Fact, Origin, Reason
 from ltm.memory_store.schema import MIGRATIONS, stored_time
 
 _FACT = "fact_id, after, learned_at, source, replaces"
+_NO_END = 2**63 - 1
 
 
 class Entry(NamedTuple):
@@ -91,6 +93,7 @@ class Journal:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self.messages = MessageLog(db)
+        self.jobs = JobLog(db)
 
     def revision(self) -> bytes:
         """Differs after every write, so that a reader knows whether what it holds is current."""
@@ -150,13 +153,15 @@ class Journal:
         for change, before, position, *fact in self._db.execute(query, arguments):
             yield change, Entry(fact[0], before, None if fact[1] is None else _fact(*fact), position)
 
-    def changes(self, limit: int | None = None) -> list[Change]:
-        """The newest changes, oldest first."""
-        query = "SELECT id, at, origin, said, undoes, author FROM changes ORDER BY id DESC LIMIT ?"
-        rows = self._db.execute(query, (limit or -1,)).fetchall()[::-1]
+    def changes(self, limit: int | None = None, before: int | None = None) -> list[Change]:
+        """The newest changes, or the newest before that one, oldest first."""
+        query = "SELECT id, at, origin, said, undoes, author FROM changes WHERE id < ? ORDER BY id DESC LIMIT ?"
+        rows = self._db.execute(query, (before or _NO_END, limit or _NO_END)).fetchall()[::-1]
         edits = defaultdict(list)
-        query = "SELECT change_id, fact_id, before, after, reason FROM edits WHERE change_id >= ? ORDER BY id"
-        for change_id, *edit in self._db.execute(query, (rows[0][0] if rows else 0,)):
+        query = (
+            "SELECT change_id, fact_id, before, after, reason FROM edits WHERE change_id BETWEEN ? AND ? ORDER BY id"
+        )
+        for change_id, *edit in self._db.execute(query, (rows[0][0], rows[-1][0])) if rows else ():
             edits[change_id].append(Edit(*edit))
         return [Change(id_, stored_time(at), origin, tuple(edits[id_]), *rest) for id_, at, origin, *rest in rows]
 

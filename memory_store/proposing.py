@@ -1,6 +1,7 @@
 """The guard's rule for a role or an outside agent: it adds freely, removes only what it names, and keeps no secret."""
 
 from collections.abc import Sequence
+from datetime import date, timedelta
 
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
@@ -8,13 +9,31 @@ from ltm.memory_store.guard import ADDITIONS_A_REWRITE, REMOVALS_WITHOUT_ASKING
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.language.dates import anchor_dates
 from ltm.memory_store.language.secrets import MASK, mask_secrets
+from ltm.memory_store.recall import Recall
 from ltm.memory_store.records import Fact, Outcome, Proposal, fact_key, with_offset
 from ltm.memory_store.search.standing import OTHERS_ALLERGY, OWN_ALLERGY, kind_of
 from ltm.memory_store.store import Store
 
+_ONE_TURN = timedelta(minutes=1)  # where the turns of an outside agent begin cannot be seen from here
+_CHANGES_READ = 200
+_SIMILAR_SHOWN = 3
+_SIMILAR = 0.25
+
+
+def removed_lately(store: Store, by: str) -> int:
+    since = with_offset() - _ONE_TURN
+    own = (c for c in store.changes(_CHANGES_READ) if (c.origin, c.by) == ("role", by) and c.at > since)
+    return sum(bool(edit.before) for change in own for edit in change.edits)
+
 
 def propose(
-    store: Store, by: str, memories: Sequence[str], replaces: Sequence[str], removed_before: int = 0
+    store: Store,
+    by: str,
+    memories: Sequence[str],
+    replaces: Sequence[str],
+    removed_before: int = 0,
+    *,
+    at_the_users_wish: bool = False,
 ) -> Outcome:
     """`replaces` names facts by their whole text or their id."""
     if max(len(memories), len(replaces)) > ADDITIONS_A_REWRITE:
@@ -34,12 +53,20 @@ def propose(
         else []
     )
     held: tuple[Proposal, ...] = ()
-    if (old and removed_before + len(old) > REMOVALS_WITHOUT_ASKING) or _holds_a_vital_fact(store, facts, old):
+    is_many = bool(old) and removed_before + len(old) > REMOVALS_WITHOUT_ASKING
+    if is_many or (not at_the_users_wish and _holds_a_vital_fact(store, facts, old)):
         held, old = tuple(Proposal(before=text) for text in old), []
     made = [*(Proposal(before=text) for text in old), *(Proposal(after=text) for text in new)]
     if len(old) == len(new) == 1:
         made = [Proposal(old[0], new[0])]
     return store.apply(made, "role", at=now, by=by) + Outcome(notes=tuple(notes), held=held)
+
+
+def may_be_outdated(recall: Recall, outcome: Outcome) -> list[str]:
+    """The facts that resemble those just added, since an outside agent may not have looked first."""
+    new = [edit.after for edit in outcome.edits if edit.after]
+    hits = [hit for text in new[:_SIMILAR_SHOWN] for hit in recall.facts(text, _SIMILAR_SHOWN + 1, date.today())]
+    return list(dict.fromkeys(hit.text for hit in hits if hit.text not in new and hit.score >= _SIMILAR))
 
 
 def _holds_a_vital_fact(store: Store, facts: Sequence[Fact], texts: Sequence[str]) -> bool:

@@ -11,14 +11,14 @@ from ltm.memory_store.errors import ModelError
 from ltm.memory_store.folder import Folder
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.language.words import is_english
-from ltm.memory_store.meaning import Embedder, Vectors
+from ltm.memory_store.meaning import Vectors
 from ltm.memory_store.progress import Progress
 from ltm.memory_store.records import Fact, FactHit, Message, MessageHit
 from ltm.memory_store.search.facts import FactIndex
 from ltm.memory_store.search.messages import MessageIndex
 from ltm.memory_store.search.query import Query, parse
 from ltm.memory_store.search.retired import Retired
-from ltm.memory_store.search.space import ModelChangedError, Space
+from ltm.memory_store.search.space import ModelChangedError, SharedSpace, Space
 from ltm.memory_store.search.standing import Standing
 
 _WORKING_SET_FACTS = 60
@@ -32,15 +32,15 @@ _OTHER_LANGUAGE = (
 
 class Recall:
     def __init__(
-        self, folder: Folder, embedder: Embedder | None, notify: Callable[[str], None], progress: Progress
+        self, folder: Folder, spaces: SharedSpace | None, notify: Callable[[str], None], progress: Progress
     ) -> None:
-        self._folder, self._embedder, self._notify, self._progress = folder, embedder, notify, progress
+        self._folder, self._spaces, self._notify, self._progress = folder, spaces, notify, progress
         self._lock = threading.RLock()
         self._facts, self._messages = FactIndex(folder), MessageIndex(folder)
         self._standing = Standing()
         self._last_standing: tuple[list[Fact], list[Fact]] | None = None
         self._last_retired: tuple[list[Fact], list[Message], Retired] | None = None
-        self._space: Space | None = None
+        self._last_asked: tuple[Space, Sequence[str], Vectors] | None = None
         self._resting_until = 0.0
         self._warnings: set[str] = set()
 
@@ -93,6 +93,11 @@ class Recall:
     def partitions(self) -> set[str]:
         return self._folder.peek(lambda journal: journal.messages.partitions())
 
+    @property
+    def size(self) -> int:
+        """How many texts it holds in memory."""
+        return len(self._facts.texts) + len(self._messages.texts)
+
     def catch_up(self) -> None:
         """Index now what the next search would have to."""
         with self._lock:
@@ -109,7 +114,7 @@ class Recall:
 
     def _embedded(self, query: Query, index: FactIndex | MessageIndex) -> Vectors | None:
         """The query's vectors, with the index made ready for them; None to go by words alone."""
-        if self._embedder and self._embedder.english_only:
+        if self._spaces and self._spaces.embedder.english_only:
             self._suggest_multilingual(index.texts)
             if not query.is_english:  # to that model, any two foreign texts look alike
                 return None
@@ -117,13 +122,13 @@ class Recall:
 
     def _by_meaning(self, index: FactIndex | MessageIndex, pieces: Sequence[str]) -> Vectors | None:
         started = time.monotonic()
-        if self._embedder is None or started < self._resting_until:
+        if self._spaces is None or started < self._resting_until:
             return None
         try:
             try:
-                vectors = self._indexed(self._space or Space(self._embedder), index, pieces)
+                vectors = self._indexed(self._spaces.current(), index, pieces)
             except ModelChangedError:
-                vectors = self._indexed(Space(self._embedder), index, pieces)
+                vectors = self._indexed(self._spaces.renewed(), index, pieces)
         except ModelError as error:
             if time.monotonic() - started > _SLOW_FAILURE_SECONDS:  # or each search would wait as long
                 self._resting_until = time.monotonic() + _REST_SECONDS
@@ -133,8 +138,13 @@ class Recall:
         return vectors
 
     def _indexed(self, space: Space, index: FactIndex | MessageIndex, pieces: Sequence[str]) -> Vectors | None:
-        self._space = space
-        vectors = space.adjusted(space.embed(pieces, as_query=True)) if pieces else None
+        # A turn puts the same text to the facts and then to the messages.
+        last, self._last_asked, vectors = self._last_asked, None, None
+        if index is self._messages and last and last[:2] == (space, pieces) and not space.embedder.can_change:
+            vectors = last[2]
+        elif pieces:
+            vectors = space.adjusted(space.embed(pieces, as_query=True))
+            self._last_asked = (space, pieces, vectors) if index is self._facts else None
         index.vectors.catch_up(space, index.texts, index.are_still_kept, self._progress)
         return vectors
 

@@ -61,6 +61,22 @@ MIGRATIONS = (
     CREATE TABLE summaries (session TEXT PRIMARY KEY, text TEXT NOT NULL, folded INTEGER NOT NULL, at TEXT NOT NULL);
     CREATE TABLE elsewhere (url TEXT NOT NULL, user TEXT NOT NULL, PRIMARY KEY (url, user));
     """,
+    """
+    CREATE TABLE jobs (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        said TEXT NOT NULL,
+        at TEXT NOT NULL,
+        asked TEXT,
+        state TEXT NOT NULL,
+        attempts INTEGER NOT NULL,
+        error TEXT,
+        outcome TEXT,
+        due REAL NOT NULL,
+        claim TEXT,
+        after_change INTEGER
+    );
+    """,
 )
 
 

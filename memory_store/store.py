@@ -1,6 +1,6 @@
 """What can be done to one user's memory. Each write is one change, made under the lock."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -14,8 +14,9 @@ from ltm.memory_store.reflection.revising import revise
 
 
 class Store:
-    def __init__(self, folder: Folder) -> None:
-        self.folder = folder
+    def __init__(self, folder: Folder, before_writing: Callable[[Journal], None] = lambda _: None) -> None:
+        """`before_writing` runs under the lock, and can stop proposals from being applied by raising."""
+        self.folder, self._before_writing = folder, before_writing
         self.conversations = Conversations(self.folder)
 
     def facts(self) -> list[Fact]:
@@ -24,8 +25,8 @@ class Store:
     def facts_as_of(self, when: datetime) -> list[Fact]:
         return self.folder.read(lambda journal, facts: history.facts_as_of(journal, facts, when))
 
-    def changes(self, limit: int | None = None) -> list[Change]:
-        return self.folder.read(lambda journal, _: journal.changes(limit))
+    def changes(self, limit: int | None = None, before: int | None = None) -> list[Change]:
+        return self.folder.read(lambda journal, _: journal.changes(limit, before))
 
     def story(self, id_or_text: str) -> list[Change]:
         return self.folder.read(lambda journal, facts: history.story(journal, facts, id_or_text))
@@ -39,6 +40,7 @@ class Store:
         by: str | None = None,
     ) -> Outcome:
         def action(journal: Journal, _: list[Fact]) -> Outcome:
+            self._before_writing(journal)
             draft = self.folder.draft(journal, with_offset(at), said)
             draft.by = by
             for proposal in proposals:
@@ -71,6 +73,16 @@ class Store:
                     raise NotFoundError(f"{error} A kept message holds those words; erase removes it.") from None
                 raise
             draft.remove(next(fact for fact in facts if fact.id == fact_id))
+            self.folder.commit(journal, draft, "command")
+            return draft.outcome
+
+        return self.folder.write(action)
+
+    def replace(self, id_or_text: str, text: str) -> Outcome:
+        def action(journal: Journal, facts: list[Fact]) -> Outcome:
+            _, old = history.find([(fact.id, fact.text) for fact in facts], id_or_text)
+            draft = self.folder.draft(journal, with_offset())
+            draft.propose(Proposal(old, text))
             self.folder.commit(journal, draft, "command")
             return draft.outcome
 

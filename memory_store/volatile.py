@@ -18,7 +18,7 @@ T = TypeVar("T")
 class VolatileFolder(Folder):
     def __init__(self, facts: Sequence[Fact]) -> None:
         # Read-only towards the disk, and under a path that cannot exist, so that no index is read or kept.
-        super().__init__(Path(__file__) / "none", read_only=True, notify=lambda _: None)
+        super().__init__(Path(__file__), "none", read_only=True, notify=lambda _: None)
         self._facts = list(facts)
         self._db = sqlite3.connect(":memory:", check_same_thread=False)
         migrate(self._db)

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from endpoint import Endpoint
+from endpoint import Endpoint, manager
 from hypothesis import HealthCheck, settings
 
 from ltm import Memory
@@ -54,6 +54,10 @@ def memory(request, notices):
         yield opened
 
 
+def skip_outside_ci(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def texts(memory, **options):
     return [fact.text for fact in memory.facts(**options)]
 
@@ -79,3 +83,28 @@ def ltm_json(*arguments, **options):
 
 def all_bytes(folder):
     return b"\n".join(path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file())
+
+
+@pytest.fixture(scope="session")
+def _shared_server(tmp_path_factory):
+    from serving import Server
+
+    with Server(tmp_path_factory.mktemp("server"), "--verbose", OPENAI_API_KEY="sk-upstream-secret") as running:
+        yield running
+
+
+@pytest.fixture
+def server(_shared_server):
+    _shared_server.endpoint.script = manager("NOTHING")
+    _shared_server.endpoint.requests.clear()
+    return _shared_server
+
+
+@pytest.fixture
+def ines(server):
+    from serving import eventually
+
+    user = server.new_user()
+    yield user
+    queue = f"/v1/users/{user.name}/queue"
+    eventually(lambda: all(job["state"] != "waiting" for job in server.admin.get(queue).json()["jobs"]))

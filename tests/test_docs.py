@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from conftest import ltm
 from endpoint import adds, call, has_read, manager, what_was_read
+from serving import ADMIN
 
 from ltm.cli.script import load_script
 from ltm.settings import VARIABLES
@@ -66,3 +67,13 @@ def test_the_planner_and_the_critic_keep_a_lesson_and_use_it_in_the_next_run(end
     assert all("peanuts" in prompt for prompt in planner)
     assert ["Lesson: Always check the sauce" in prompt for prompt in planner] == [False, True]
     assert "by the role critic" in ltm("history").stdout
+
+
+def test_the_servers_examples_run(server, monkeypatch, capsys):
+    monkeypatch.setenv("LTM_TOKEN", ADMIN)
+    server.endpoint.script = lambda r: "Sweet." if r["model"] != "pebble-7b" else adds("User's name is Ines")(r)
+    exec(blocks("docs/proxy.md", "python")[0].replace("http://127.0.0.1:8765", server.url), {})
+    assert capsys.readouterr().out == "Sweet.\n"
+    step = server.admin.post("/v1/users/dify/profile", content=blocks("docs/server.md", "json")[1])
+    assert "<name>Ines</name>" in step.json()["longterm_memory_space"]
+    server.admin.post("/v1/users/ines/erase", json={"all": True})

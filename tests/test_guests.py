@@ -8,6 +8,7 @@ from autogen_agentchat.agents import AssistantAgent
 from autogen_agentchat.messages import TextMessage
 from autogen_core.memory import MemoryContent, MemoryMimeType
 from autogen_core.model_context import BufferedChatCompletionContext
+from autogen_core.tools import FunctionTool
 from conftest import texts
 from endpoint import Failure, Reply, adds, call, has_read, is_manager
 
@@ -98,6 +99,8 @@ def test_a_classic_agent_recalls_learns_and_uses_the_tools(endpoint, memory):
     last = guests(endpoint)[-1]
     assert json.dumps(last).count("sesame") == 1 and "User owns a kayak" in last[-1]["content"]
     assert "sesame" not in str(agent.chat_messages[user])
+    for tool in (*memory.tools(), memory.agent().read_from_memory_intent):  # still fit for the current API
+        assert FunctionTool(tool, "").schema["parameters"]["properties"]
 
 
 def test_something_that_is_no_agent_is_refused(memory):

@@ -1,7 +1,6 @@
 """Memory by configuration, in the embedded store and in a real Redis."""
 
 import asyncio
-import os
 import shutil
 import socket
 import subprocess
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 import redis
 from autogen_agentchat.teams import RoundRobinGroupChat
-from conftest import all_bytes, ltm
+from conftest import all_bytes, ltm, skip_outside_ci
 from endpoint import Failure, call, has_read, is_chat, manager
 from hypothesis import given
 from hypothesis import strategies as st
@@ -25,7 +24,7 @@ PASSWORD = "open-sesame-77"
 @pytest.fixture
 def redis_url(tmp_path):
     if not shutil.which("redis-server"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("redis-server is not installed")
+        skip_outside_ci("redis-server is not installed")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--requirepass", PASSWORD]

@@ -138,6 +138,18 @@ def _parser() -> argparse.ArgumentParser:
         "--record", action="store_true", help="keep the models' answers in a .recording.json beside each FILE"
     )
     mode.add_argument("--playback", action="store_true", help="use those answers, with no model and no network")
+
+    serve = command("serve", "serve the HTTP API, the OpenAI-compatible proxy, MCP and the web page", json=False)
+    serve.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
+    serve.add_argument("--port", type=int, default=8765, metavar="N", help="default: 8765; 0 takes a free one")
+    serve.add_argument(
+        "--rate-limit", type=int, default=600, metavar="N", help="requests a minute for each user (default: 600)"
+    )
+    command("mcp", "serve one user's memory to an MCP client, over standard input and output", json=False)
+    token = command("token", "create, list or revoke the tokens that let a program act for one user")
+    token.add_argument("action", nargs="?", choices=("create", "list", "revoke"), default="list")
+    token.add_argument("subject", nargs="?", metavar="USER_OR_ID", help="whom to create one for, or which to revoke")
+    token.add_argument("--name", help="what the token is for, to tell it from others")
     return parser
 
 

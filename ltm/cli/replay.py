@@ -124,8 +124,8 @@ class _Player:
         if recording := self._recording:
             models = self.memory._models
             models.transport = models.meaning = recording
-            if models.embedder:
-                models.embedder = RecordedEmbedder(recording, models.embedder if recording.is_recording else None)
+            if spaces := models.spaces:
+                spaces.embedder = RecordedEmbedder(recording, spaces.embedder if recording.is_recording else None)
         self._agent: ConversingAgent = self.memory.agent()
         if recording:  # "yesterday" must mean the same day on every run
             self._agent.clock = lambda: datetime.fromisoformat(recording.data["at"])

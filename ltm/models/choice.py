@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ltm.memory_store.meaning import Embedder, Meaning
+from ltm.memory_store.meaning import Meaning
+from ltm.memory_store.search.space import SharedSpace
 from ltm.models import embedders, encoders
 from ltm.models.hub import Hub
 from ltm.models.progress import Reporter
@@ -26,7 +27,8 @@ class Models:
         self._hub = Hub(settings.cache, reporter)
         self._encoders = encoders.Encoders(self._hub)
         self.meaning: Meaning = self._encoders
-        self.embedder: Embedder | None = embedders.choose(settings, self._hub)
+        embedder = embedders.choose(settings, self._hub)
+        self.spaces = SharedSpace(embedder) if embedder else None
 
     @cached_property
     def client(self) -> ChatModel:

@@ -34,14 +34,20 @@ class Embedded:
         self._engine: _Engine | None = None
 
     def send(self, request: Json, hints: Hints, emit: Emit) -> None:
+        if "tools" in request and not self.calls_tools():
+            tool_emulation.send(self._loaded().send, request, hints, emit)
+        else:
+            self._loaded().send(request, hints, emit)
+
+    def calls_tools(self) -> bool:
+        return self._loaded().calls_tools
+
+    def _loaded(self) -> "_Engine":
         with _loading:
             if self._engine is None:
                 key = (self._weights().resolve(), self._context)
                 self._engine = _engines[key] = _engines.get(key) or _Engine(*key, self._cache / "prompt-caches")
-        if "tools" in request and not self._engine.calls_tools:
-            tool_emulation.send(self._engine.send, request, hints, emit)
-        else:
-            self._engine.send(request, hints, emit)
+            return self._engine
 
 
 class _Engine:

@@ -27,14 +27,20 @@ _REMEDIES = {
 }
 
 
-def open_client(base_url: str, key: str | None, timeout: int, retries: int) -> openai.OpenAI:
+def address(base_url: str, key: str | None) -> tuple[str, dict[str, str], dict[str, str]]:
+    """The URL without its query, that query, and the headers that this host needs beside the usual ones."""
     url = urlsplit(base_url)
     is_azure = (url.hostname or "").endswith(".azure.com")
+    return url._replace(query="").geturl(), dict(parse_qsl(url.query)), {"api-key": key} if is_azure and key else {}
+
+
+def open_client(base_url: str, key: str | None, timeout: int, retries: int) -> openai.OpenAI:
+    url, query, headers = address(base_url, key)
     return openai.OpenAI(
-        base_url=url._replace(query="").geturl(),
+        base_url=url,
         api_key=key or "no-key",
-        default_query=dict(parse_qsl(url.query)),
-        default_headers={"api-key": key} if is_azure and key else None,
+        default_query=query,
+        default_headers=headers,
         timeout=openai.Timeout(timeout, connect=min(10, timeout)),
         max_retries=retries,
     )
@@ -63,7 +69,7 @@ class Endpoint:
             return None
         where = self._settings.destination
         try:
-            self._model = self._model or self._only_model()
+            self.model_name()
             while True:  # each round drops or renames a field, so it ends
                 body = self._adapted(request)
                 try:
@@ -83,6 +89,10 @@ class Endpoint:
             raise self._explained(error, request) from error
         except json.JSONDecodeError as error:
             raise ModelError(f"{where} did not answer in JSON. Check --base-url; it usually ends in /v1.") from error
+
+    def model_name(self) -> str:
+        self._model = self._model or self._only_model()
+        return self._model
 
     def close(self) -> None:
         self._client.close()

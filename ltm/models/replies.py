@@ -20,7 +20,7 @@ class Reply:
     def __init__(self) -> None:
         self.finish_reason: str | None = None
         self.usage: dict[str, Any] = {}
-        self._raw = ""
+        self.raw = ""
         self._calls: dict[object, dict[str, str]] = {}
         self._shown = ""
 
@@ -31,27 +31,27 @@ class Reply:
                 self.finish_reason = choice.get("finish_reason") or self.finish_reason
                 part = choice.get("delta") or choice.get("message") or {}
                 content = part.get("content") or part.get("refusal") or ""
-                self._raw += content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
+                self.raw += content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
                 for position, call in enumerate(part.get("tool_calls") or []):
                     self._take_call(call, call.get("index", position))
         except (AttributeError, KeyError, TypeError) as error:
             raise ModelError(
                 "The reply is not in the OpenAI chat format. Check --base-url; it usually ends in /v1."
             ) from error
-        if len(self._raw) + sum(len(call["arguments"]) for call in self._calls.values()) > MOST_CHARS:
+        if len(self.raw) + sum(len(call["arguments"]) for call in self._calls.values()) > MOST_CHARS:
             raise ModelError(f"The model's reply ran past {MOST_CHARS:,} characters.")
 
     @property
     def text(self) -> str:
         """The reply without reasoning and without tool calls that were written as text."""
-        spoken = _THINKING.sub("", self._raw)
+        spoken = _THINKING.sub("", self.raw)
         return "" if self._bare_call(spoken) else _WRITTEN_CALL.sub("", spoken).strip()
 
     @property
     def calls(self) -> list[FunctionCall]:
         found = list(self._calls.values())
         if not found:
-            spoken = _THINKING.sub("", self._raw)
+            spoken = _THINKING.sub("", self.raw)
             found = [_written_call(text) for text in _WRITTEN_CALL.findall(spoken) or self._bare_call(spoken)]
         return [
             FunctionCall(

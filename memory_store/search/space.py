@@ -78,6 +78,21 @@ class Space:
         return (products - self._unrelated) / (1 - self._unrelated)
 
 
+class SharedSpace:
+    """Gauging a model takes a tenth of a second, so all users of one embedder share the result."""
+
+    def __init__(self, embedder: Embedder) -> None:
+        self.embedder = embedder
+        self._space: Space | None = None
+
+    def current(self) -> Space:
+        return self._space or self.renewed()
+
+    def renewed(self) -> Space:
+        space = self._space = Space(self.embedder)
+        return space
+
+
 def packed(vectors: Vectors) -> bytes:
     return vectors.astype(_STORED_AS).tobytes()
 

@@ -1,0 +1,78 @@
+"""Who is calling, and whether they may."""
+
+import hmac
+import math
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from anyio import to_thread
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+
+from ltm.memory_store.tokens import Tokens
+
+AT_ONCE = 64
+_CHALLENGE = {"WWW-Authenticate": "Bearer"}
+
+
+@dataclass(frozen=True)
+class Caller:
+    user: str
+    """For the administrator, the user who is meant when none is named."""
+    is_admin: bool
+
+    def acting_for(self, user: str) -> str:
+        if user != self.user and not self.is_admin:
+            raise HTTPException(403, "This token is for another user.")
+        return user
+
+
+class Access:
+    def __init__(self, admin_token: str, default_user: str, tokens: Tokens, per_minute: int) -> None:
+        self._admin_token, self._admin = admin_token.encode(), Caller(default_user, is_admin=True)
+        self._tokens, self._per_minute = tokens, per_minute
+        self._allowances: dict[str, tuple[float, float]] = {}
+        self._under_way: Counter[str] = Counter()
+
+    async def caller(self, headers: Headers) -> Caller:
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not (token := token.strip()):
+            raise HTTPException(401, "Send a token, as the header Authorization: Bearer TOKEN.", _CHALLENGE)
+        if hmac.compare_digest(token.encode("latin-1"), self._admin_token):
+            return self._admin
+        if (user := await to_thread.run_sync(self._tokens.user_of, token)) is None:
+            raise HTTPException(401, "That token is unknown, or has been revoked.", _CHALLENGE)
+        return Caller(user, is_admin=False)
+
+    @contextmanager
+    def counted(self, caller: Caller) -> Iterator[None]:
+        """All of a user's tokens share one allowance, which refills steadily."""
+        if caller.is_admin:
+            yield
+            return
+        now, user, most = time.monotonic(), caller.user, self._per_minute
+        left, then = self._allowances.get(user, (most, now))
+        left = min(most, left + (now - then) * most / 60)
+        if left < 1:
+            wait = {"Retry-After": str(math.ceil((1 - left) * 60 / most))}
+            raise HTTPException(429, f"The limit is {most:,} requests a minute for each user.", wait)
+        if self._under_way[user] >= AT_ONCE:
+            raise HTTPException(429, f"The limit is {AT_ONCE} requests at once for each user.")
+        self._allowances[user] = (left - 1, now)
+        self._under_way[user] += 1
+        try:
+            yield
+        finally:
+            self._under_way[user] -= 1
+
+
+def require_own_site(headers: Headers) -> None:
+    """A desktop program may send an origin such as `app://notes`; only a browser's page is turned away."""
+    origin = headers.get("origin", "").lower()
+    is_a_page = origin == "null" or origin.startswith(("http:", "https:"))
+    is_own = headers.get("sec-fetch-site") == "same-origin" or origin.partition("://")[2] == headers.get("host")
+    if is_a_page and not is_own:
+        raise HTTPException(403, "A page on another site may not use this server.")

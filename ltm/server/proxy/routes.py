@@ -1,0 +1,137 @@
+"""One chat request: recall, forward, queue the user's message, relay the answer."""
+
+import json
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import suppress
+from typing import Annotated, Any
+
+import anyio
+from fastapi import APIRouter, Header, Request, Response
+from starlette.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from ltm.agents.queued import enqueue, is_worth_queueing
+from ltm.agents.transcript import Transcript
+from ltm.memory import Memory
+from ltm.memory_store.conversations import checked_name, new_id
+from ltm.memory_store.errors import LtmError
+from ltm.memory_store.records import ASSISTANT, USER, Message, with_offset
+from ltm.models.replies import Reply
+from ltm.server.gate import log
+from ltm.server.proxy.chat import Answer, Backend, Chat, Json, plain_text
+from ltm.server.requests import caller_of, reach
+from ltm.server.worker import Worker
+
+_MESSAGE = {"type": "object", "required": ["role"], "properties": {"role": {"type": "string"}, "content": {}}}
+_FIELDS = {
+    "model": {"type": "string", "description": "By default the server's. The embedded model answers to any"},
+    "messages": {"type": "array", "minItems": 1, "items": _MESSAGE},
+    "stream": {"type": "boolean"},
+    "user": {"type": "string", "description": "With the administrator's token, whose memory to use"},
+}
+_BODY = {"application/json": {"schema": {"type": "object", "required": ["messages"], "properties": _FIELDS}}}
+_ANSWER: dict[int | str, dict[str, Any]] = {200: {"content": {"application/json": {}, "text/event-stream": {}}}}
+router = APIRouter(tags=["proxy"], default_response_class=Response)
+
+
+class _Relay(StreamingResponse):
+    """`afterwards` runs however the answer ends, also if the client hangs up."""
+
+    def __init__(self, answer: Answer, afterwards: Callable[[], Awaitable[None]] | None = None) -> None:
+        super().__init__(answer.content, answer.status, answer.headers)
+        self._endings = [answer.close, *([afterwards] if afterwards else [])]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            with anyio.CancelScope(shield=True):
+                for ending in reversed(self._endings):
+                    await ending()
+
+
+@router.get("/models", responses=_ANSWER)
+async def list_models(request: Request) -> Response:
+    """The endpoint's models, or the embedded one."""
+    return _Relay(await request.state.backend.models())
+
+
+@router.post(
+    "/chat/completions", responses=_ANSWER, openapi_extra={"requestBody": {"required": True, "content": _BODY}}
+)
+async def chat_completion(
+    request: Request,
+    x_ltm_session: Annotated[str | None, Header(description="Keep the exchange in this conversation")] = None,
+    x_ltm_learn: Annotated[bool, Header(description="With false, recall only")] = True,
+) -> Response:
+    """The OpenAI protocol, with recalled facts added. The header `X-LTM-Job` names the message in the queue."""
+    backend: Backend = request.state.backend
+    worker: Worker = request.state.worker
+    chat = Chat(await request.body())
+    # Clients fill `user` with ids of their own, so with a user's token it chooses nothing.
+    run = reach(request, chat.request.get("user") if caller_of(request).is_admin else None)
+    settings, session = run.users.root._settings, x_ltm_session and checked_name(x_ltm_session, "X-LTM-Session")
+    may_write = x_ltm_learn and not settings.incognito and chat.is_new_turn
+    learns = False
+
+    def prepare(memory: Memory) -> Json:
+        nonlocal learns
+        if learns := may_write and is_worth_queueing(chat.said):
+            memory._queue.require_room()
+        return backend.with_memory(chat, memory)
+
+    def queue(memory: Memory) -> str:
+        job_id = new_id("j")
+        worker.replying_to.add(job_id)
+        try:
+            queued = enqueue(memory._queue, job_id, chat.said, chat.reply_before).id
+        except BaseException:
+            worker.replying_to.discard(job_id)
+            raise
+        answer.headers["x-ltm-job"] = queued
+        return job_id
+
+    answer = await backend.send(await run(prepare), chat)
+    if answer.status >= 300:
+        return _Relay(answer)
+    try:
+        # Before the first byte, so that no reply is ever given for a message that a crash could lose.
+        job_id = await run(queue) if learns else ""
+    except BaseException:
+        await answer.close()
+        raise
+    sent = bytearray()
+    keeps = session and may_write and settings.keep_conversations
+    answer.content = _copied(answer.content, sent) if keeps else answer.content
+
+    async def afterwards() -> None:
+        try:
+            if keeps:
+                await run(lambda memory: _keep(memory, session, chat, bytes(sent)))
+        except LtmError as error:
+            log.warning("An exchange was not kept (%s).", type(error).__name__)
+        finally:
+            if job_id:
+                worker.replying_to.discard(job_id)
+                worker.wake(run.user)
+
+    return _Relay(answer, afterwards)
+
+
+async def _copied(pieces: AsyncGenerator[bytes, None], copy: bytearray) -> AsyncGenerator[bytes, None]:
+    async for piece in pieces:
+        copy += piece
+        yield piece
+
+
+def _keep(memory: Memory, session: str | None, chat: Chat, sent: bytes) -> None:
+    reply, now = Reply(), with_offset()
+    for data in [line[5:] for line in sent.splitlines() if line.startswith(b"data:")] or [sent]:
+        with suppress(ValueError, LtmError):
+            reply.take(json.loads(data))
+    transcript = Transcript(memory._store.conversations, session, keeps=True)
+    earlier = [plain_text(message) for message in chat.messages[: chat.newest] if message["role"] == "user"]
+    transcript.note_unkept(earlier)
+    heard = Message(new_id("m"), transcript.session, USER, chat.said, now)
+    exchange = transcript.exchange([heard], Message(new_id("m"), transcript.session, ASSISTANT, reply.text, now))
+    transcript.keep(exchange, [*earlier, *(fact.text for fact in memory.facts())], owed_to=None)

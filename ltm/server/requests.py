@@ -1,0 +1,45 @@
+"""What routes ask of a request: its caller, the memory that they may reach, and a page."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Path, Query, Request
+
+from ltm.memory import Memory
+from ltm.memory_store import limits
+from ltm.server.access import Caller
+from ltm.server.users import Users
+
+T = TypeVar("T")
+PAGE = 500
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The only way from a route to a memory."""
+
+    users: Users
+    user: str
+
+    async def __call__(self, work: Callable[[Memory], T], *, slow: bool = False) -> T:
+        return await self.users.run(self.user, work, slow=slow)
+
+
+def caller_of(request: Request) -> Caller:
+    caller: Caller = request.state.caller
+    return caller
+
+
+def reach(request: Request, user: str | None = None) -> Reach:
+    caller = caller_of(request)
+    return Reach(request.state.users, caller.user if user is None else caller.acting_for(user))
+
+
+async def _reach_by_path(request: Request, user: Annotated[str, Path(examples=["ines"])]) -> Reach:
+    return reach(request, user)
+
+
+UsersMemory = Annotated[Reach, Depends(_reach_by_path)]
+Limit = Annotated[int, Query(ge=1, le=limits.HITS)]
+Cursor = Annotated[str | None, Query(pattern="^[0-9a-f]{0,32}$", description="The `next` of the page before")]

@@ -1,0 +1,1 @@
+"""The REST API: each route is one call to `Memory`."""

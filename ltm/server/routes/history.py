@@ -1,0 +1,57 @@
+"""What has changed, and taking it back, away or along."""
+
+from dataclasses import asdict
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Response
+
+from ltm.memory import Memory
+from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.exporting import FORMATS
+from ltm.server import shapes
+from ltm.server.requests import PAGE, Limit, UsersMemory
+
+_MEDIA_TYPES = {"json": "application/json", "pipe": "text/plain", "csv": "text/csv", "markdown": "text/markdown"}
+router = APIRouter(tags=["history"])
+
+
+@router.get("/history")
+async def list_changes(
+    run: UsersMemory, limit: Limit = PAGE, cursor: Annotated[str | None, Query(pattern="^[0-9]{0,18}$")] = None
+) -> shapes.Changes:
+    """Each change, with the user's words that caused it."""
+    changes = (await run(lambda memory: memory.history(limit + 1, before=int(cursor) if cursor else None)))[::-1]
+    return shapes.Changes(changes=changes[:limit], next=str(changes[limit - 1].id) if changes[limit:] else None)
+
+
+@router.get("/facts/{id}/history")
+async def list_changes_of_fact(run: UsersMemory, id: str) -> shapes.Changes:
+    """Where one fact, present or past, came from and what it replaced."""
+    return shapes.Changes(changes=(await run(lambda memory: memory.why(id)))[::-1], next=None)
+
+
+@router.post("/undo")
+async def undo(run: UsersMemory, body: shapes.Undo | None = None) -> shapes.Result:
+    """Reverse a change."""
+    return shapes.Result.of(await run(lambda memory: memory.undo(body.change if body else None)))
+
+
+@router.post("/erase")
+async def erase(run: UsersMemory, body: shapes.Erase) -> shapes.Erased:
+    """Remove every trace of a fact, or all that is kept for the user. This cannot be undone."""
+    if body.all == (body.fact is not None):
+        raise InvalidInputError('Give either `fact`, or "all": true.')
+
+    def work(memory: Memory) -> shapes.Erased:
+        dry_run = body.dry_run
+        erased = memory.erase_all(dry_run=dry_run) if body.fact is None else memory.erase(body.fact, dry_run=dry_run)
+        return shapes.Erased(status="dry run" if dry_run else "erased", **asdict(erased))
+
+    return await run(work)
+
+
+@router.get("/export", response_class=Response, responses={200: {"content": {t: {} for t in _MEDIA_TYPES.values()}}})
+async def export(run: UsersMemory, format: Literal["json", "pipe", "csv", "markdown"] = "json") -> Response:
+    """The whole memory, in a form that `ltm import` reads. `json` has history and conversations too."""
+    download = {"Content-Disposition": f'attachment; filename="memory{FORMATS[format]}"'}
+    return Response(await run(lambda memory: memory.export(format)), 200, download, _MEDIA_TYPES[format])

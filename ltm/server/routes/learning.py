@@ -1,0 +1,64 @@
+"""The routes that run the manager, and the proxy's queue."""
+
+from fastapi import APIRouter, Request
+
+from ltm.extraction import extract_with
+from ltm.memory_store.job_log import Job
+from ltm.server import shapes
+from ltm.server.paging import page_of
+from ltm.server.requests import PAGE, Cursor, Limit, UsersMemory, reach
+
+router = APIRouter(tags=["learning"])
+storeless = APIRouter(tags=["learning"])
+
+
+@router.post("/learn")
+async def learn(run: UsersMemory, body: shapes.Said) -> shapes.Result:
+    """Do to memory what a chat turn does when the user says `text`. It answers once that is done."""
+    return shapes.Result.of(await run(lambda memory: memory.learn(body.text, body.at), slow=True))
+
+
+@router.post("/profile")
+async def update_profile(run: UsersMemory, body: shapes.ProfileStep) -> shapes.Profile:
+    """Learn what fits an XML template from `user_input`, and return the template filled from the user's facts."""
+    template, said = body.memory_template, (body.user_input or "").strip()
+    if said:
+        return shapes.Profile(**await run(lambda memory: memory.update_profile(template, said), slow=True))
+    return shapes.Profile(action="reply", longterm_memory_space=await run(lambda memory: memory.profile(template)))
+
+
+@storeless.post("/extract", response_model_exclude_unset=True)
+async def extract(request: Request, body: shapes.Extraction) -> shapes.Extracted:
+    """What a conversation adds to a list of memories that the caller keeps. Nothing is stored."""
+    run = reach(request)
+    found = await run(lambda memory: extract_with(memory, body.chat_history, body.memories, body.is_talk), slow=True)
+    return shapes.Extracted.model_validate(found)
+
+
+@router.get("/queue")
+async def list_queue(run: UsersMemory, limit: Limit = PAGE, cursor: Cursor = None) -> shapes.Queue:
+    """The proxy's messages that wait to be learned from or have failed, and the last that are done; newest first."""
+    page, following = page_of((await run(lambda memory: memory._queue.jobs()))[::-1], lambda j: j.id, limit, cursor)
+    return shapes.Queue(jobs=list(map(_shown, page)), next=following)
+
+
+@router.post("/queue/retry")
+async def retry_failed(request: Request, run: UsersMemory) -> shapes.Queue:
+    """Put the messages that failed back in the queue."""
+    again = await run(lambda memory: memory._queue.retry())
+    request.state.worker.wake(run.user)
+    return shapes.Queue(jobs=list(map(_shown, again)), next=None)
+
+
+@router.delete("/queue/{id}")
+async def discard_queued(run: UsersMemory, id: str) -> shapes.Done:
+    """Take a message out of the queue."""
+    await run(lambda memory: memory._queue.discard(id))
+    return shapes.Done(status="deleted")
+
+
+def _shown(job: Job) -> shapes.QueuedMessage:
+    result = shapes.Result.of(job.outcome) if job.outcome else None
+    return shapes.QueuedMessage(
+        id=job.id, said=job.said, at=job.at, state=job.state, attempts=job.attempts, error=job.error, result=result
+    )

@@ -1,0 +1,99 @@
+"""Works through every user's queue in the background, one message of a user at a time."""
+
+import threading
+import time
+from contextlib import suppress
+
+from ltm.agents.queued import learn_claimed
+from ltm.memory import Memory
+from ltm.memory_store.errors import ConflictError, LtmError
+from ltm.memory_store.learning_queue import Claim
+from ltm.server.gate import log, log_fault
+from ltm.server.users import Users
+from ltm.waiting import wait
+
+_LOOK_EVERY_SECONDS = 1
+_GRACE_SECONDS = 5
+
+
+class Worker:
+    def __init__(self, users: Users, threads: int) -> None:
+        self._users = users
+        self.replying_to: set[str] = set()
+        """The jobs whose reply is still being sent."""
+        self._changed = threading.Condition()
+        self._to_visit: dict[str, None] = {}
+        self._busy: set[str] = set()
+        self._next_look = 0.0
+        self._stopping, self._given_up = False, threading.Event()
+        self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(threads)]
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def wake(self, user: str) -> None:
+        with self._changed:
+            self._to_visit[user] = None
+            self._changed.notify()
+
+    def stop(self) -> None:
+        """What does not finish soon stays in the queue, for the next server."""
+        with self._changed:
+            self._stopping = True
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: not self._busy, _GRACE_SECONDS)
+        self._given_up.set()
+
+    def _work(self) -> None:
+        while user := self._next_user():
+            has_worked = False
+            try:
+                has_worked = self._learn_next(self._users.memory(user))
+            except LtmError:
+                pass  # the store is away, or the job was taken from us; the next look finds it again
+            except Exception as error:
+                log_fault(error)
+            with self._changed:
+                self._busy.discard(user)
+                self._to_visit |= {user: None} if has_worked else {}  # behind the other users
+                self._changed.notify_all()
+
+    def _next_user(self) -> str | None:
+        while True:
+            self._look_for_work()
+            with self._changed:
+                if self._stopping:
+                    return None
+                if user := next((user for user in self._to_visit if user not in self._busy), None):
+                    del self._to_visit[user]
+                    self._busy.add(user)
+                    return user
+                self._changed.wait(_LOOK_EVERY_SECONDS)
+
+    def _look_for_work(self) -> None:
+        """Left by an earlier run or another server, or due again after a failure."""
+        if time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + _LOOK_EVERY_SECONDS
+            with suppress(LtmError, OSError):
+                for user in self._users.root._shared.home.waiting():
+                    self.wake(user)
+
+    def _learn_next(self, memory: Memory) -> bool:
+        with memory._store.folder.learning_turn() as is_ours:
+            claim = memory._queue.take(self.replying_to, self._given_up) if is_ours else None
+            if claim:
+                self._learn(memory, claim)
+            return claim is not None
+
+    def _learn(self, memory: Memory, claim: Claim) -> None:
+        try:
+            claim.finish(wait(learn_claimed(memory._team, claim)))
+        except ConflictError:
+            raise
+        except Exception as error:
+            if not isinstance(error, LtmError):
+                log_fault(error)
+            job = claim.fail(str(error) if isinstance(error, LtmError) else "ltm has a fault; see the server's log.")
+            then = "It is kept as failed" if job.state == "failed" else "It will be tried again"
+            log.warning("Learning from %s failed (%s). %s.", job.id, type(error).__name__, then)

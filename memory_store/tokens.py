@@ -1,0 +1,65 @@
+"""The tokens that let a program act for one user. Only a hash of each is kept."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from datetime import datetime
+
+from ltm.memory_store import files, limits
+from ltm.memory_store.conversations import new_id
+from ltm.memory_store.errors import NotFoundError
+from ltm.memory_store.home import Home
+from ltm.memory_store.records import with_offset
+
+_COLUMNS = "id, user_name, name, created_at"
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    id: str
+    user: str
+    name: str | None
+    created_at: datetime
+
+
+def new_secret() -> str:
+    return "ltm_" + secrets.token_urlsafe(32)
+
+
+class Tokens:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+
+    def create(self, user: str, name: str | None) -> tuple[Token, str]:
+        name = None if name is None else limits.checked_text(name, "The token's name", limits.NAME_CHARS)
+        token, secret = Token(new_id("t"), files.checked_user(user), name, with_offset()), new_secret()
+        row = (token.id, token.user, token.name, token.created_at.isoformat(), _hash(secret))
+        with self._home.shared(writing=True) as db:
+            db.execute(f"INSERT INTO tokens ({_COLUMNS}, hash) VALUES (?, ?, ?, ?, ?)", row)
+        return token, secret
+
+    def all(self) -> list[Token]:
+        with self._home.shared() as db:
+            rows = db.execute(f"SELECT {_COLUMNS} FROM tokens").fetchall()
+        tokens = (Token(id_, user, name, datetime.fromisoformat(at)) for id_, user, name, at in rows)
+        return sorted(tokens, key=lambda token: token.created_at)
+
+    def revoke(self, id_or_secret: str) -> Token:
+        named = limits.checked_text(id_or_secret, "The token's id", limits.NAME_CHARS)
+        with self._home.shared(writing=True) as db:
+            where = "FROM tokens WHERE id = ? OR hash = ?"
+            row = db.execute(f"SELECT {_COLUMNS} {where}", (named, _hash(named))).fetchone()
+            if row is None:
+                raise NotFoundError("No token has that id. ltm token list shows them.")
+            db.execute(f"DELETE {where}", (named, _hash(named)))
+        return Token(row[0], row[1], row[2], datetime.fromisoformat(row[3]))
+
+    def user_of(self, secret: str) -> str | None:
+        with self._home.shared() as db:
+            row = db.execute("SELECT user_name FROM tokens WHERE hash = ?", (_hash(secret),)).fetchone()
+        return str(row[0]) if row else None
+
+
+def _hash(secret: str) -> str:
+    # 256 random bits cannot be guessed, so a slow hash would add nothing.
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
