@@ -36,12 +36,8 @@ def guest_tools(team: MemoryTeam, name: str, access: Access) -> list[Callable[..
         found = framing.look_up(hint[: limits.MESSAGE_CHARS], team.store.facts(), BUDGET)
         return framing.block(found) if found else "Nothing is remembered about that."
 
-    allowed: dict[Access, list[Callable[..., Any]]] = {
-        "write": [write_to_memory_intent, read_from_memory_intent],
-        "read": [read_from_memory_intent],
-        "none": [],
-    }
-    return list(map(_with_own_annotations, allowed[access]))
+    reading = [] if access == "none" else [_with_own_annotations(read_from_memory_intent)]
+    return [_with_own_annotations(write_to_memory_intent), *reading] if access == "write" else reading
 
 
 def _with_own_annotations(function: Callable[..., Any]) -> Callable[..., Any]:
