@@ -161,7 +161,7 @@ async def measure(home: Path, count: int, seconds: float) -> list[tuple[str, obj
         counts = load.counts.copy()
         asyncio.get_running_loop().call_later(1, server.process.terminate)
         await load.run(2, 1)
-        status = server.stop()
+        status = server.process.wait()
     finally:
         server.process.kill()
     kept = {user: {fact.text for fact in root.for_user(user).facts()} for user in users}

@@ -1,8 +1,11 @@
 """The open memories of the users who are being served, and the threads that work on them."""
 
+import asyncio
+import os
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
+from contextlib import ExitStack, nullcontext
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -15,6 +18,7 @@ T = TypeVar("T")
 _MOST_OPEN, _MOST_TEXTS = 2_000, 300_000
 _WEIGHED_EVERY = 200
 _THREADS, _MODEL_THREADS, _THREADS_A_USER = 64, 64, 4
+_LANES, _LANE_SECONDS = min(os.cpu_count() or 2, 4), 0.05
 
 
 class Users:
@@ -26,6 +30,7 @@ class Users:
         self._lock = threading.Lock()
         self._uses = 0
         self._threads = {False: anyio.CapacityLimiter(_THREADS), True: anyio.CapacityLimiter(_MODEL_THREADS)}
+        self._lanes = asyncio.Semaphore(_LANES)
         self._shares: WeakValueDictionary[tuple[str, bool], anyio.Semaphore] = WeakValueDictionary()
 
     def memory(self, user: str) -> Memory:
@@ -41,7 +46,16 @@ class Users:
     async def run(self, user: str, work: Callable[[Memory], T], *, slow: bool = False) -> T:
         share = self._shares.setdefault((user, slow), anyio.Semaphore(_THREADS_A_USER, fast_acquire=True))
         async with share:
-            return await to_thread.run_sync(work, self.memory(user), limiter=self._threads[slow])
+            with nullcontext() if slow else await self._lane():
+                return await to_thread.run_sync(work, self.memory(user), limiter=self._threads[slow])
+
+    async def _lane(self) -> ExitStack:
+        """More busy threads than cores only fight over the interpreter. One that takes long gives up its lane."""
+        await self._lanes.acquire()
+        lane = ExitStack()
+        lane.callback(self._lanes.release)
+        lane.callback(asyncio.get_running_loop().call_later(_LANE_SECONDS, lane.close).cancel)
+        return lane
 
     def _close_the_idlest(self) -> None:
         texts = sum(map(_texts_held, self._open.values()))
