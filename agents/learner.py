@@ -37,7 +37,7 @@ class Learner:
 
     async def write(self, memories: Sequence[str], at: datetime, earlier: Sequence[Line]) -> str:
         """Have the manager fit in the user's message. The answer is for the model."""
-        if self._team.store.folder.read_only:
+        if self._team.store.storage.read_only:
             return "Not saved: this chat is incognito."
         if not self._said:
             return "Not saved: the user has said nothing new."
@@ -77,7 +77,7 @@ class Learner:
     async def finish(self, pad: ScratchPad, at: datetime, *, is_kept: bool) -> Outcome:
         """The end of the conversation: learn what was put off, and keep what is lasting on the scratch pad."""
         team, learned = self._team, Outcome()
-        if team.store.folder.read_only:
+        if team.store.storage.read_only:
             return learned
         conversation = self._conversation
         # Another chat may have caught up with some, and some may have been erased.

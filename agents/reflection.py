@@ -115,8 +115,8 @@ class Reflector:
 
     def _interests(self) -> list[str]:
         store, retired = self._team.store, self._team.recall.retired()
-        messages = store.folder.peek(lambda journal: journal.messages.after(0))[-_MESSAGES_READ:]
+        messages = store.storage.peek(lambda journal: journal.messages.after(0))[-_MESSAGES_READ:]
         said = [m for _, m in messages if m.speaker == USER and retired.verdict(m) == "current"]
-        once_known = store.folder.peek(lambda journal: [event.text for event in journal.retirements()])
+        once_known = store.storage.peek(lambda journal: [event.text for event in journal.retirements()])
         known = [*self._facts.values(), *(Fact("", text, self._now) for text in once_known)]
         return interests(said, known, self._team.meaning)

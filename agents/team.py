@@ -80,7 +80,7 @@ class MemoryTeam:
         by: str | None = None,
         wants: Callable[[str], bool] | None = None,
     ) -> Outcome:
-        self.store.folder.require_writable()
+        self.store.storage.require_writable()
         if is_off_the_record(said):
             return Outcome(notes=(_OFF_THE_RECORD_NOTE,))
         earlier = [line for line in earlier if not is_off_the_record(line.text)]

@@ -34,7 +34,7 @@ MESSAGES = {
 
 
 async def run(learn: Literal["turn", "end"], settings: dict[str, Any]) -> list[object]:
-    with tempfile.TemporaryDirectory() as folder, Memory(folder, **settings) as memory:
+    with tempfile.TemporaryDirectory() as folder, Memory(folder, store="", **settings) as memory:
         memory.add(datasets.made_up_facts(10))
         agent = memory.agent(learn=learn)
         for message in [*MESSAGES, None]:

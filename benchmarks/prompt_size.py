@@ -59,14 +59,16 @@ def main() -> None:
     url = serve_stub()
     rows: dict[str, list[str]] = {"rewrite": [], "steps": [], "all facts, as AutoGen's `ListMemory` sends them": []}
     with tempfile.TemporaryDirectory() as folder:
-        files = Memory(folder)._models._hub.fetch(EMBEDDED_MODEL, ["tokenizer.json"], "a tokenizer")
+        files = Memory(folder, store="")._models._hub.fetch(EMBEDDED_MODEL, ["tokenizer.json"], "a tokenizer")
         tokenizer = Tokenizer.from_file(str(files["tokenizer.json"])).compile()
         for size in sizes:
             facts = ["User's name is Rain", "User is allergic to sesame", *datasets.made_up_facts(size - 2)]
-            Memory(folder).add(facts)
+            Memory(folder, store="").add(facts)
             *strategies, everything = rows
             for strategy in strategies:
-                memory = Memory(folder, base_url=url, model="stub", strategy=strategy, keep_conversations=False)
+                memory = Memory(
+                    folder, store="", base_url=url, model="stub", strategy=strategy, keep_conversations=False
+                )
                 counts = []
                 for question in datasets.made_up_questions(TURNS):
                     Stub.sent.clear()

@@ -30,7 +30,7 @@ def main() -> None:
     options = parser.parse_args()
     cases = [json.loads(line) for line in options.cases.read_text(encoding="utf-8").splitlines()]
     with tempfile.TemporaryDirectory() as folder:
-        memory = Memory(folder, model=options.model, base_url=options.base_url, strategy=options.strategy)
+        memory = Memory(folder, store="", model=options.model, base_url=options.base_url, strategy=options.strategy)
         memory.import_file(options.cases)
         started = time.perf_counter()
         plan = memory.reflect(at=TODAY)

@@ -140,12 +140,14 @@ async def proxy_delay(load: Load, memory: Memory) -> tuple[float, float]:
 
 
 async def measure(home: Path, count: int, seconds: float) -> list[tuple[str, object]]:
-    root, users = Memory(home), [f"user{number}" for number in range(count)]
+    root, users = Memory(home, store=""), [f"user{number}" for number in range(count)]
     tokens = set_up(root, users)
     one, two = library_rates(root, users, seconds / 4)
     model = ThreadingHTTPServer(("127.0.0.1", 0), Model)
     threading.Thread(target=model.serve_forever, daemon=True).start()
-    server = Served("--home", str(home), "--base-url", f"http://127.0.0.1:{model.server_port}/v1", "--model", "stub")
+    server = Served(
+        "--home", str(home), "--store=", "--base-url", f"http://127.0.0.1:{model.server_port}/v1", "--model", "stub"
+    )
     try:
         load = Load(server.port, tokens)
         cold, warm = await load.one_by_one(users), await load.one_by_one(users[:200])

@@ -38,7 +38,7 @@ class Ltm:
     def __init__(self, folder: Path) -> None:
         from ltm import Memory
 
-        self.memory = Memory(folder, notify=lambda _: None)
+        self.memory = Memory(folder, folder.name, store=os.environ.get("BENCHMARK_STORE", ""), notify=lambda _: None)
         self.now: datetime | None = None
 
     def add(self, facts: Sequence[str]) -> None:

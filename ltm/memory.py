@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 from ltm.memory_store import limits
 from ltm.memory_store.conversations import checked_messages, checked_name, new_id
-from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.errors import InvalidInputError, StoreError
+from ltm.memory_store.folder.storage import Folder
 from ltm.memory_store.records import (
     Change,
     Conversation,
@@ -47,7 +48,7 @@ if TYPE_CHECKING:
 
 
 class Memory(Sessions):
-    """Opening one reads and writes nothing. It can be shared between threads, and its folder between processes."""
+    """Opening one reads and writes nothing. It can be shared between threads, and its store between processes."""
 
     def __init__(
         self,
@@ -69,6 +70,8 @@ class Memory(Sessions):
         self._settings: Settings = load_settings({"home": home, "user": user, **options})
         self._notify = notify or (lambda notice: print(f"ltm: {notice}", file=sys.stderr))
         self._shared = Shared(self._settings, self._notify)
+        if home is not None and self._settings.store and options.get("store") is None:
+            self._notify(f'LTM_STORE is set, so the folder {home} is not used. To use it, give an empty store: "".')
         self._owns_shared = True
         self._store = self._open_store()
 
@@ -98,8 +101,10 @@ class Memory(Sessions):
 
     @property
     def path(self) -> Path:
-        """The memory file."""
-        return self._store.folder.file
+        """The memory file. A memory in PostgreSQL has none."""
+        if not isinstance(storage := self._store.storage, Folder):
+            raise StoreError("A memory in PostgreSQL has no file. `export` and `edit` give it in the file's format.")
+        return storage.file
 
     def facts(self, *, as_of: datetime | None = None) -> list[Fact]:
         """The facts in the file's order: now, or as they were at a time."""
@@ -160,7 +165,7 @@ class Memory(Sessions):
         """The facts that go with every chat turn: pinned ones, then names, allergies and how to answer."""
         from ltm.memory_store.search.standing import Standing
 
-        return self._store.folder.read(lambda journal, facts: Standing().among(facts, journal.pins()))
+        return self._store.storage.read(lambda journal, facts: Standing().among(facts, journal.pins()))
 
     def pin(self, id_or_text: str) -> Fact:
         """Make a fact a standing one."""
@@ -225,28 +230,28 @@ class Memory(Sessions):
         return self._store.story(_reference(id_or_text))
 
     def erase(self, id_or_text: str, *, dry_run: bool = False) -> Erasure:
-        """Remove a fact, its earlier versions and the messages that repeat it from every file, for good."""
+        """Remove a fact, its earlier versions and the messages that repeat it, for good."""
         from ltm.memory_store import erasure
 
-        return (erasure.plan if dry_run else erasure.erase)(self._store.folder, _reference(id_or_text))
+        return (erasure.plan if dry_run else erasure.erase)(self._store.storage, _reference(id_or_text))
 
     def erase_all(self, *, dry_run: bool = False) -> Erasure:
         """Remove everything that is kept for this user, for good."""
         from ltm.memory_store import erasure
 
-        return (erasure.plan_all if dry_run else erasure.erase_all)(self._store.folder)
+        return (erasure.plan_all if dry_run else erasure.erase_all)(self._store.storage)
 
     def edit(self, editor: Callable[[Path], None]) -> Outcome:
         """Have `editor` change a copy of the file, and merge its edits with whatever changed meanwhile."""
         from ltm.memory_store import editing
 
-        return editing.edit(self._store.folder, editor)
+        return editing.edit(self._store.storage, editor)
 
     def export(self, format: str = "pipe") -> str:
         """The memory as `pipe`, `json` (with history), `csv` or `markdown`."""
         from ltm.memory_store.exporting import export
 
-        return self._store.folder.read(lambda journal, facts: export(journal, facts, format))
+        return self._store.storage.read(lambda journal, facts: export(journal, facts, format))
 
     def import_file(
         self, path: str | Path, *, dry_run: bool = False, encoding: str | None = None, learn: bool = False
@@ -368,14 +373,14 @@ class Memory(Sessions):
     def _queue(self) -> LearningQueue:
         from ltm.memory_store.learning_queue import LearningQueue
 
-        return LearningQueue(self._store.folder)
+        return LearningQueue(self._store.storage)
 
     @cached_property
     def _recall(self) -> Recall:
         from ltm.memory_store.recall import Recall
 
         models = self._models
-        return Recall(self._store.folder, models.spaces, models.reporter.notice, models.reporter.task)
+        return Recall(self._store.storage, models.spaces, models.reporter.notice, models.reporter.task)
 
     @cached_property
     def _team(self) -> MemoryTeam:

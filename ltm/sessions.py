@@ -98,13 +98,13 @@ class Sessions:
         """Delete a message for good. Facts that were learned from it stay."""
         from ltm.memory_store.erasure import erase_messages
 
-        erase_messages(self._store.folder, _session(session_id), checked_name(message_id, "The message's id"))
+        erase_messages(self._store.storage, _session(session_id), checked_name(message_id, "The message's id"))
 
     def forget_session(self, session_id: str) -> None:
         """Delete a conversation for good. Facts that were learned from it stay."""
         from ltm.memory_store.erasure import erase_messages
 
-        erase_messages(self._store.folder, _session(session_id))
+        erase_messages(self._store.storage, _session(session_id))
 
     def _summarized(self, message: Message) -> Message:
         if self._summarize is None or message.summary:

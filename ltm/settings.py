@@ -43,6 +43,7 @@ class Options(TypedDict, total=False):
     embeddings_key: str | None
     keep_conversations: bool | None
     roles: str | Path | None
+    store: str | None
 
 
 VARIABLES = {name: f"LTM_{name.upper()}" for name in ("home", "user", *Options.__annotations__)} | {
@@ -54,6 +55,8 @@ VARIABLES = {name: f"LTM_{name.upper()}" for name in ("home", "user", *Options._
 @dataclass(frozen=True)
 class Settings:
     home: Path
+    store: str | None = field(repr=False)
+    """A PostgreSQL URL, which takes the place of `home`."""
     user: str
     base_url: str | None
     """None means the embedded model."""
@@ -125,6 +128,7 @@ def load_settings(given: Mapping[str, object]) -> Settings:
     function = given.get("embeddings")
     return Settings(
         home=_path(found, "home") or _data_folder(),
+        store=_database_url(found["store"].strip()) if "store" in found else None,
         user=found.get("user", files.DEFAULT_USER),
         base_url=base_url,
         api_key=None if embedded else _key(found, "api_key"),
@@ -211,6 +215,18 @@ def _url(url: str, name: str) -> str:
     raise InvalidInputError(
         f"--{name.replace('_', '-')} or {VARIABLES[name]} must be a URL such as http://localhost:11434/v1."
     )
+
+
+def _database_url(url: str) -> str:
+    scheme, _, rest = url.partition("://")
+    if scheme not in ("postgresql", "postgres"):
+        raise InvalidInputError(
+            "--store or LTM_STORE must be a URL such as postgresql://user:password@host/database. A folder is --home."
+        )
+    # Otherwise part of the password would be taken for the host or the database, and be shown in errors.
+    if "@" in re.sub(r"^[^@/]*@|[?&](user|password)=[^&]*", "", rest):
+        raise InvalidInputError("In the name and password of --store or LTM_STORE, write @ as %40 and / as %2F.")
+    return url
 
 
 def _embeddings(found: dict[str, str]) -> str:

@@ -6,7 +6,9 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ltm.memory_store.home import Home
+from ltm.memory_store.errors import LtmError
+from ltm.memory_store.folder.home import FolderHome
+from ltm.memory_store.storage import Home
 from ltm.settings import Settings
 
 if TYPE_CHECKING:
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 class Shared:
     def __init__(self, settings: Settings, notify: Callable[[str], None]) -> None:
         self._settings, self._notify = settings, notify
-        self.home = Home(settings.home)
+        self.home: Home = _database(settings.store) if settings.store else FolderHome(settings.home)
 
     @cached_property
     def models(self) -> Models:
@@ -35,3 +37,12 @@ class Shared:
     def close(self) -> None:
         if models := vars(self).pop("models", None):
             models.close()
+        self.home.close()
+
+
+def _database(url: str) -> Home:
+    try:
+        from ltm.memory_store.postgres.home import PostgresHome
+    except ImportError:
+        raise LtmError("PostgreSQL needs the extra `postgres`: pip install '.[postgres]' in ltm's folder.") from None
+    return PostgresHome(url)

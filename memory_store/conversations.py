@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
-from ltm.memory_store.folder import Folder
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.records import ASSISTANT, USER, Conversation, Fact, Message, Outcome
+from ltm.memory_store.sql import NO_END
+from ltm.memory_store.storage import Storage
 
 _ROLES = {"human": USER, "ai": ASSISTANT, "model": ASSISTANT, "bot": ASSISTANT}
 _SESSIONS_WITH_SECRETS = 1_000
@@ -68,8 +69,8 @@ def checked_messages(given: Iterable[Mapping[str, Any]], session: str) -> list[M
 
 
 class Conversations:
-    def __init__(self, folder: Folder) -> None:
-        self._folder = folder
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
         self._secrets: dict[str, set[str]] = {}
 
     def keep(
@@ -106,7 +107,7 @@ class Conversations:
             journal.messages.add(list(new.values()), {}, learned=learned, owed_to=owed_to)
             return list(new.values())
 
-        return self._folder.write(action)
+        return self._storage.write(action)
 
     def take_in(self, incoming: Sequence[Incoming], *, dry_run: bool) -> tuple[Outcome, list[Message]]:
         """Keep what is new of these conversations. Also returns all their messages, each with its session."""
@@ -140,24 +141,26 @@ class Conversations:
             notes = (f"Messages skipped, as {reason}: {number:,}." for reason, number in skipped.items() if number)
             return Outcome(notes=tuple(notes), messages=len(new)), every
 
-        return (self._folder.read if dry_run else self._folder.write)(action)
+        return (self._storage.read if dry_run else self._storage.write)(action)
 
     def all(self) -> list[Conversation]:
-        return self._folder.peek(lambda journal: journal.messages.conversations())
+        return self._storage.peek(lambda journal: journal.messages.conversations())
 
-    def messages(self, session: str, *, skip: int = 0, limit: int = -1, newest_first: bool = False) -> list[Message]:
-        return self._folder.peek(
+    def messages(
+        self, session: str, *, skip: int = 0, limit: int = NO_END, newest_first: bool = False
+    ) -> list[Message]:
+        return self._storage.peek(
             lambda journal: journal.messages.of_session(session, skip=skip, limit=limit, newest_first=newest_first)
         )
 
     def before(self, message: Message, count: int) -> list[Message]:
-        return self._folder.peek(lambda journal: journal.messages.before(message, count))
+        return self._storage.peek(lambda journal: journal.messages.before(message, count))
 
     def has(self, message: Message) -> bool:
-        return self._folder.peek(lambda journal: journal.messages.find(message.session, message.id)) is not None
+        return self._storage.peek(lambda journal: journal.messages.find(message.session, message.id)) is not None
 
     def count(self, session: str) -> int:
-        return self._folder.peek(lambda journal: journal.messages.count(session))
+        return self._storage.peek(lambda journal: journal.messages.count(session))
 
     def not_learned(self, messages: Iterable[Message]) -> list[Message]:
         """The kept form of those of `messages` that no facts have been learned from."""
@@ -167,24 +170,24 @@ class Conversations:
             keys = dict.fromkeys((message.session, message.id) for message in messages)
             return [kept for key in keys if key not in learned and (kept := journal.messages.find(*key))]
 
-        return self._folder.peek(action)
+        return self._storage.peek(action)
 
     def mark_learned(self, messages: Sequence[Message]) -> None:
-        self._folder.write(lambda journal, _: journal.messages.mark_learned([(m.session, m.id) for m in messages]))
+        self._storage.write(lambda journal, _: journal.messages.mark_learned([(m.session, m.id) for m in messages]))
 
     def owed(self) -> dict[Message, str]:
-        return self._folder.peek(lambda journal: journal.messages.owed())
+        return self._storage.peek(lambda journal: journal.messages.owed())
 
     def partitions(self) -> set[str]:
-        return self._folder.peek(lambda journal: journal.messages.partitions())
+        return self._storage.peek(lambda journal: journal.messages.partitions())
 
     def note_partition(self, session: str) -> None:
         if session not in self.partitions():
-            self._folder.write(lambda journal, _: journal.messages.note_partition(session))
+            self._storage.write(lambda journal, _: journal.messages.note_partition(session))
 
     def put(self, message: Message) -> None:
         self.note_partition(message.session)
-        self._folder.write(lambda journal, _: journal.messages.put(*masked([message], set())))
+        self._storage.write(lambda journal, _: journal.messages.put(*masked([message], set())))
 
 
 def masked(

@@ -7,25 +7,28 @@ from pathlib import Path
 from ltm.memory_store import files, pipe_format
 from ltm.memory_store.draft import Draft, rewordings
 from ltm.memory_store.errors import LtmError, StoreError
-from ltm.memory_store.folder import Folder
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.records import Fact, Outcome, Proposal, with_offset
+from ltm.memory_store.storage import Storage
 
 
-def edit(folder: Folder, editor: Callable[[Path], None]) -> Outcome:
+def edit(storage: Storage, editor: Callable[[Path], None]) -> Outcome:
     """No lock is held while `editor` runs."""
-    copy = folder.path / f"editing-{os.urandom(4).hex()}.txt"
+    with storage.desk() as desk:
+        return _edit(storage, editor, desk / f"editing-{os.urandom(4).hex()}.txt")
 
+
+def _edit(storage: Storage, editor: Callable[[Path], None], copy: Path) -> Outcome:
     def check_out(_: Journal, facts: list[Fact]) -> list[Fact]:
         files.write_durably(copy, pipe_format.render(fact.text for fact in facts).encode())
         return facts
 
-    opened = folder.write(check_out)
+    opened = storage.write(check_out)
     untouched = files.read_bytes(copy)
     try:
         editor(copy)
         edited = pipe_format.parse(files.decode(files.read_bytes(copy), copy))
-        outcome = folder.write(lambda journal, facts: _merge(folder, journal, facts, opened, edited))
+        outcome = storage.write(lambda journal, facts: _merge(storage, journal, facts, opened, edited))
     except LtmError as error:
         if files.read_bytes(copy, missing_ok=True) not in (untouched, b""):
             raise StoreError(f"{error} Your text is kept in {copy}.") from error
@@ -35,7 +38,7 @@ def edit(folder: Folder, editor: Callable[[Path], None]) -> Outcome:
     return outcome
 
 
-def _merge(folder: Folder, journal: Journal, facts: list[Fact], opened: list[Fact], edited: list[str]) -> Outcome:
+def _merge(storage: Storage, journal: Journal, facts: list[Fact], opened: list[Fact], edited: list[str]) -> Outcome:
     before, after = {fact.text for fact in opened}, set(edited)
     gone = [fact.text for fact in opened if fact.text not in after]
     added = [text for text in edited if text not in before]
@@ -48,5 +51,5 @@ def _merge(folder: Folder, journal: Journal, facts: list[Fact], opened: list[Fac
     for text in added:
         draft.propose(Proposal(reworded.get(text), text))
     draft.arrange(edited)
-    folder.commit(journal, draft, "hand edit")
+    storage.commit(journal, draft, "hand edit")
     return draft.outcome

@@ -1,4 +1,4 @@
-"""Removes a fact, or all of a user's memory, from every file that is kept."""
+"""Removes a fact, or all of a user's memory, from all that is kept."""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -10,13 +10,13 @@ from ltm.memory_store import history
 from ltm.memory_store.budget import CUT
 from ltm.memory_store.draft import Draft
 from ltm.memory_store.errors import NotFoundError, StoreError
-from ltm.memory_store.folder import Folder
 from ltm.memory_store.histories import RedisHistory
 from ltm.memory_store.input_history import InputHistory
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.language.words import content, names, particulars, shared, topics
 from ltm.memory_store.records import ASSISTANT, Change, Fact, Message, with_offset
-from ltm.memory_store.search.vector_file import prune
+from ltm.memory_store.storage import Storage
+from ltm.memory_store.vector_cache import keys_in_use
 
 _FULL_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+(?: [A-Z][a-z]+)+")
 _PERSON = re.compile(r"\b(i|my|we|our|your|you(?:'re| are))\b", re.IGNORECASE)
@@ -38,20 +38,20 @@ class Erasure:
     """Messages that only share a word with it. They stay unless that word is erased."""
 
 
-def plan(folder: Folder, id_or_text: str) -> Erasure:
-    return folder.read(lambda journal, facts: _plan(folder, journal, facts, id_or_text))
+def plan(storage: Storage, id_or_text: str) -> Erasure:
+    return storage.read(lambda journal, facts: _plan(storage, journal, facts, id_or_text))
 
 
-def erase(folder: Folder, id_or_text: str) -> Erasure:
-    def action(journal: Journal, facts: list[Fact]) -> Erasure:
-        erasure = _plan(folder, journal, facts, id_or_text)
+def erase(storage: Storage, id_or_text: str) -> Erasure:
+    def action(journal: Journal, facts: list[Fact]) -> tuple[Erasure, list[RedisHistory]]:
+        erasure = _plan(storage, journal, facts, id_or_text)
         # An ordinary removal first and the journal last: after a crash in between, erasing again finds what is left.
         draft = Draft(facts, journal, with_offset())
         for fact in facts:
             if fact.text in erasure.facts:
                 draft.remove(fact)
-        folder.commit(journal, draft, "command")
-        _forget_typed(folder, erasure.messages)
+        storage.commit(journal, draft, "command")
+        _forget_typed(storage, erasure.messages)
         for path in erasure.files:
             path.unlink()
         doomed = set(erasure.messages)
@@ -60,15 +60,16 @@ def erase(folder: Folder, id_or_text: str) -> Erasure:
             [session for session, title in journal.messages.titles().items() if title in doomed],
         )
         journal.jobs.erase(doomed)
-        prune(folder, journal, draft.facts)
+        storage.vectors.prune(keys_in_use(journal, draft.facts))
         journal.erase(erasure.facts + erasure.earlier_versions, erasure.messages)
-        _erase_elsewhere(_elsewhere(folder, journal), doomed)
-        return erasure
+        return erasure, _elsewhere(storage, journal)
 
-    return folder.write(action)
+    erased, servers = storage.write(action)
+    _erase_elsewhere(servers, set(erased.messages))
+    return erased
 
 
-def erase_messages(folder: Folder, session: str, message_id: str | None = None) -> None:
+def erase_messages(storage: Storage, session: str, message_id: str | None = None) -> None:
     """Remove a message or a whole session, also where history quotes it. Facts stay."""
 
     def action(journal: Journal, facts: list[Fact]) -> None:
@@ -85,50 +86,44 @@ def erase_messages(folder: Folder, session: str, message_id: str | None = None) 
             if not lines.isdisjoint(said.splitlines())
             or (CUT in said and any(text.startswith(said.partition(CUT)[0]) for text in texts))
         ]
-        _forget_typed(folder, texts)
+        _forget_typed(storage, texts)
         journal.messages.delete([(session, message.id) for message in going])
         journal.jobs.erase(texts)
-        prune(folder, journal, facts)
+        storage.vectors.prune(keys_in_use(journal, facts))
         journal.erase((), quotes)
 
-    folder.write(action)
+    storage.write(action)
 
 
-def _forget_typed(folder: Folder, texts: Collection[str]) -> None:
-    typed = InputHistory(folder)
-    if typed.path.exists():
+def _forget_typed(storage: Storage, texts: Collection[str]) -> None:
+    typed = InputHistory(storage)
+    if storage.typed():
         typed.write([entry for entry in typed.read() if entry not in texts and entry.strip() not in texts])
 
 
-def plan_all(folder: Folder) -> Erasure:
-    databases = (
-        path.with_name(path.name + end) for path in (folder.database, folder.index) for end in ("", "-journal")
-    )
-    kept = (folder.file, *databases, InputHistory(folder).path)
-    target = folder.file.resolve()
-    leftovers = target.parent.glob(f".{target.name}.*.new")
-    files = tuple(path for path in (*kept, *folder.copies_aside(), *leftovers) if path.exists())
+def plan_all(storage: Storage) -> Erasure:
+    files = tuple(storage.files())
     try:
-        return Erasure(folder.read(lambda _, facts: tuple(fact.text for fact in facts)), files=files)
-    except StoreError:  # a memory that cannot be read can still be erased
-        return Erasure(files=files)
+        return Erasure(storage.read(lambda _, facts: tuple(fact.text for fact in facts)), files=files)
+    except StoreError:
+        if files:  # a file that cannot be read can still be erased
+            return Erasure(files=files)
+        raise
 
 
-def erase_all(folder: Folder) -> Erasure:
-    with folder.explained("erase"), folder.locked():
-        facts, servers = plan_all(folder).facts, []
+def erase_all(storage: Storage) -> Erasure:
+    with storage.locked():
+        facts, servers = plan_all(storage).facts, []
         with suppress(StoreError):
-            servers = folder.read(lambda journal, _: _elsewhere(folder, journal))
-        files = plan_all(folder).files  # again: reading may have made a database, or set one aside
-        for path in files:
-            path.write_bytes(b"") if path.is_symlink() else path.unlink(missing_ok=True)
-        folder.mark_waiting(False)
-        _erase_elsewhere(servers, None)
-        return Erasure(facts, files=files)
+            servers = storage.read(lambda journal, _: _elsewhere(storage, journal))
+        erased = Erasure(facts, files=tuple(storage.files()))  # reading may have made a database, or set one aside
+        storage.wipe()
+    _erase_elsewhere(servers, None)
+    return erased
 
 
-def _elsewhere(folder: Folder, journal: Journal) -> list[RedisHistory]:
-    return [RedisHistory(url, user, folder) for url, user in journal.messages.elsewhere()]
+def _elsewhere(storage: Storage, journal: Journal) -> list[RedisHistory]:
+    return [RedisHistory(url, user, storage) for url, user in journal.messages.elsewhere()]
 
 
 def _erase_elsewhere(servers: list[RedisHistory], texts: Collection[str] | None) -> None:
@@ -140,15 +135,15 @@ def _erase_elsewhere(servers: list[RedisHistory], texts: Collection[str] | None)
         except StoreError as error:
             problems.append(f"{error} Its keys {server.prefix}* may still hold it.")
     if problems:
-        raise StoreError(f"It is erased from the memory folder, but not everywhere. {' '.join(problems)}")
+        raise StoreError(f"It is erased from ltm's own store, but not everywhere. {' '.join(problems)}")
 
 
-def _plan(folder: Folder, journal: Journal, facts: list[Fact], id_or_text: str) -> Erasure:
+def _plan(storage: Storage, journal: Journal, facts: list[Fact], id_or_text: str) -> Erasure:
     changes = journal.changes()
     every_fact = [entry.after for _, entry in journal.entries() if entry.after]
-    said = [*(change.said for change in changes), *(fact.source for fact in every_fact), *InputHistory(folder).read()]
+    said = [*(change.said for change in changes), *(fact.source for fact in every_fact), *InputHistory(storage).read()]
     kept = [message for _, message in journal.messages.after(0)]
-    for server in _elsewhere(folder, journal):
+    for server in _elsewhere(storage, journal):
         with suppress(StoreError):  # erasing it there will fail too, and say so
             kept += server.everything()
     said += [*(message.text for message in kept), *journal.messages.titles().values()]
@@ -162,7 +157,7 @@ def _plan(folder: Folder, journal: Journal, facts: list[Fact], id_or_text: str) 
         holding = _holding(messages, kept, holds_the_words, holds_the_words)
         if not holding or any(holds_the_words(fact.text) for fact in every_fact):
             raise
-        return Erasure(messages=holding, files=tuple(folder.copies_aside()))
+        return Erasure(messages=holding, files=tuple(storage.copies_aside()))
 
     going = tuple(fact.text for fact in facts if fact.text == text)
     staying = [fact.text for fact in facts if fact.text != text]
@@ -195,7 +190,7 @@ def _plan(folder: Folder, journal: Journal, facts: list[Fact], id_or_text: str) 
         facts=going,
         earlier_versions=tuple(earlier),
         messages=doomed,
-        files=tuple(folder.copies_aside()),
+        files=tuple(storage.copies_aside()),
         still_mentioned_in=tuple(filter(_repeats([text], []), staying)),
         word_still_in=tuple(sorted(repeating.difference(doomed))),
     )

@@ -11,10 +11,10 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from ltm.memory_store.conversations import masked
 from ltm.memory_store.errors import StoreError
-from ltm.memory_store.folder import Folder
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.message_log import Summary
 from ltm.memory_store.records import Fact, Message
+from ltm.memory_store.storage import Storage
 from ltm.memory_store.store import Store
 
 _TIMEOUT_SECONDS = 10
@@ -62,18 +62,18 @@ class OwnHistory:
         return self._store.conversations.messages(session, limit=count, newest_first=True)[::-1]
 
     def summary(self, session: str) -> Summary | None:
-        return self._store.folder.peek(lambda journal: journal.messages.summary(session))
+        return self._store.storage.peek(lambda journal: journal.messages.summary(session))
 
     def set_summary(self, last_folded: Message, summary: Summary) -> None:
         def action(journal: Journal, _: list[Fact]) -> None:
             if journal.messages.of_session(last_folded.session, skip=summary.folded - 1, limit=1) == [last_folded]:
                 journal.messages.set_summary(last_folded.session, summary)
 
-        self._store.folder.write(action)
+        self._store.storage.write(action)
 
 
 class RedisHistory:
-    def __init__(self, url: str, user: str, folder: Folder) -> None:
+    def __init__(self, url: str, user: str, storage: Storage) -> None:
         parts = urlsplit(url)
         name = f"{parts.username}@" if parts.username else ""
         query = urlencode([pair for pair in parse_qsl(parts.query) if "password" not in pair[0]])
@@ -81,13 +81,13 @@ class RedisHistory:
         if url != self.url:
             _with_credentials[self.url] = url
         self.prefix = f"ltm:{quote(user, safe='')}:"
-        self._user, self._folder = user, folder
+        self._user, self._storage = user, storage
         self._secrets: set[str] = set()
 
     def add(self, messages: Sequence[Message]) -> None:
         if not messages:
             return
-        self._folder.write(lambda journal, _: journal.messages.note_elsewhere(self.url, self._user))  # for erasure
+        self._storage.write(lambda journal, _: journal.messages.note_elsewhere(self.url, self._user))  # for erasure
         rows = [(m.id, json.dumps(asdict(m), default=str, ensure_ascii=False)) for m in masked(messages, self._secrets)]
         keys = [self._key(messages[0].session, part) for part in ("messages", "ids")]
         with self._connected() as redis:
@@ -134,7 +134,7 @@ class RedisHistory:
             import redis
         except ImportError:
             raise StoreError(
-                "History in Redis needs the extra `redis`: pip install '.[redis]' in ltm's folder."
+                "History in Redis needs the extra `redis`: pip install '.[redis]' in ltm's storage."
             ) from None
         url = _with_credentials.get(self.url, self.url)
         options: dict[str, Any] = {"password": os.environ.get("LTM_REDIS_PASSWORD"), "decode_responses": True}

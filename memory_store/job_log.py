@@ -1,14 +1,13 @@
 """The table of messages that wait to be learned from, and of what became of the last ones."""
 
 import json
-import sqlite3
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Literal
 
 from ltm.memory_store.records import Edit, Outcome, Proposal
-from ltm.memory_store.schema import stored_time
+from ltm.memory_store.sql import Db, stored_time
 
 JobState = Literal["waiting", "failed", "done"]
 _COLUMNS = "id, said, at, asked, state, attempts, error, outcome, due"
@@ -31,7 +30,7 @@ class Job:
 
 
 class JobLog:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: Db) -> None:
         self._db = db
 
     def all(self) -> list[Job]:

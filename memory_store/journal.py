@@ -1,25 +1,22 @@
-"""The SQLite database beside a memory file: ids, dates, sources and history.
+"""One user's ids, dates, sources and history, in either kind of database.
 
 It is a log of edits. A fact's present state is its newest edit, so taking a change back is deleting its rows.
 """
 
-import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from ltm.memory_store.errors import StoreError
 from ltm.memory_store.job_log import JobLog
 from ltm.memory_store.message_log import MessageLog
 from ltm.memory_store.records import Change, Edit, Fact, Origin, Reason
-from ltm.memory_store.schema import MIGRATIONS, stored_time
+from ltm.memory_store.sql import NO_END, Db, new_revision, stored_time
+from ltm.memory_store.tables import Tables
 
 _FACT = "fact_id, after, learned_at, source, replaces"
-_NO_END = 2**63 - 1
 
 
 class Entry(NamedTuple):
@@ -47,57 +44,17 @@ class Retirement(NamedTuple):
     said: str | None
 
 
-def is_damage(error: sqlite3.DatabaseError) -> bool:
-    """Whether the database itself is at fault, and not the disk or another process."""
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    signs = ("no such table", "no such column", "Could not decode", "unsupported file format")
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or str(error).startswith(signs)
-
-
-@contextmanager
-def open_journal(path: Path, *, scratch_copy: bool = False) -> Iterator["Journal"]:
-    """Open for one operation: no connection outlives the lock, so a replaced database is never missed."""
-    if not scratch_copy and not path.exists():
-        path.touch(mode=0o600)
-    with closing(sqlite3.connect(":memory:" if scratch_copy else path, timeout=30)) as db:
-        if scratch_copy and path.exists():
-            with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=30)) as original:
-                original.backup(db)
-        version = db.execute("PRAGMA user_version").fetchone()[0]
-        if version > len(MIGRATIONS):
-            raise StoreError(
-                f"{path} has format version {version}, from a newer ltm; this one reads up to {len(MIGRATIONS)}. "
-                "Upgrade ltm. Nothing was changed."
-            )
-        db.executescript("PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;")
-        migrate(db, version)
-        yield Journal(db)
-
-
-def migrate(db: sqlite3.Connection, version: int = 0) -> None:
-    for number, script in enumerate(MIGRATIONS[version:], version + 1):
-        db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
-
-
-@contextmanager
-def peek_at_journal(path: Path) -> Iterator["Journal"]:
-    """One consistent view, with no write and no migration. Raises sqlite3.Error if that cannot be had."""
-    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=1)) as db:
-        db.execute("BEGIN")
-        if db.execute("PRAGMA user_version").fetchone()[0] != len(MIGRATIONS):
-            raise sqlite3.OperationalError("another format version")
-        yield Journal(db)
-
-
 class Journal:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: Db) -> None:
         self._db = db
         self.messages = MessageLog(db)
         self.jobs = JobLog(db)
+        self.tables = Tables(db)
 
     def revision(self) -> bytes:
         """Differs after every write, so that a reader knows whether what it holds is current."""
-        return bytes(self._db.execute("SELECT max(revision) FROM state").fetchone()[0] or b"")
+        row = self._db.execute("SELECT revision FROM state").fetchone()
+        return bytes(row[0]) if row else b""
 
     def last_change_id(self) -> int:
         """A number is never given twice, also after its change was erased."""
@@ -118,7 +75,8 @@ class Journal:
         rows = self._db.execute(
             """
             SELECT fact_id, before, at, origin, said,
-                (SELECT source FROM edits old WHERE old.fact_id = edits.fact_id AND old.after = edits.before)
+                (SELECT source FROM edits made WHERE made.fact_id = edits.fact_id AND made.after = edits.before
+                    ORDER BY made.id LIMIT 1)
             FROM edits JOIN changes ON changes.id = change_id
             WHERE before IS NOT NULL AND coalesce(reason, '') NOT IN ('duplicate', 'split')
                 AND NOT EXISTS (SELECT 1 FROM changes undone WHERE undone.id = changes.undoes AND origin = 'reflection')
@@ -129,11 +87,13 @@ class Journal:
 
     def pins(self) -> dict[str, bool]:
         """The facts that the user has pinned (True) or unpinned (False), by id."""
-        return {fact_id: bool(pinned) for fact_id, pinned in self._db.execute("SELECT * FROM pins ORDER BY rowid")}
+        rows = self._db.execute("SELECT fact_id, pinned FROM pins ORDER BY rowid")
+        return {fact_id: bool(pinned) for fact_id, pinned in rows}
 
     def set_pins(self, pins: Mapping[str, bool]) -> None:
         with self._writing():
-            self._db.executemany("INSERT OR REPLACE INTO pins VALUES (?, ?)", pins.items())
+            self._db.executemany("DELETE FROM pins WHERE fact_id = ?", [(fact_id,) for fact_id in pins])
+            self._db.executemany("INSERT INTO pins (fact_id, pinned) VALUES (?, ?)", pins.items())
 
     def knows(self, fact_id: str) -> bool:
         return self._db.execute("SELECT 1 FROM edits WHERE fact_id = ?", (fact_id,)).fetchone() is not None
@@ -156,7 +116,7 @@ class Journal:
     def changes(self, limit: int | None = None, before: int | None = None) -> list[Change]:
         """The newest changes, or the newest before that one, oldest first."""
         query = "SELECT id, at, origin, said, undoes, author FROM changes WHERE id < ? ORDER BY id DESC LIMIT ?"
-        rows = self._db.execute(query, (before or _NO_END, limit or _NO_END)).fetchall()[::-1]
+        rows = self._db.execute(query, (before or NO_END, limit or NO_END)).fetchall()[::-1]
         edits = defaultdict(list)
         query = (
             "SELECT change_id, fact_id, before, after, reason FROM edits WHERE change_id BETWEEN ? AND ? ORDER BY id"
@@ -186,27 +146,35 @@ class Journal:
             self._db.execute(f"DELETE FROM changes WHERE id IN ({ids})", (change_id,))
 
     def erase(self, texts: Iterable[str], messages: Iterable[str]) -> None:
-        """Remove these fact texts and messages from every row, then from the free pages."""
+        """Remove these fact texts and messages from every row."""
+        facts = set(texts)
+        words = facts.union(messages)
+        edits = self._db.execute("SELECT id, before, after, replaces, source FROM edits").fetchall()
+        changes = self._db.execute("SELECT id, said FROM changes").fetchall()
+
+        def blank(table: str, columns: str, rows: Iterable[Any]) -> None:
+            nulls = ", ".join(f"{column} = NULL" for column in columns.split())
+            self._db.executemany(f"UPDATE {table} SET {nulls} WHERE id = ?", [row[:1] for row in rows])
+
         with self._writing():
-            self._db.execute("CREATE TEMP TABLE doomed (text TEXT PRIMARY KEY)")
-            self._db.executemany("INSERT OR IGNORE INTO doomed VALUES (?)", [(text,) for text in texts])
-            self._db.execute("UPDATE edits SET after = NULL, source = NULL, replaces = NULL WHERE after IN doomed")
-            self._db.execute("UPDATE edits SET before = NULL WHERE before IN doomed")
-            self._db.execute("UPDATE edits SET replaces = NULL WHERE replaces IN doomed")
-            self._db.executemany("INSERT OR IGNORE INTO doomed VALUES (?)", [(text,) for text in messages])
-            self._db.execute("UPDATE edits SET source = NULL WHERE source IN doomed")
-            self._db.execute("UPDATE changes SET said = NULL WHERE said IN doomed")
-            self._db.execute("DELETE FROM edits WHERE before IS NULL AND after IS NULL")
-            self._db.execute("DELETE FROM changes WHERE id NOT IN (SELECT change_id FROM edits)")
-            self._db.execute("UPDATE changes SET undoes = NULL WHERE undoes NOT IN (SELECT id FROM changes)")
-            self._db.execute("DELETE FROM pins WHERE fact_id NOT IN (SELECT fact_id FROM edits)")
-            self._db.execute("DROP TABLE doomed")
-        self._db.execute("VACUUM")
+            blank("edits", "before", (row for row in edits if row[1] in facts))
+            blank("edits", "after source replaces", (row for row in edits if row[2] in facts))
+            blank("edits", "replaces", (row for row in edits if row[3] in facts))
+            blank("edits", "source", (row for row in edits if row[4] in words))
+            blank("changes", "said", (row for row in changes if row[1] in words))
+            for statement in (
+                "DELETE FROM edits WHERE before IS NULL AND after IS NULL",
+                "DELETE FROM changes WHERE NOT EXISTS (SELECT 1 FROM edits WHERE change_id = changes.id)",
+                "UPDATE changes SET undoes = NULL WHERE undoes IS NOT NULL"
+                " AND NOT EXISTS (SELECT 1 FROM changes undone WHERE undone.id = changes.undoes)",
+                "DELETE FROM pins WHERE NOT EXISTS (SELECT 1 FROM edits WHERE edits.fact_id = pins.fact_id)",
+            ):
+                self._db.execute(statement)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
         with self._db:
-            self._db.execute("UPDATE state SET revision = randomblob(8)")
+            self._db.execute("UPDATE state SET revision = ?", (new_revision(),))
             yield
 
     def _insert(self, change: Change, entries: Iterable[Entry], imported_by: int | None = None) -> None:

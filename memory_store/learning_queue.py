@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from ltm.memory_store import limits
 from ltm.memory_store.errors import ConflictError, NotFoundError, QueueFullError
-from ltm.memory_store.folder import Folder
 from ltm.memory_store.job_log import Job
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.records import Fact, Outcome, with_offset
+from ltm.memory_store.storage import Storage
 from ltm.memory_store.store import Store
 
 _PAUSES_SECONDS = (3, 20)
@@ -22,9 +22,9 @@ _MOST_ATTEMPTS = 6
 class Claim:
     """The right to learn from one job. It lapses if the job is erased, or taken over from a server that seems dead."""
 
-    def __init__(self, folder: Folder, job: Job, key: str, given_up: threading.Event) -> None:
-        self.job, self._folder, self._key, self._given_up = job, folder, key, given_up
-        self.store = Store(folder, before_writing=self._check)
+    def __init__(self, storage: Storage, job: Job, key: str, given_up: threading.Event) -> None:
+        self.job, self._storage, self._key, self._given_up = job, storage, key, given_up
+        self.store = Store(storage, before_writing=self._check)
 
     def finish(self, outcome: Outcome) -> Job:
         return self._settle(replace(self.job, state="done", error=None, outcome=outcome))
@@ -41,7 +41,7 @@ class Claim:
             self._check(journal)
             journal.jobs.settle(job)
 
-        self._folder.write(action)
+        self._storage.write(action)
         return job
 
     def _check(self, journal: Journal) -> None:
@@ -50,14 +50,14 @@ class Claim:
 
 
 class LearningQueue:
-    def __init__(self, folder: Folder) -> None:
-        self._folder = folder
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
 
     def jobs(self) -> list[Job]:
-        return self._folder.peek(lambda journal: journal.jobs.all())
+        return self._storage.peek(lambda journal: journal.jobs.all())
 
     def require_room(self) -> None:
-        if self._folder.peek(lambda journal: journal.jobs.open_count()) >= limits.QUEUED:
+        if self._storage.peek(lambda journal: journal.jobs.open_count()) >= limits.QUEUED:
             raise QueueFullError(
                 f"{limits.QUEUED} messages wait to be learned from, or have failed, which is the limit. "
                 "Wait, or retry or discard the failed ones."
@@ -68,11 +68,11 @@ class LearningQueue:
             newest = journal.jobs.newest()
             if newest and newest.state == "waiting" and (newest.said, newest.asked) == (said, asked):
                 return newest  # a client that asks again, or asks several models at once
-            self._folder.mark_waiting(True)
+            self._storage.mark_waiting(True)
             journal.jobs.add(job := Job(job_id, said, with_offset(), asked))
             return job
 
-        return self._folder.write(action)
+        return self._storage.write(action)
 
     def retry(self) -> list[Job]:
         """Put the failed ones back."""
@@ -81,18 +81,18 @@ class LearningQueue:
             # The error stays, as the sign that later messages may have overtaken it.
             again = [replace(j, state="waiting", attempts=0, due=0) for j in journal.jobs.all() if j.state == "failed"]
             for job in again:
-                self._folder.mark_waiting(True)
+                self._storage.mark_waiting(True)
                 journal.jobs.settle(job)
             return again
 
-        return self._folder.write(action)
+        return self._storage.write(action)
 
     def discard(self, job_id: str) -> None:
-        if not self._folder.write(lambda journal, _: journal.jobs.delete(job_id)):
+        if not self._storage.write(lambda journal, _: journal.jobs.delete(job_id)):
             raise NotFoundError(f'No message in the queue has the id "{job_id}".')
 
     def take(self, not_yet: Collection[str], given_up: threading.Event) -> Claim | None:
-        """The first waiting job, if it is due. Call it while holding the folder's `learning_turn`."""
+        """The first waiting job, if it is due. Call it while holding the storage's `learning_turn`."""
 
         def action(journal: Journal, _: list[Fact]) -> Claim | None:
             while job := journal.jobs.first_waiting():
@@ -105,8 +105,8 @@ class LearningQueue:
                     journal.jobs.settle(replace(job, state="failed", error=_DIED_WITH_IT))
                 else:
                     journal.jobs.claim(job.id, key := os.urandom(8).hex(), journal.last_change_id())
-                    return Claim(self._folder, replace(job, attempts=job.attempts + 1), key, given_up)
-            self._folder.mark_waiting(False)
+                    return Claim(self._storage, replace(job, attempts=job.attempts + 1), key, given_up)
+            self._storage.mark_waiting(False)
             return None
 
-        return self._folder.write(action)
+        return self._storage.write(action)

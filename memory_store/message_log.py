@@ -1,12 +1,11 @@
 """The tables of kept conversations. Messages are numbered in order of arrival, and no number is used twice."""
 
-import sqlite3
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from ltm.memory_store.records import Conversation, Message
-from ltm.memory_store.schema import stored_time
+from ltm.memory_store.sql import NO_END, Db, new_revision, stored_time
 
 _COLUMNS = "id, session, speaker, text, at, summary, dated"
 _TITLE_CHARS = 80
@@ -23,12 +22,13 @@ class Summary(NamedTuple):
 
 
 class MessageLog:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: Db) -> None:
         self._db = db
 
     def revision(self) -> bytes:
         """Differs after every deletion. While it stays the same, messages are only added."""
-        return bytes(self._db.execute("SELECT max(message_revision) FROM state").fetchone()[0] or b"")
+        row = self._db.execute("SELECT message_revision FROM state").fetchone()
+        return bytes(row[0]) if row else b""
 
     def after(self, number: int) -> list[tuple[int, Message]]:
         rows = self._db.execute(f"SELECT number, {_COLUMNS} FROM messages WHERE number > ? ORDER BY number", (number,))
@@ -39,7 +39,9 @@ class MessageLog:
         row = self._db.execute(query, (session, message_id)).fetchone()
         return _message(*row) if row else None
 
-    def of_session(self, session: str, *, skip: int = 0, limit: int = -1, newest_first: bool = False) -> list[Message]:
+    def of_session(
+        self, session: str, *, skip: int = 0, limit: int = NO_END, newest_first: bool = False
+    ) -> list[Message]:
         order = "number DESC" if newest_first else "number"
         query = f"SELECT {_COLUMNS} FROM messages WHERE session = ? ORDER BY {order} LIMIT ? OFFSET ?"
         return [_message(*row) for row in self._db.execute(query, (session, limit, skip))]
@@ -51,7 +53,8 @@ class MessageLog:
 
     def may_ask_to_forget(self) -> list[Message]:
         where = "speaker = 'user' AND length(text) < 500 AND text LIKE '%forget %'"  # as in its index
-        return [_message(*row) for row in self._db.execute(f"SELECT {_COLUMNS} FROM messages WHERE {where}")]
+        rows = self._db.execute(f"SELECT {_COLUMNS} FROM messages WHERE {where} ORDER BY number")
+        return [_message(*row) for row in rows]
 
     def deleted(self) -> set[MessageKey]:
         """So that importing the same file again does not bring them back."""
@@ -68,7 +71,7 @@ class MessageLog:
         rows = self._db.execute(
             f"""
             SELECT first.session, coalesce(title, substr(first.text, 1, {_TITLE_CHARS})), first.at, last.at, count
-            FROM (SELECT min(number) AS low, max(number) AS high, count(*) AS count FROM messages GROUP BY session)
+            FROM (SELECT min(number) AS low, max(number) AS high, count(*) AS count FROM messages GROUP BY session) span
             JOIN messages first ON first.number = low JOIN messages last ON last.number = high
             LEFT JOIN titles ON titles.session = first.session ORDER BY high
             """
@@ -80,7 +83,7 @@ class MessageLog:
         return sorted(found, key=lambda conversation: conversation.last_at)
 
     def learned(self) -> set[MessageKey]:
-        return set(self._db.execute("SELECT session, id FROM messages WHERE learned"))
+        return set(self._db.execute("SELECT session, id FROM messages WHERE learned = 1"))
 
     def add(
         self, messages: Sequence[Message], titles: Mapping[str, str], *, learned: bool, owed_to: str | None = None
@@ -88,9 +91,10 @@ class MessageLog:
         rows = ((m.id, m.session, m.speaker, m.text, m.at.isoformat(), m.summary, m.dated, learned) for m in messages)
         with self._db:
             self._db.executemany(f"INSERT INTO messages ({_COLUMNS}, learned) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
-            self._db.executemany("INSERT OR REPLACE INTO titles VALUES (?, ?)", titles.items())
+            self._db.executemany("DELETE FROM titles WHERE session = ?", [(session,) for session in titles])
+            self._db.executemany("INSERT INTO titles VALUES (?, ?)", titles.items())
             owed = [(m.session, m.id, owed_to) for m in messages if owed_to is not None]
-            self._db.executemany("INSERT OR IGNORE INTO owed VALUES (?, ?, ?)", owed)
+            self._db.executemany("INSERT INTO owed VALUES (?, ?, ?) ON CONFLICT DO NOTHING", owed)
 
     def partitions(self) -> set[str]:
         """The sessions that belong to roles' own memories, and that no other agent recalls."""
@@ -98,13 +102,13 @@ class MessageLog:
 
     def note_partition(self, session: str) -> None:
         with self._db:
-            self._db.execute("INSERT OR IGNORE INTO partitions VALUES (?)", (session,))
+            self._db.execute("INSERT INTO partitions VALUES (?) ON CONFLICT DO NOTHING", (session,))
 
     def put(self, message: Message) -> None:
         """In place of the one with its id, if there is one."""
         with self._db:
             self._db.execute("DELETE FROM messages WHERE session = ? AND id = ?", (message.session, message.id))
-            self._db.execute("UPDATE state SET message_revision = randomblob(8)")
+            self._db.execute("UPDATE state SET message_revision = ?", (new_revision(),))
             self.add([message], {}, learned=True)
 
     def owed(self) -> dict[Message, str]:
@@ -119,15 +123,16 @@ class MessageLog:
     def set_summary(self, session: str, summary: Summary) -> None:
         with self._db:
             row = (session, summary.text, summary.folded, summary.at.isoformat())
-            self._db.execute("INSERT OR REPLACE INTO summaries VALUES (?, ?, ?, ?)", row)
+            self._db.execute("DELETE FROM summaries WHERE session = ?", (session,))
+            self._db.execute("INSERT INTO summaries VALUES (?, ?, ?, ?)", row)
 
     def elsewhere(self) -> list[tuple[str, str]]:
         """The Redis servers that hold messages of this memory, each with the user's name there."""
-        return list(self._db.execute("SELECT url, user FROM elsewhere"))
+        return list(self._db.execute('SELECT url, "user" FROM elsewhere'))
 
     def note_elsewhere(self, url: str, user: str) -> None:
         with self._db:
-            self._db.execute("INSERT OR IGNORE INTO elsewhere VALUES (?, ?)", (url, user))
+            self._db.execute("INSERT INTO elsewhere VALUES (?, ?) ON CONFLICT DO NOTHING", (url, user))
 
     def mark_learned(self, keys: Sequence[MessageKey]) -> None:
         with self._db:
@@ -137,13 +142,15 @@ class MessageLog:
     def delete(self, keys: Sequence[MessageKey], titles_of: Collection[str] = ()) -> None:
         with self._db:
             self._db.executemany("DELETE FROM messages WHERE session = ? AND id = ?", keys)
-            self._db.executemany("INSERT OR IGNORE INTO deleted_messages VALUES (?, ?)", keys)
+            self._db.executemany("INSERT INTO deleted_messages VALUES (?, ?) ON CONFLICT DO NOTHING", keys)
             self._db.executemany("DELETE FROM titles WHERE session = ?", [(session,) for session in titles_of])
             # An artifact's id is its name, which may be what is being erased; and no import brings one.
-            self._db.execute("DELETE FROM deleted_messages WHERE session IN partitions")
+            self._db.execute("DELETE FROM deleted_messages WHERE session IN (SELECT session FROM partitions)")
             self._db.execute("DELETE FROM summaries")  # any may retell what is gone, and each can be made again
-            self._db.execute("DELETE FROM titles WHERE session NOT IN (SELECT session FROM messages)")
-            self._db.execute("UPDATE state SET message_revision = randomblob(8)")
+            self._db.execute(
+                "DELETE FROM titles WHERE NOT EXISTS (SELECT 1 FROM messages WHERE session = titles.session)"
+            )
+            self._db.execute("UPDATE state SET message_revision = ?", (new_revision(),))
 
 
 def _message(

@@ -71,6 +71,6 @@ def may_be_outdated(recall: Recall, outcome: Outcome) -> list[str]:
 
 def _holds_a_vital_fact(store: Store, facts: Sequence[Fact], texts: Sequence[str]) -> bool:
     """An allergy or a pinned fact does not go on a model's word alone."""
-    pins = store.folder.peek(Journal.pins) if texts else {}
+    pins = store.storage.peek(Journal.pins) if texts else {}
     going = (fact for fact in facts if fact.text in texts)
     return any(pins.get(fact.id) or kind_of(fact.text) in (OWN_ALLERGY, OTHERS_ALLERGY) for fact in going)

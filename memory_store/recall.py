@@ -8,7 +8,6 @@ from datetime import date
 
 from ltm.memory_store.budget import all_fit, within_budget
 from ltm.memory_store.errors import ModelError
-from ltm.memory_store.folder import Folder
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.language.words import is_english
 from ltm.memory_store.meaning import Vectors
@@ -20,6 +19,7 @@ from ltm.memory_store.search.query import Query, parse
 from ltm.memory_store.search.retired import Retired
 from ltm.memory_store.search.space import ModelChangedError, SharedSpace, Space
 from ltm.memory_store.search.standing import Standing
+from ltm.memory_store.storage import Storage
 
 _WORKING_SET_FACTS = 60
 _TEXTS_SAMPLED = 50
@@ -32,11 +32,11 @@ _OTHER_LANGUAGE = (
 
 class Recall:
     def __init__(
-        self, folder: Folder, spaces: SharedSpace | None, notify: Callable[[str], None], progress: Progress
+        self, storage: Storage, spaces: SharedSpace | None, notify: Callable[[str], None], progress: Progress
     ) -> None:
-        self._folder, self._spaces, self._notify, self._progress = folder, spaces, notify, progress
+        self._storage, self._spaces, self._notify, self._progress = storage, spaces, notify, progress
         self._lock = threading.RLock()
-        self._facts, self._messages = FactIndex(folder), MessageIndex(folder)
+        self._facts, self._messages = FactIndex(storage), MessageIndex(storage)
         self._standing = Standing()
         self._last_standing: tuple[list[Fact], list[Fact]] | None = None
         self._last_retired: tuple[list[Fact], list[Message], Retired] | None = None
@@ -65,7 +65,7 @@ class Recall:
 
     def working_set(self, text: str, budget: int, today: date) -> list[Fact]:
         """All of memory while it fits the budget, and after that the part that bears on `text`, oldest first."""
-        facts = self._folder.facts()
+        facts = self._storage.facts()
         if all_fit(facts, budget):
             return list(facts)
         # A fact that the manager does not see cannot be corrected, and the date of some news is not that of its fact.
@@ -77,21 +77,21 @@ class Recall:
         return sorted(chosen, key=lambda fact: fact.learned_at)
 
     def standing(self) -> list[Fact]:
-        facts, last = self._folder.facts(), self._last_standing
+        facts, last = self._storage.facts(), self._last_standing
         if last is None or last[0] is not facts:
-            last = self._last_standing = (facts, self._standing.among(facts, self._folder.peek(Journal.pins)))
+            last = self._last_standing = (facts, self._standing.among(facts, self._storage.peek(Journal.pins)))
         return last[1]
 
     def retired(self) -> Retired:
-        facts, last = self._folder.facts(), self._last_retired
-        requests = self._folder.peek(lambda journal: journal.messages.may_ask_to_forget())
+        facts, last = self._storage.facts(), self._last_retired
+        requests = self._storage.peek(lambda journal: journal.messages.may_ask_to_forget())
         if last is None or last[0] is not facts or last[1] != requests:
-            events = self._folder.peek(Journal.retirements)
+            events = self._storage.peek(Journal.retirements)
             last = self._last_retired = (facts, requests, Retired(events, facts, requests))
         return last[2]
 
     def partitions(self) -> set[str]:
-        return self._folder.peek(lambda journal: journal.messages.partitions())
+        return self._storage.peek(lambda journal: journal.messages.partitions())
 
     @property
     def size(self) -> int:

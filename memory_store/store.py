@@ -7,29 +7,29 @@ from datetime import datetime
 from ltm.memory_store import history
 from ltm.memory_store.conversations import Conversations
 from ltm.memory_store.errors import NotFoundError
-from ltm.memory_store.folder import Folder
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.records import Change, Fact, Origin, Outcome, Proposal, Revision, with_offset
 from ltm.memory_store.reflection.revising import revise
+from ltm.memory_store.storage import Storage
 
 
 class Store:
-    def __init__(self, folder: Folder, before_writing: Callable[[Journal], None] = lambda _: None) -> None:
+    def __init__(self, storage: Storage, before_writing: Callable[[Journal], None] = lambda _: None) -> None:
         """`before_writing` runs under the lock, and can stop proposals from being applied by raising."""
-        self.folder, self._before_writing = folder, before_writing
-        self.conversations = Conversations(self.folder)
+        self.storage, self._before_writing = storage, before_writing
+        self.conversations = Conversations(self.storage)
 
     def facts(self) -> list[Fact]:
-        return list(self.folder.facts())
+        return list(self.storage.facts())
 
     def facts_as_of(self, when: datetime) -> list[Fact]:
-        return self.folder.read(lambda journal, facts: history.facts_as_of(journal, facts, when))
+        return self.storage.read(lambda journal, facts: history.facts_as_of(journal, facts, when))
 
     def changes(self, limit: int | None = None, before: int | None = None) -> list[Change]:
-        return self.folder.read(lambda journal, _: journal.changes(limit, before))
+        return self.storage.read(lambda journal, _: journal.changes(limit, before))
 
     def story(self, id_or_text: str) -> list[Change]:
-        return self.folder.read(lambda journal, facts: history.story(journal, facts, id_or_text))
+        return self.storage.read(lambda journal, facts: history.story(journal, facts, id_or_text))
 
     def apply(
         self,
@@ -41,30 +41,30 @@ class Store:
     ) -> Outcome:
         def action(journal: Journal, _: list[Fact]) -> Outcome:
             self._before_writing(journal)
-            draft = self.folder.draft(journal, with_offset(at), said)
+            draft = self.storage.draft(journal, with_offset(at), said)
             draft.by = by
             for proposal in proposals:
                 draft.propose(proposal)
-            self.folder.commit(journal, draft, origin)
+            self.storage.commit(journal, draft, origin)
             return draft.outcome
 
-        return self.folder.write(action) if proposals else Outcome()
+        return self.storage.write(action) if proposals else Outcome()
 
     def reorganise(self, revisions: Sequence[Revision]) -> Outcome:
         def action(journal: Journal, _: list[Fact]) -> Outcome:
-            draft, pins = self.folder.draft(journal, with_offset()), journal.pins()
+            draft, pins = self.storage.draft(journal, with_offset()), journal.pins()
             skipped = [revision for revision in revisions if not revise(draft, revision, pins)]
-            self.folder.commit(journal, draft, "reflection")
+            self.storage.commit(journal, draft, "reflection")
             if pins != journal.pins():
                 journal.set_pins(pins)
             notes = (f'Left as it is, since memory has changed meanwhile: "{each.before[0]}"' for each in skipped)
             return Outcome(draft.outcome.edits, notes=tuple(notes))
 
-        return self.folder.write(action) if revisions else Outcome()
+        return self.storage.write(action) if revisions else Outcome()
 
     def forget(self, id_or_text: str) -> Outcome:
         def action(journal: Journal, facts: list[Fact]) -> Outcome:
-            draft = self.folder.draft(journal, with_offset())
+            draft = self.storage.draft(journal, with_offset())
             try:
                 fact_id, _ = history.find([(fact.id, fact.text) for fact in facts], id_or_text)
             except NotFoundError as error:
@@ -73,29 +73,29 @@ class Store:
                     raise NotFoundError(f"{error} A kept message holds those words; erase removes it.") from None
                 raise
             draft.remove(next(fact for fact in facts if fact.id == fact_id))
-            self.folder.commit(journal, draft, "command")
+            self.storage.commit(journal, draft, "command")
             return draft.outcome
 
-        return self.folder.write(action)
+        return self.storage.write(action)
 
     def replace(self, id_or_text: str, text: str) -> Outcome:
         def action(journal: Journal, facts: list[Fact]) -> Outcome:
             _, old = history.find([(fact.id, fact.text) for fact in facts], id_or_text)
-            draft = self.folder.draft(journal, with_offset())
+            draft = self.storage.draft(journal, with_offset())
             draft.propose(Proposal(old, text))
-            self.folder.commit(journal, draft, "command")
+            self.storage.commit(journal, draft, "command")
             return draft.outcome
 
-        return self.folder.write(action)
+        return self.storage.write(action)
 
     def undo(self, target: str | None = None) -> Outcome:
         def action(journal: Journal, facts: list[Fact]) -> Outcome:
-            draft = self.folder.draft(journal, with_offset())
+            draft = self.storage.draft(journal, with_offset())
             undone = history.reverse(journal, draft, target)
-            self.folder.commit(journal, draft, "undo", undone)
+            self.storage.commit(journal, draft, "undo", undone)
             return draft.outcome + Outcome(notes=(f"Change #{undone} is undone.",) if undone else ())
 
-        return self.folder.write(action)
+        return self.storage.write(action)
 
     def pin(self, id_or_text: str, pinned: bool) -> Fact:
         def action(journal: Journal, facts: list[Fact]) -> Fact:
@@ -103,7 +103,7 @@ class Store:
             journal.set_pins({fact_id: pinned})
             return next(fact for fact in facts if fact.id == fact_id)
 
-        return self.folder.write(action)
+        return self.storage.write(action)
 
     def take_in(
         self, incoming: Iterable[Fact], past: Sequence[Change], pins: Mapping[str, bool], *, dry_run: bool = False
@@ -111,7 +111,7 @@ class Store:
         """Add facts from elsewhere with their ids, dates, past and pins. An empty or taken id is replaced."""
 
         def action(journal: Journal, facts: list[Fact]) -> Outcome:
-            draft = self.folder.draft(journal, with_offset())
+            draft = self.storage.draft(journal, with_offset())
             kept_ids = set()
             for fact in incoming:
                 if twin := draft.by_text(fact.text):
@@ -122,9 +122,9 @@ class Store:
                 else:
                     draft.put(replace(fact, id=draft.new_id()))
             if not dry_run:
-                self.folder.commit(journal, draft, "import", past=history.importable(journal, past, kept_ids))
+                self.storage.commit(journal, draft, "import", past=history.importable(journal, past, kept_ids))
                 if kept_pins := {fact_id: pinned for fact_id, pinned in pins.items() if fact_id in kept_ids}:
                     journal.set_pins(kept_pins)
             return draft.outcome
 
-        return self.folder.read(action) if dry_run else self.folder.write(action)
+        return self.storage.read(action) if dry_run else self.storage.write(action)

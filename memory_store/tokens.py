@@ -2,14 +2,15 @@
 
 import hashlib
 import secrets
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
 from ltm.memory_store import files, limits
 from ltm.memory_store.conversations import new_id
-from ltm.memory_store.errors import NotFoundError
-from ltm.memory_store.home import Home
+from ltm.memory_store.errors import NotFoundError, StoreError
 from ltm.memory_store.records import with_offset
+from ltm.memory_store.storage import Home
 
 _COLUMNS = "id, user_name, name, created_at"
 
@@ -29,6 +30,7 @@ def new_secret() -> str:
 class Tokens:
     def __init__(self, home: Home) -> None:
         self._home = home
+        self._seen: tuple[object, dict[str, str]] = (None, {})
 
     def create(self, user: str, name: str | None) -> tuple[Token, str]:
         name = None if name is None else limits.checked_text(name, "The token's name", limits.NAME_CHARS)
@@ -55,9 +57,32 @@ class Tokens:
         return Token(row[0], row[1], row[2], datetime.fromisoformat(row[3]))
 
     def user_of(self, secret: str) -> str | None:
+        stamp = self._home.stamp_of_tokens()
         with self._home.shared() as db:
             row = db.execute("SELECT user_name FROM tokens WHERE hash = ?", (_hash(secret),)).fetchone()
+        if row and stamp:
+            seen = self._seen
+            self._seen = seen = seen if seen[0] == stamp else (stamp, {})
+            seen[1][_hash(secret)] = row[0]
         return str(row[0]) if row else None
+
+    def known_user_of(self, secret: str) -> str | None:
+        """Without waiting: an earlier answer of `user_of`, if no token has changed since."""
+        stamp, users = self._seen
+        return users.get(_hash(secret)) if stamp and stamp == self._home.stamp_of_tokens() else None
+
+    def copy_to(self, other: "Tokens", replacing_those_of: Collection[str]) -> int:
+        rows = self._rows()
+        with other._home.shared(writing=True) as db:
+            db.executemany("DELETE FROM tokens WHERE user_name = ?", [(user,) for user in replacing_those_of])
+            db.executemany(f"INSERT INTO tokens ({_COLUMNS}, hash) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
+        if not rows <= other._rows():
+            raise StoreError(f"{other._home.location} has other tokens with the same ids.")
+        return len(rows)
+
+    def _rows(self) -> set[tuple[str, ...]]:
+        with self._home.shared() as db:
+            return set(db.execute(f"SELECT {_COLUMNS}, hash FROM tokens"))
 
 
 def _hash(secret: str) -> str:

@@ -2,15 +2,15 @@
 
 import sqlite3
 from collections.abc import Callable, Sequence
-from datetime import datetime
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import NoReturn, TypeVar
 
 from ltm.memory_store.draft import Draft
 from ltm.memory_store.errors import StoreError
-from ltm.memory_store.folder import Folder
-from ltm.memory_store.journal import Journal, migrate
-from ltm.memory_store.records import Fact
+from ltm.memory_store.folder.sqlite import migrate
+from ltm.memory_store.folder.storage import Folder
+from ltm.memory_store.journal import Journal
+from ltm.memory_store.records import Change, Fact
 
 T = TypeVar("T")
 
@@ -41,11 +41,8 @@ class VolatileFolder(Folder):
 
     write = read
 
-    def draft(self, journal: Journal, at: datetime, source: str | None = None) -> Draft:
-        return Draft(self._facts, journal, at, source)
-
-    def commit(self, journal: Journal, draft: Draft, *how: Any, **more: Any) -> None:
-        self._facts = draft.facts
+    def _save(self, journal: Journal, draft: Draft, facts: list[Fact], change: Change, past: Sequence[Change]) -> None:
+        self._facts = facts
 
     def close(self) -> None:
         self._db.close()

@@ -2,8 +2,10 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import pytest
+from cluster import Cluster, is_installed, run_sql
 from endpoint import Endpoint, manager
 from hypothesis import HealthCheck, settings
 
@@ -15,13 +17,34 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_generate_tests(metafunc):
+    is_marked = metafunc.definition.get_closest_marker
+    if is_marked("contract") and not is_marked("folder_only"):
+        metafunc.parametrize("store", ["folder", "postgres"], indirect=True)
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    if not is_installed():
+        skip_outside_ci("PostgreSQL with pgvector is not on the PATH")
+    with Cluster(fsync="off") as running:
+        yield running
+
+
+@pytest.fixture
+def store(request):
+    """The URL of a new database, or nothing for a folder."""
+    return request.getfixturevalue("cluster").new_database() if getattr(request, "param", "") == "postgres" else ""
+
+
 @pytest.fixture(autouse=True)
-def isolated(request, monkeypatch, tmp_path):
+def isolated(request, monkeypatch, tmp_path, store):
     """No test sees the developer's settings or memory, and only a marked one can load the embedded model."""
     for name in list(os.environ):
         if name.startswith(("LTM_", "OPENAI_")) and name != "LTM_CACHE":
             monkeypatch.delenv(name)
     monkeypatch.setenv("LTM_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("LTM_STORE", store)
     if not request.node.get_closest_marker("real_model"):
         monkeypatch.setenv("LTM_MODEL", "no-model-in-this-test")
     monkeypatch.chdir(tmp_path)
@@ -82,22 +105,36 @@ def ltm_json(*arguments, **options):
 
 
 def all_bytes(folder):
-    return b"\n".join(path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file())
+    """Every file, and every row of the test's database if it has one."""
+    kept = [path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()]
+    return b"\n".join(kept + [row.encode() for row in all_rows(os.environ["LTM_STORE"])])
+
+
+def all_rows(url):
+    tables = url and run_sql(url, "SELECT tablename FROM pg_tables WHERE schemaname = 'ltm' ORDER BY 1")
+    selects = [f"SELECT t::text FROM ltm.{name} t" for (name,) in tables if name != "migrations"]
+    return sorted(row for (row,) in run_sql(url, " UNION ALL ".join(selects))) if selects else []
 
 
 @pytest.fixture(scope="session")
-def _shared_server(tmp_path_factory):
-    from serving import Server
-
-    with Server(tmp_path_factory.mktemp("server"), "--verbose", OPENAI_API_KEY="sk-upstream-secret") as running:
-        yield running
+def _shared_servers():
+    with ExitStack() as stack:
+        yield {}, stack
 
 
 @pytest.fixture
-def server(_shared_server):
-    _shared_server.endpoint.script = manager("NOTHING")
-    _shared_server.endpoint.requests.clear()
-    return _shared_server
+def server(_shared_servers, tmp_path_factory, monkeypatch, store):
+    from serving import Server
+
+    running, stack = _shared_servers
+    if bool(store) not in running:
+        folder = tmp_path_factory.mktemp("server")
+        running[bool(store)] = stack.enter_context(Server(folder, "--verbose", OPENAI_API_KEY="sk-upstream-secret"))
+    shared = running[bool(store)]
+    monkeypatch.setenv("LTM_STORE", shared.env["LTM_STORE"])
+    shared.endpoint.script = manager("NOTHING")
+    shared.endpoint.requests.clear()
+    return shared
 
 
 @pytest.fixture

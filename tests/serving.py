@@ -15,6 +15,7 @@ from ltm import Memory
 from ltm.memory_store.tokens import Tokens
 
 ADMIN = "the-administrators-test-token"
+_PASSED_ON = ("LTM_CACHE", "LTM_STORE")
 _numbers = count()
 
 
@@ -23,7 +24,7 @@ class Server:
         folder.mkdir(exist_ok=True)
         self.home, self.endpoint = folder / "home", endpoint or Endpoint()
         self.log = folder / f"log-{next(_numbers)}.txt"
-        env = {k: v for k, v in os.environ.items() if not k.startswith(("LTM_", "OPENAI_")) or k == "LTM_CACHE"}
+        env = {k: v for k, v in os.environ.items() if not k.startswith(("LTM_", "OPENAI_")) or k in _PASSED_ON}
         env |= {"LTM_HOME": str(self.home), "OPENAI_BASE_URL": self.endpoint.url, "LTM_MODEL": "pebble-7b"}
         self.env = env | ({"LTM_TOKEN": token} if token else {}) | variables
         command = [sys.executable, "-m", "ltm", "serve", "--port", "0", *flags]
@@ -35,7 +36,7 @@ class Server:
         assert "http://" in self.greeting, self.log.read_text()
         self.url = re.search(r"http://[^/]+", self.greeting)[0]
         self.admin = self.client(ADMIN)
-        assert self.admin.get("/health").status_code == 200
+        self.health = self.admin.get("/health").status_code
 
     def __enter__(self):
         return self
@@ -61,7 +62,7 @@ class Server:
         return client
 
     def memory(self, user):
-        return Memory(self.home, user)
+        return Memory(self.home, user, store=self.env["LTM_STORE"])
 
 
 def eventually(condition, seconds=40):

@@ -2,6 +2,7 @@
 
 import re
 import socket
+import time
 
 import httpx2
 import pytest
@@ -9,6 +10,7 @@ from conftest import all_bytes, ltm, ltm_json
 from endpoint import Failure
 from serving import ADMIN, Server, eventually, failed
 
+pytestmark = pytest.mark.contract
 TEMPLATE = "<all>${any_user_info}</all>"
 
 
@@ -72,6 +74,7 @@ def test_a_page_on_another_site_is_turned_away(server, ines, origin):
 
 def test_tokens_are_created_listed_and_revoked_and_only_their_hash_is_kept(server):
     made = ltm_json("token", "create", "--user", "Zoë", "--name", "laptop", env=server.env)
+    time.sleep(0.2)  # so that the server remembers the token
     assert server.client(made["token"]).get("/v1/me").json()["user"] == "Zoë"
     assert made["token"].encode() not in all_bytes(server.home)
     listed = ltm("token", "list", "Zoë", env=server.env).stdout
@@ -81,6 +84,7 @@ def test_tokens_are_created_listed_and_revoked_and_only_their_hash_is_kept(serve
     ltm("token", "revoke", made["id"], env=server.env, status=1)
 
 
+@pytest.mark.folder_only
 def test_with_no_set_up_it_makes_a_token_and_limits_each_user(tmp_path):
     with Server(tmp_path, "--rate-limit", "5", token=None) as server:
         token = re.fullmatch(r"Open http://127\.0\.0\.1:\d+/#token=(\S+)\n", server.greeting)[1]
@@ -92,6 +96,7 @@ def test_with_no_set_up_it_makes_a_token_and_limits_each_user(tmp_path):
         assert token not in server.log.read_text()
 
 
+@pytest.mark.folder_only
 def test_the_log_holds_no_content_and_no_key(server, ines):
     ines.post("/facts", json={"facts": ["User owns a zeppelin"]})
     server.memory(ines.name).path.write_text("User owns a barge|")  # a hand edit is announced with its text
@@ -104,6 +109,7 @@ def test_the_log_holds_no_content_and_no_key(server, ines):
     assert not re.search(f"zeppelin|barge|sk-upstream|{ines.token}|{ADMIN}", server.log.read_text())
 
 
+@pytest.mark.folder_only
 def test_a_port_in_use_is_named():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "--port" in ltm("serve", "--port", taken.getsockname()[1], status=1).stderr

@@ -10,6 +10,7 @@ from conftest import all_bytes
 from endpoint import Failure, adds, manager, rewrite
 from serving import ADMIN, Server, eventually, failed
 
+pytestmark = pytest.mark.contract
 TEMPLATE = "<name>${user_name}</name><hobbies>${user_hobbies}</hobbies>"
 
 

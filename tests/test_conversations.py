@@ -1,6 +1,7 @@
 """Keeping messages: `record`, the conversation API, erasure, and import."""
 
 import json
+import os
 import sqlite3
 import zipfile
 from contextlib import closing
@@ -8,12 +9,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from cluster import run_sql
 from conftest import all_bytes, ltm, ltm_json, texts
 from endpoint import Failure, manager, rewrite
 
 from ltm import InvalidInputError, Memory, ModelError, NotFoundError, StoreError
-from ltm.memory_store.schema import MIGRATIONS
+from ltm.memory_store.folder.schema import MIGRATIONS
 
+pytestmark = pytest.mark.contract
 LONG = (
     "Our hive swarmed in June. " + "The weather was mild. " * 20 + "We caught the swarm and started a second hive. Bye."
 )
@@ -24,6 +27,8 @@ def spoken(memory):
 
 
 def vectors(home):
+    if url := os.environ["LTM_STORE"]:
+        return [row[0].encode() for row in run_sql(url, "SELECT vector::text FROM ltm.all_vectors WHERE passage = 0")]
     with closing(sqlite3.connect(home / "index.db")) as db:
         return [row[0] for row in db.execute("SELECT data FROM vectors")]
 
@@ -164,6 +169,7 @@ def test_erasure_reaches_messages_replies_summaries_titles_and_vectors(home):
     assert all_bytes(home).strip() == b"" and memory.search_messages("rowing") == []
 
 
+@pytest.mark.folder_only
 def test_a_database_of_the_first_format_gains_the_new_tables(home, memory):
     home.mkdir()
     memory.path.write_text("User keeps bees|")

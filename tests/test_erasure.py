@@ -7,6 +7,8 @@ from endpoint import adds, manager, rewrite
 from ltm import Memory, NotFoundError
 from ltm.memory_store.input_history import InputHistory
 
+pytestmark = pytest.mark.contract
+
 
 def assert_no_trace(home, *words):
     left = all_bytes(home).lower()
@@ -14,12 +16,13 @@ def assert_no_trace(home, *words):
 
 
 @pytest.fixture
-def lived_in(endpoint, memory, home):
+def lived_in(endpoint, memory, home, store):
     """A fact with an earlier version, shared sources, repeats, and copies kept aside."""
     memory.add(["User rows", "User's shed code is 5482"])
-    (home / "memory.db").rename(home / "memory.db.damaged-1")
-    (home / ".editing-0a1b2c3d.txt.swp").write_bytes(memory.path.read_bytes())
-    (home / ".MemFile.txt.77.new").write_bytes(memory.path.read_bytes())
+    if not store:
+        (home / "memory.db").rename(home / "memory.db.damaged-1")
+        (home / ".editing-0a1b2c3d.txt.swp").write_bytes(memory.path.read_bytes())
+        (home / ".MemFile.txt.77.new").write_bytes(memory.path.read_bytes())
     endpoint.script = manager(
         rewrite("User's shed code is 7316|User keeps bees", ("User's shed code is 5482", "shed code"))
     )
@@ -30,7 +33,7 @@ def lived_in(endpoint, memory, home):
     memory.undo()
     memory.add([f"User owns stamp {number}" for number in range(100, 400)])
     for line in ("7316 opens it", "what was the code for my shed?", "Nice weather"):
-        InputHistory(memory._store.folder).append(line)
+        InputHistory(memory._store.storage).append(line)
     return memory
 
 
@@ -43,12 +46,13 @@ def test_erase_removes_a_fact_from_every_file(lived_in, home, forgotten_first):
     ltm("erase", "User's shed code is 7316", "--yes")
     assert_no_trace(home, "is 7316", "the 7316", "7316 opens", "is 5482", "shed")
     assert texts(lived_in) == others
-    assert InputHistory(lived_in._store.folder).read() == ["Nice weather"]
-    while texts(lived_in) != ["User rows"]:
+    assert InputHistory(lived_in._store.storage).read() == ["Nice weather"]
+    while texts(lived_in) not in (["User rows"], []):
         lived_in.undo()
     assert_no_trace(home, "shed")
 
 
+@pytest.mark.folder_only
 def test_erase_shows_what_will_go_and_asks_first(lived_in, home):
     before = texts(lived_in)
     shown = ltm("erase", "shed", status=1).stderr
@@ -89,14 +93,15 @@ def test_words_that_never_became_a_fact_can_be_erased(lived_in, home):
 def test_erase_all_takes_one_user_and_no_other(lived_in, home, user):
     Memory(user="ines").add("User takes insulin")
     Memory(user="ines2").add("User plays the oboe")
-    untouched = all_bytes(home / "users" / "ines2")
+    untouched = Memory(user="ines2").history()
     assert ltm_json("erase", "--all", "--yes", "--user", user)["status"] == "erased"
     assert_no_trace(home, *(["insulin"] if user == "ines" else ["shed", "bees", "stamp", "weather"]))
-    assert all_bytes(home / "users" / "ines2") == untouched
+    assert Memory(user="ines2").history() == untouched
     assert ltm_json("history", "--user", user) == []
     assert (texts(lived_in) == []) == (user == "default")
 
 
+@pytest.mark.folder_only
 def test_an_unreadable_memory_can_still_be_erased(home, memory):
     memory.add("User takes insulin")
     memory.path.write_bytes(b"User takes insulin|Caf\xe9")
@@ -111,12 +116,13 @@ def test_erasing_an_undone_update_keeps_the_fact_that_came_back(lived_in, home):
     assert_no_trace(home, "is 7316")
 
 
+@pytest.mark.folder_only
 def test_other_wordings_go_and_look_alikes_stay(memory, home):
     for fact in ("User was diagnosed with herpes", "User has herpes", "User has a carer on Mondays"):
         memory.add(fact)
         memory.forget(fact)
     memory.add(["User has herpes", "User has a car", "User takes sertraline daily for depression"])
-    InputHistory(memory._store.folder).append("side effects of sertraline?")
+    InputHistory(memory._store.storage).append("side effects of sertraline?")
     (home / "MemFile.txt~").write_bytes(memory.path.read_bytes())
     for name in ("User has herpes", "User has a car", "sertraline"):
         memory.erase(name)

@@ -15,6 +15,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from ltm import Memory, NotFoundError, StoreError
 from ltm.memory_store.records import Proposal
 
+pytestmark = pytest.mark.contract
 JANUARY, JUNE = datetime(2026, 1, 10, 12, tzinfo=UTC), datetime(2026, 6, 1, 12, tzinfo=UTC)
 
 
@@ -89,6 +90,7 @@ def test_a_named_change_is_undone_alone_unless_it_was_built_on(moved):
     ltm("undo", "99", status=1)
 
 
+@pytest.mark.folder_only
 def test_undo_never_empties_a_file_that_was_only_found(home, memory):
     home.mkdir()
     memory.path.write_text("User dislikes cilantro| User is allergic to rice|")
@@ -97,6 +99,7 @@ def test_undo_never_empties_a_file_that_was_only_found(home, memory):
     assert len(memory.facts()) == 2
 
 
+@pytest.mark.folder_only
 def test_a_hand_edit_wins_and_is_recorded(memory):
     memory.add(["User keeps bees", "User lives in Ghnet"])
     ids = [fact.id for fact in memory.facts()]
@@ -106,6 +109,7 @@ def test_a_hand_edit_wins_and_is_recorded(memory):
     assert memory.history()[-1].origin == "hand edit"
 
 
+@pytest.mark.folder_only
 def test_what_a_stale_copy_dropped_is_announced_with_the_way_back(memory, notices):
     memory.add("User keeps bees")
     stale = memory.path.read_text()
@@ -135,6 +139,7 @@ def test_edit_merges_with_what_changed_meanwhile(memory, home, tmp_path):
 @pytest.mark.parametrize(
     "code", ["file.write_text('User swims'); sys.exit(3)", r"file.write_bytes(b'User swims in a caf\xe9')"]
 )
+@pytest.mark.folder_only
 def test_a_failed_edit_changes_nothing_and_keeps_the_text(memory, home, tmp_path, code):
     memory.add("User keeps bees")
     done = ltm("edit", env=editor(tmp_path, code), status=1)

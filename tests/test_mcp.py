@@ -10,6 +10,8 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from serving import ADMIN
 
+pytestmark = pytest.mark.contract
+
 
 def over_http(server, token, query=""):
     http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=60)

@@ -102,6 +102,7 @@ def test_a_failure_can_be_seen_and_retried(server, ines):
 
 
 @pytest.mark.parametrize("what", [{"fact": "zeppelin"}, {"all": True}])
+@pytest.mark.contract
 def test_what_is_erased_while_it_is_being_learned_stays_erased(server, ines, what):
     answer = threading.Event()
     server.endpoint.script = answers("Hi.", lambda r: answer.wait(60) and adds("User owns a zeppelin")(r))
@@ -112,7 +113,7 @@ def test_what_is_erased_while_it_is_being_learned_stays_erased(server, ines, wha
     server.endpoint.script = lambda r: (manager("NOTHING") if "curious" in str(r) else adds("User owns a zeppelin"))(r)
     answer.set()
     eventually(lambda: ines.jobs()[0]["result"])
-    assert b"zeppelin" not in all_bytes(server.memory(ines.name).path.parent)
+    assert b"zeppelin" not in all_bytes(server.home / "users" / ines.name)
 
 
 @pytest.mark.parametrize("stop", ["terminate", "kill"])
@@ -136,7 +137,7 @@ def test_the_queue_survives_a_restart_in_order(tmp_path, stop):
 def test_a_full_queue_refuses_before_it_forwards(server):
     ines = server.new_user()
     memory = server.memory(ines.name)
-    with memory._store.folder.learning_turn():
+    with memory._store.storage.learning_turn():
         for number in range(limits.QUEUED):
             memory._queue.add(f"j{number}", f"I own stamp {number}", None)
         with pytest.raises(openai.RateLimitError, match="limit"):
@@ -147,6 +148,7 @@ def test_a_full_queue_refuses_before_it_forwards(server):
         memory.erase_all()
 
 
+@pytest.mark.contract
 def test_a_job_is_applied_once_however_its_server_dies():
     memory, never = Memory(), threading.Event()
     memory._queue.add("j1", "I keep bees", None)

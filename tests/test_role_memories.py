@@ -18,6 +18,7 @@ from ltm import InvalidInputError, Memory, Role, StoreError
 from ltm.memories import PromptMemory
 from ltm.memories.scopes import session_id
 
+pytestmark = pytest.mark.contract
 PASSWORD = "open-sesame-77"
 
 

@@ -16,6 +16,7 @@ from ltm import InvalidInputError, Memory
 from ltm.memory_store.language.passages import PASSAGE_CHARS, passages, summary
 from ltm.memory_store.language.periods import periods
 
+pytestmark = pytest.mark.contract
 PEOPLE = "sister brother aunt uncle cousin neighbour colleague manager friend dentist".split()
 DOINGS = (
     "sings|paints|rows|knits|jogs|bakes|types|sews|skates|blogs|drums|swims|cycles|dances|reads|codes|acts|boxes|surfs"
@@ -80,6 +81,7 @@ def test_the_multilingual_model_finds_a_fact_across_languages(notices):
     assert not [notice for notice in notices if "Download" not in notice]
 
 
+@pytest.mark.folder_only
 def test_the_very_next_search_sees_another_process_and_a_hand_edit(memory):
     memory.add("User keeps bees")
     time.sleep(0.15)  # from then on, a search trusts the files' times
@@ -260,6 +262,7 @@ def test_what_never_became_a_fact_can_be_forgotten_too(memory):
     assert not {"a0", "b0"} & set(said(memory, "shed code")) and said(memory, "umbrella") == ["a1"]
 
 
+@pytest.mark.folder_only
 def test_a_callback_may_search_while_another_thread_does():
     def on_notice(notice):
         other = threading.Thread(target=lambda: results.append(found(memory, "bees")), daemon=True)

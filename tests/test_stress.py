@@ -87,7 +87,7 @@ def test_a_writer_killed_at_any_line_leaves_the_old_or_the_new_memory(home):
 
 def test_a_killed_lock_holder_blocks_nobody(memory):
     holder = python(
-        "from ltm import Memory; Memory()._store.folder.write(lambda *_: (print(flush=True), input()))",
+        "from ltm import Memory; Memory()._store.storage.write(lambda *_: (print(flush=True), input()))",
         stdin=subprocess.PIPE,
     )
     holder.stdout.readline()

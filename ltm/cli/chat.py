@@ -46,7 +46,7 @@ def chat(
     if sys.stdin.isatty() and sys.stdout.isatty():
         from ltm.cli.terminal import TerminalScreen
 
-        screen = TerminalScreen(memory._store.folder, keeps_input=settings.keep_conversations)
+        screen = TerminalScreen(memory._store.storage, keeps_input=settings.keep_conversations)
     urls = filter(None, (*servers, settings.base_url, settings.embeddings_url))
     sent_to = " and ".join(dict.fromkeys(map(without_credentials, urls)))
     not_kept = "" if settings.keep_conversations else ", conversations are not kept"
@@ -54,7 +54,7 @@ def chat(
         Row(f"model   {talker.model or 'what the endpoint serves'}{'' if talker.base_url else ' (embedded)'}"),
         Row(f"words   {f'are sent to {sent_to}' if sent_to else 'stay on this machine'}"),
         Row(f"user    {memory.user}{', incognito: nothing is written' if settings.incognito else not_kept}"),
-        Row(f"memory  {memory.path} ({counted(count, 'fact')})"),
+        Row(f"memory  {memory._store.storage.location} ({counted(count, 'fact')})"),
     ]
     rows += [Row(f"role    {role.name}, which {_MAY[role.access]} memory")] if role else []
     rows += [Row("learns  when the conversation ends")] if learn == "end" else []

@@ -128,10 +128,14 @@ def _parser() -> argparse.ArgumentParser:
     importing.add_argument("--learn", action="store_true", help="also learn facts from the conversations; resumable")
     importing.add_argument("--encoding", help="for a file that is not Unicode, such as windows-1252")
 
+    migrate = command("migrate", "copy every user from the folder (--home) to PostgreSQL (--store), or back")
+    migrate.add_argument("--to", choices=("postgres", "folder"), required=True, help="which of the two is the target")
+    migrate.add_argument("--replace", action="store_true", help="overwrite a user whose memory there is another")
+
     replay = command("replay", "play scripted conversations and check their expectations")
     replay.add_argument("files", nargs="+", type=Path, metavar="FILE")
     replay.add_argument(
-        "--in-place", action="store_true", help="use the real memory folder, as --home does, and not a scratch one"
+        "--in-place", action="store_true", help="use the real memory, as --home does, and not a scratch one"
     )
     mode = replay.add_mutually_exclusive_group()
     mode.add_argument(
@@ -157,6 +161,7 @@ def _settings_flags() -> argparse.ArgumentParser:
     flags = argparse.ArgumentParser(add_help=False)
     add = flags.add_argument_group("settings (also read from the environment and from .env)").add_argument
     add("--home", metavar="FOLDER", help="the memory folder (LTM_HOME)")
+    add("--store", metavar="URL", help="a postgresql:// URL, in place of the folder (LTM_STORE)")
     add("--user", metavar="NAME", help="whose memory (LTM_USER)")
     add("--base-url", metavar="URL", help="an OpenAI-compatible endpoint (OPENAI_BASE_URL; its key is OPENAI_API_KEY)")
     add("--local", action="store_true", default=None, help="the embedded model, whatever key or URL is set (LTM_LOCAL)")

@@ -54,9 +54,10 @@ def _replay(path: Path, script: Script, options: Namespace, show: Callable[[Iter
     }
     recording = None
     with ExitStack() as stack:
-        if not options.in_place and options.home is None:
+        if not options.in_place and options.home is None and not options.store:
             settings |= {
                 "home": stack.enter_context(tempfile.TemporaryDirectory(prefix="ltm-replay-")),
+                "store": "",
                 "incognito": False,
             }
         if options.playback:

@@ -17,7 +17,7 @@ from ltm.settings import VARIABLES, is_set
 
 def given_settings(options: Namespace) -> dict[str, Any]:
     given = {name: getattr(options, name, None) for name in VARIABLES}
-    if given["home"] is None and options.default_home and not is_set("home"):
+    if given["home"] is None and options.default_home and not is_set("home") and not is_set("store"):
         given["home"] = options.default_home
     return given
 

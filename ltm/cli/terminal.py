@@ -15,9 +15,9 @@ from rich.spinner import Spinner
 
 from ltm.cli.text import Row, inert, print_rows
 from ltm.memory_store.errors import StoreError
-from ltm.memory_store.folder import Folder
 from ltm.memory_store.input_history import InputHistory
 from ltm.memory_store.language.cues import is_off_the_record
+from ltm.memory_store.storage import Storage
 
 _BRACKET_PASTES, _STOP_BRACKETING = "\x1b[?2004h", "\x1b[?2004l"
 
@@ -25,8 +25,8 @@ _BRACKET_PASTES, _STOP_BRACKETING = "\x1b[?2004h", "\x1b[?2004l"
 class TerminalScreen:
     is_interactive = True
 
-    def __init__(self, folder: Folder, *, keeps_input: bool) -> None:
-        self._typed, self._keeps_input = InputHistory(folder), keeps_input
+    def __init__(self, storage: Storage, *, keeps_input: bool) -> None:
+        self._typed, self._keeps_input = InputHistory(storage), keeps_input
         self._console = Console(highlight=False)
         self.reload_history()
 

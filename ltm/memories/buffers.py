@@ -28,7 +28,9 @@ class BufferMemory(PromptMemory):
     def __init__(self, config: Any, place: Place) -> None:
         super().__init__(config, place)
         store = place.team.store
-        self._history: History = RedisHistory(config.url, place.user, store.folder) if config.url else OwnHistory(store)
+        self._history: History = (
+            RedisHistory(config.url, place.user, store.storage) if config.url else OwnHistory(store)
+        )
         self._is_read_only = not place.keeps_conversations
         self._unwritten: list[Message] = []
 

@@ -43,7 +43,8 @@ class Access:
             raise HTTPException(401, "Send a token, as the header Authorization: Bearer TOKEN.", _CHALLENGE)
         if hmac.compare_digest(token.encode("latin-1"), self._admin_token):
             return self._admin
-        if (user := await to_thread.run_sync(self._tokens.user_of, token)) is None:
+        user = self._tokens.known_user_of(token) or await to_thread.run_sync(self._tokens.user_of, token)
+        if user is None:
             raise HTTPException(401, "That token is unknown, or has been revoked.", _CHALLENGE)
         return Caller(user, is_admin=False)
 

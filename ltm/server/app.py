@@ -17,6 +17,7 @@ from starlette.responses import FileResponse
 from starlette.staticfiles import StaticFiles
 
 from ltm.memory import Memory
+from ltm.memory_store.errors import StoreError
 from ltm.models.embedded import Embedded
 from ltm.models.endpoint import Endpoint
 from ltm.server import shapes
@@ -77,8 +78,13 @@ def create_app(root: Memory, access: Access) -> FastAPI:
     app.router.routes.extend(mcp_app.routes)
     app.mount("/page", StaticFiles(directory=_PAGE))
 
-    @app.get("/health", openapi_extra={"security": []}, tags=["server"])
+    @app.get("/health", openapi_extra={"security": []}, tags=["server"], responses=_FAILURES)
     async def health() -> dict[str, str]:
+        """503 while the store cannot be used."""
+        try:
+            await to_thread.run_sync(root._shared.home.check)
+        except StoreError:  # anyone may ask, so the reason is not given
+            raise HTTPException(503, "The store cannot be used. A request with a token is told why.") from None
         return {"status": "ok"}
 
     @app.get("/", include_in_schema=False)

@@ -65,4 +65,4 @@ class Users:
 
 def _texts_held(memory: Memory) -> int:
     recall = vars(memory).get("_recall")
-    return max(recall.size if recall else 0, memory._store.folder.size)
+    return max(recall.size if recall else 0, memory._store.storage.size)

@@ -2,7 +2,6 @@
 
 import threading
 import time
-from contextlib import suppress
 
 from ltm.agents.queued import learn_claimed
 from ltm.memory import Memory
@@ -24,7 +23,7 @@ class Worker:
         self._changed = threading.Condition()
         self._to_visit: dict[str, None] = {}
         self._busy: set[str] = set()
-        self._next_look = 0.0
+        self._next_look, self._problem = 0.0, ""
         self._stopping, self._given_up = False, threading.Event()
         self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(threads)]
 
@@ -75,12 +74,18 @@ class Worker:
         """Left by an earlier run or another server, or due again after a failure."""
         if time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + _LOOK_EVERY_SECONDS
-            with suppress(LtmError, OSError):
-                for user in self._users.root._shared.home.waiting():
+            home, problem = self._users.root._shared.home, ""
+            try:
+                for user in home.waiting():
                     self.wake(user)
+            except (LtmError, OSError) as error:
+                problem = str(error)
+            if problem != self._problem:
+                self._problem = problem
+                log.warning(problem or f"{home.location} can be used again.")
 
     def _learn_next(self, memory: Memory) -> bool:
-        with memory._store.folder.learning_turn() as is_ours:
+        with memory._store.storage.learning_turn() as is_ours:
             claim = memory._queue.take(self.replying_to, self._given_up) if is_ours else None
             if claim:
                 self._learn(memory, claim)

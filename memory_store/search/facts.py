@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ltm.memory_store.folder import Folder
 from ltm.memory_store.language.passages import ends, passages
 from ltm.memory_store.meaning import Vectors, without_subject
 from ltm.memory_store.records import Fact, FactHit
@@ -15,6 +14,7 @@ from ltm.memory_store.search.keywords import Keywords
 from ltm.memory_store.search.query import Query
 from ltm.memory_store.search.terms import terms
 from ltm.memory_store.search.vectors import VectorTable
+from ltm.memory_store.storage import Storage
 
 # Advice that overlooks a preference costs more than a needless fact, and a question about the world seldom needs any.
 _NEEDED = {"advice": 0.12, "keywords": 0.23, "personal": 0.23, "general": 0.35}
@@ -26,13 +26,13 @@ _GONE_TOLERATED = 1_000
 class FactIndex:
     """Rows are only added, so a change costs little. The row of a text that is gone is left blank."""
 
-    def __init__(self, folder: Folder) -> None:
-        self._folder = folder
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
         self._clear()
 
     def _clear(self) -> None:
         self.texts: list[str] = []
-        self.vectors = VectorTable(self._folder, "fact", _embedded_parts)
+        self.vectors = VectorTable(self._storage, "fact", _embedded_parts)
         self._facts: list[Fact] = []
         self._rows: dict[str, int] = {}
         self._by_row: list[Fact] = []
@@ -41,7 +41,7 @@ class FactIndex:
         self._calendar = Calendar()
 
     def refresh(self) -> None:
-        facts, before = self._folder.facts(), self._facts
+        facts, before = self._storage.facts(), self._facts
         if facts is before:
             return
         if facts[: len(before)] == before:
@@ -62,7 +62,7 @@ class FactIndex:
         self._facts = facts
 
     def are_still_kept(self, texts: Sequence[str]) -> bool:
-        facts = self._folder.facts()
+        facts = self._storage.facts()
         return facts is self._facts or set(texts) <= {fact.text for fact in facts}
 
     def search(self, query: Query, asked: Vectors | None, count: int, *, lenient: bool) -> list[FactHit]:

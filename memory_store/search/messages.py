@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ltm.memory_store.folder import Folder
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.language.passages import ends, passages
 from ltm.memory_store.language.periods import Period
@@ -24,6 +23,7 @@ from ltm.memory_store.search.query import Query
 from ltm.memory_store.search.retired import Retired
 from ltm.memory_store.search.terms import terms
 from ltm.memory_store.search.vectors import VectorTable
+from ltm.memory_store.storage import Storage
 
 # From benchmarks/fit_recall.py; docs/recall.md says what each signal is.
 WEIGHTS = {
@@ -60,8 +60,8 @@ class _Reading(NamedTuple):
 
 
 class MessageIndex:
-    def __init__(self, folder: Folder) -> None:
-        self._folder = folder
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
         self._clear(b"")
 
     def _clear(self, revision: bytes) -> None:
@@ -69,7 +69,7 @@ class MessageIndex:
         self._readings: list[_Reading] = []
         self.texts: list[str] = []
         self.speakers: dict[str, int] = {}
-        self.vectors = VectorTable(self._folder, "message", lambda text: ends(passages(text), _PASSAGES_AT_EACH_END))
+        self.vectors = VectorTable(self._storage, "message", lambda text: ends(passages(text), _PASSAGES_AT_EACH_END))
         self._revision, self._last_number = revision, 0
         self._sessions: dict[str, list[int]] = {}
         self._previous, self._next, self._sittings, self._speaker_numbers = (array("q") for _ in range(4))
@@ -82,7 +82,7 @@ class MessageIndex:
             revision = journal.messages.revision()
             return revision, journal.messages.after(self._last_number if revision == self._revision else 0)
 
-        revision, added = self._folder.peek(news)
+        revision, added = self._storage.peek(news)
         read_before = {}
         if revision != self._revision:  # some were deleted; the rest need not be read again
             read_before = dict(zip(self.messages, self._readings, strict=True))
@@ -92,7 +92,7 @@ class MessageIndex:
             self._last_number = number
 
     def are_still_kept(self, texts: Sequence[str]) -> bool:
-        return self._folder.peek(lambda journal: journal.messages.revision()) == self._revision
+        return self._storage.peek(lambda journal: journal.messages.revision()) == self._revision
 
     def search(
         self,

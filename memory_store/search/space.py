@@ -7,6 +7,7 @@ import numpy as np
 from ltm.memory_store.errors import ModelError
 from ltm.memory_store.meaning import Embedder, Vectors
 from ltm.memory_store.search.keywords import Scores
+from ltm.memory_store.vector_cache import Model
 
 # Sentences that ask or prefer without naming a subject. What they have in common is turned down in every vector, so
 # that a request finds the preference on its topic, and not whatever else is phrased like it.
@@ -45,6 +46,10 @@ class Space:
         self._turned_down = 1 - np.sqrt(_DAMPING / (_DAMPING + strengths**2))
         strangers = self.adjusted(gauges[: len(_STRANGERS)])
         self._unrelated = float(np.clip((strangers @ strangers.T)[np.triu_indices(len(strangers), 1)].mean(), 0, 0.9))
+
+    @property
+    def model(self) -> Model:
+        return Model(self.embedder.name, self.fingerprint, self.is_model_of)
 
     def is_model_of(self, fingerprint: bytes) -> bool:
         if not isinstance(fingerprint, bytes) or len(fingerprint) != len(self.fingerprint):

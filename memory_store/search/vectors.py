@@ -14,22 +14,21 @@ import numpy as np
 import simsimd
 from numpy.typing import NDArray
 
-from ltm.memory_store.folder import Folder
 from ltm.memory_store.meaning import Vectors
 from ltm.memory_store.progress import Progress
-from ltm.memory_store.search import vector_file
 from ltm.memory_store.search.keywords import Scores
 from ltm.memory_store.search.space import Space, packed
+from ltm.memory_store.storage import Storage
+from ltm.memory_store.vector_cache import KEYS_AT_ONCE, key_of
 
-_LOADED_AT_ONCE = 900
 _EMBEDDED_AT_ONCE_CHARS = 30_000
 _SLOW_FROM_CHARS = 100_000
 
 
 class VectorTable:
-    def __init__(self, folder: Folder, kind: str, split: Callable[[str], list[str]]) -> None:
+    def __init__(self, storage: Storage, kind: str, split: Callable[[str], list[str]]) -> None:
         """`split` gives the passages of a text that are embedded."""
-        self._folder, self._kind, self._split = folder, kind, split
+        self._storage, self._kind, self._split = storage, kind, split
         self._space: Space | None = None
         self._matrix: NDArray[np.int8] = np.empty((0, 0), np.int8)
         self._scales = array("f")
@@ -38,7 +37,7 @@ class VectorTable:
     def catch_up(
         self, space: Space, texts: Sequence[str], are_still_kept: Callable[[list[str]], bool], progress: Progress
     ) -> None:
-        """Cover every text, from the index file where it has them. If the model fails, what was done is kept.
+        """Cover every text, from the cache where it has them. If the model fails, what was done is kept.
 
         An empty text is not embedded, and is close to nothing.
         """
@@ -46,8 +45,8 @@ class VectorTable:
             self._space, self._starts, self._scales = space, array("q", [0]), array("f")
             self._matrix = np.empty((0, space.width), np.int8)
         self._reserve(self._starts[-1] + len(texts) - len(self))
-        while len(texts) - len(self) > _LOADED_AT_ONCE or sum(map(len, texts[len(self) :])) > _SLOW_FROM_CHARS:
-            keys, found = self._stored(space, texts[len(self) : len(self) + _LOADED_AT_ONCE])
+        while len(texts) - len(self) > KEYS_AT_ONCE or sum(map(len, texts[len(self) :])) > _SLOW_FROM_CHARS:
+            keys, found = self._stored(space, texts[len(self) : len(self) + KEYS_AT_ONCE])
             if not all(key in found for key in keys):
                 break
             self._append(space, [found[key] for key in keys])
@@ -85,15 +84,15 @@ class VectorTable:
                 keys, found = self._stored(space, batch)
                 if new := {key: text for key, text in zip(keys, batch, strict=True) if key not in found}:
                     embedded = dict(zip(new, self._embed(space, list(new.values())), strict=True))
-                    vector_file.save(self._folder, space, embedded, partial(are_still_kept, list(new.values())))
+                    self._storage.vectors.save(space.model, embedded, partial(are_still_kept, list(new.values())))
                     found |= embedded
                 self._append(space, [found[key] for key in keys])
                 advance(sum(map(len, batch)) / max(total, 1))
 
     def _stored(self, space: Space, texts: Sequence[str]) -> tuple[list[bytes], dict[bytes, bytes]]:
-        keys = [vector_file.key_of(self._kind, text) for text in texts]
-        blank = {vector_file.key_of(self._kind, ""): bytes(len(space.fingerprint))}
-        return keys, vector_file.load(self._folder, space, keys) | blank
+        keys = [key_of(self._kind, text) for text in texts]
+        blank = {key_of(self._kind, ""): bytes(len(space.fingerprint))}
+        return keys, self._storage.vectors.load(space.model, keys) | blank
 
     def _embed(self, space: Space, texts: list[str]) -> list[bytes]:
         parts = [self._split(text) for text in texts]
@@ -101,7 +100,7 @@ class VectorTable:
         return [packed(vectors[start:end]) for start, end in pairwise(accumulate(map(len, parts), initial=0))]
 
     def _append(self, space: Space, stored: list[bytes]) -> None:
-        """From the form that the file holds, so that a search gives the same scores after a restart."""
+        """From the form that the cache holds, so that a search gives the same scores after a restart."""
         rows, used = space.adjusted(np.nan_to_num(space.unpacked(b"".join(stored)))), self._starts[-1]
         self._reserve(used + len(rows))
         self._matrix[used : used + len(rows)], scales = _in_8_bits(rows)
@@ -126,7 +125,7 @@ def _batches(texts: Sequence[str]) -> Iterator[list[str]]:
     for text in texts:
         batch.append(text)
         size += len(text)
-        if size >= _EMBEDDED_AT_ONCE_CHARS or len(batch) == _LOADED_AT_ONCE:
+        if size >= _EMBEDDED_AT_ONCE_CHARS or len(batch) == KEYS_AT_ONCE:
             yield batch
             batch, size = [], 0
     if batch:

@@ -47,7 +47,9 @@ def run_erase(options: Namespace) -> int:
     memory = open_memory(options)
     if not options.yes:
         planned = memory.erase_all(dry_run=True) if options.all else memory.erase(options.fact, dry_run=True)
-        print_rows([Row("This will be erased for good:"), *text.erasure_rows(planned)], aside=True)
+        whole = f", with all history and conversations of {text.one_line(memory.user)}" if options.all else ""
+        heading = Row(f"This will be erased for good from {memory._shared.home.location}{whole}:")
+        print_rows([heading, *text.erasure_rows(planned)], aside=True)
         if not agrees("Erase it?"):
             raise StoreError("Nothing was erased. Add --yes to agree.")
     erased = memory.erase_all() if options.all else memory.erase(options.fact)

@@ -1,15 +1,16 @@
-"""The commands that take files in and write them out."""
+"""The commands that take memory in, write it out and move it."""
 
 import sys
 from argparse import Namespace
 from dataclasses import asdict
 
 from ltm.cli import text
-from ltm.cli.shared import open_memory, show, show_outcome
-from ltm.cli.text import Row
+from ltm.cli.shared import given_settings, open_memory, show, show_outcome
+from ltm.cli.text import Row, warn
 from ltm.memory_store import files
 from ltm.memory_store.errors import InvalidInputError, StoreError
 from ltm.memory_store.records import Outcome
+from ltm.settings import load_settings
 
 
 def run_export(options: Namespace) -> int:
@@ -24,7 +25,8 @@ def run_export(options: Namespace) -> int:
             (text.inert(exported.replace("\r\n", "\n")) if sys.stdout.isatty() else exported).encode()
         )
         return 0
-    if path.resolve() == memory.path.resolve() or (path.exists() and path.name in ("MemFile.txt", "memory.db")):
+    is_the_memory = not memory._settings.store and path.resolve() == memory.path.resolve()
+    if is_the_memory or (path.exists() and path.name in ("MemFile.txt", "memory.db")):
         raise InvalidInputError(f"{path} holds a memory itself. Export to another name.")
     try:
         # Without the mark, Excel reads a CSV file in a legacy encoding.
@@ -48,3 +50,31 @@ def run_import(options: Namespace) -> int:
         *text.outcome_rows(Outcome((), outcome.known, outcome.notes), quiet=True),
     ]
     return show(options, {"status": "dry run", **asdict(outcome)}, rows)
+
+
+def run_migrate(options: Namespace) -> int:
+    from ltm.memory_store.folder.home import FolderHome
+    from ltm.memory_store.moving import move
+    from ltm.models.progress import Reporter
+
+    options.store = load_settings(given_settings(options)).store or ""  # both it and the folder are meant
+    with open_memory(options) as memory:
+        if not memory._settings.store:
+            raise InvalidInputError("Name the database, with --store or LTM_STORE.")
+        memory._store.storage.require_writable()
+        homes = (FolderHome(memory._settings.home), memory._shared.home)
+        source, target = homes if options.to == "postgres" else homes[::-1]
+        if options.to == "postgres" and not memory._settings.home.is_dir():
+            raise StoreError(f"There is no folder {source.location}. Name it with --home.")
+        done = move(source, target, warn, Reporter(warn).task, replace=options.replace)
+    for user, problem in done.failed.items():
+        warn(text.one_line(f"Not copied, {user}: {problem}"))
+    counts = {"user": len(done.copied + done.already_there), "fact": done.facts, "message": done.messages}
+    held = ", ".join(text.counted(number, what) for what, number in (counts | {"token": done.tokens}).items())
+    rows = [Row(f"Copied to {target.location} and verified: {held}.")]
+    rows += [Row(f"There already: {text.counted(len(done.already_there), 'user')}.")] * bool(done.already_there)
+    others = text.one_line(", ".join(done.only_in_target[:10]) + (", …" if done.only_in_target[10:] else ""))
+    rows += [Row(f"Only in the target, and left as they are: {others}.", "yellow")] * bool(others)
+    rows += [Row(f"{source.location} still holds it all, and erasing in the target will not reach it.", "dim")]
+    show(options, {"status": "failed" if done.failed else "verified", **asdict(done)}, rows)
+    return int(bool(done.failed))

@@ -38,7 +38,7 @@ def run_token(options: Namespace) -> int:
         listed = [token for token in tokens.all() if user in (None, token.user)]
         rows = [Row(one_line(f"{t.id}  {t.created_at:%Y-%m-%d}  {t.user}  {t.name or ''}")) for t in listed]
         return show(options, listed, rows, "There are no tokens. Make one with: ltm token create USER")
-    memory._store.folder.require_writable()
+    memory._store.storage.require_writable()
     if options.action == "revoke":
         if options.subject is None:
             raise InvalidInputError("Say which token to revoke, by its id. ltm token list shows them.")

@@ -1,8 +1,5 @@
 """The tables of the database beside a memory file."""
 
-import sqlite3
-from datetime import datetime
-
 # The format version is the number of migrations that have run. Never edit a released one: append.
 MIGRATIONS = (
     """
@@ -78,10 +75,3 @@ MIGRATIONS = (
     );
     """,
 )
-
-
-def stored_time(stored: str) -> datetime:
-    try:
-        return datetime.fromisoformat(stored)
-    except (TypeError, ValueError) as error:
-        raise sqlite3.DatabaseError("Could not decode a date") from error

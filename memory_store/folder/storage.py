@@ -6,24 +6,28 @@ the change is taken back, and any other difference between file and journal is a
 """
 
 import sqlite3
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from ltm.memory_store import files, limits, pipe_format
-from ltm.memory_store.draft import Draft, Lookup
-from ltm.memory_store.errors import ReadOnlyError, StoreError
-from ltm.memory_store.journal import Journal, is_damage, open_journal, peek_at_journal
-from ltm.memory_store.records import Change, Fact, Origin, with_offset
+from ltm.memory_store import files, pipe_format
+from ltm.memory_store.draft import Draft
+from ltm.memory_store.errors import StoreError
+from ltm.memory_store.folder.sqlite import is_damage, open_journal, peek_at_journal
+from ltm.memory_store.folder.vectors import VectorFile
+from ltm.memory_store.journal import Journal
+from ltm.memory_store.records import Change, Fact, with_offset
+from ltm.memory_store.storage import LOCK_SECONDS, Storage
+from ltm.memory_store.tables import Dump
 
 if TYPE_CHECKING:
     from filelock import FileLock
 
-LOCK_SECONDS = 60
+NAME_FILE = "user.txt"
+"""Holds a user's name where it is too long to be the folder's."""
 WAITING = "waiting"
 """The folder that names the users with queued messages, so that a server need not look at every user."""
 _ATTEMPTS = 5
@@ -34,7 +38,6 @@ T = TypeVar("T")
 class _Snapshot(NamedTuple):
     data: bytes
     revision: bytes
-    facts: list[Fact]
     is_ours: bool = False
     """The data is as we write it, so that new facts can be added to its end."""
 
@@ -43,55 +46,45 @@ class _EditedMeanwhileError(Exception):
     """An editor, which takes no lock, saved the file during a write."""
 
 
-class Folder:
+class Folder(Storage):
     def __init__(self, home: Path, user: str, *, read_only: bool, notify: Callable[[str], None]) -> None:
-        self.user = files.checked_user(user)
+        super().__init__(user, read_only=read_only)
         self.path = path = files.user_folder(home, self.user)
+        self.file, self.database = path / "MemFile.txt", path / "memory.db"
+        self.location, self.vectors = str(self.file), VectorFile(self, path / "index.db")
         self._mark = home / WAITING / (files.DEFAULT_USER if path == home else path.name)
-        self.file = path / "MemFile.txt"
-        self.database = path / "memory.db"
-        self.index = path / "index.db"
-        self.read_only = read_only
+        self._name_file = path / NAME_FILE if path != home and "~" in path.name else None
+        self._typed = path / "input-history.jsonl"
         self._notify = notify
         self._notices: list[str] = []
-        self._thread_lock, self._depth = threading.RLock(), 0
+        self._depth = 0
         self._file_lock: FileLock | None = None
-        self._snapshot = _Snapshot(b"", b"", [])
-        self._lookup: Lookup | None = None
+        self._snapshot = _Snapshot(b"", b"")
         self._stamp: object = None
 
-    @property
-    def size(self) -> int:
-        """How many facts it holds in memory."""
-        return len(self._snapshot.facts)
-
     def facts(self) -> list[Fact]:
-        """The same list for as long as nothing changes; callers must not alter it.
-
-        Takes no file lock while file and journal agree, so that a reader seldom waits for another process.
-        """
+        """Takes no file lock while file and journal agree, so that a reader seldom waits for another process."""
         with self._held():
             stamp = files.stamp(self.file, self.database)
             if stamp is None or stamp != self._stamp:
                 if not self._peek_at_facts():
                     self.read(lambda *_: None)
                 self._stamp = stamp
-            return self._snapshot.facts
+            return self._facts
 
     def peek(self, action: Callable[[Journal], T]) -> T:
-        """Run `action` on one consistent view of the database, with no lock where that can be had."""
         with suppress(sqlite3.Error), peek_at_journal(self.database) as journal:
             return action(journal)
         return self.read(lambda journal, _: action(journal))
 
     def read(self, action: Callable[[Journal, list[Fact]], T]) -> T:
-        """Run `action` on the current facts. Works without writing where it must, as on a full disk."""
+        """Works without writing where it must, as on a full disk."""
         if not self.read_only and self.path.exists():
             try:
                 return self._run(action)
             except (OSError, sqlite3.OperationalError):
                 pass
-        with self._held(), self.explained("read"):
+        with self._held(), self._explained("read"):
             try:
                 return self._run_on_copy(action, self.database)
             except sqlite3.DatabaseError as error:
@@ -100,27 +93,13 @@ class Folder:
                 return self._run_on_copy(action, self.path / "no database")
 
     def write(self, action: Callable[[Journal, list[Fact]], T]) -> T:
-        """Run `action`, which may call `commit`, with the lock held from reading to writing."""
-        with self.explained("write"):
+        with self._explained("write"):
             return self._run(action)
 
-    def draft(self, journal: Journal, at: datetime, source: str | None = None) -> Draft:
-        """A draft of the current facts, for an action of `write`."""
-        lookup, self._lookup = self._lookup, None  # a draft that is never committed leaves it wrong
-        return Draft(self._snapshot.facts, journal, at, source, lookup)
-
-    def commit(
-        self, journal: Journal, draft: Draft, origin: Origin, undoes: int | None = None, past: Sequence[Change] = ()
-    ) -> None:
-        facts = draft.facts
-        if not draft.entries and not past and facts == self._snapshot.facts:
-            self._lookup = draft.lookup
-            return
-        kept = len(self._snapshot.facts) if draft.only_appends and self._snapshot.is_ours else 0
+    def _save(self, journal: Journal, draft: Draft, facts: list[Fact], change: Change, past: Sequence[Change]) -> None:
+        kept = len(self._facts) if draft.only_appends and self._snapshot.is_ours else 0
         data = (self._snapshot.data if kept else b"") + pipe_format.render(fact.text for fact in facts[kept:]).encode()
-        if len(data) > limits.FILE_BYTES:
-            raise StoreError(f"{self.file} would grow past the limit of {limits.FILE_BYTES // 10**6} MB.")
-        change = Change(journal.last_change_id() + len(past) + 1, draft.at, origin, (), draft.source, undoes, draft.by)
+        self._require_room_for(len(data))
         target = self.file.resolve()  # a link to a synced folder stays a link
         staged = target.with_name(f".{target.name}.{change.id}.new")
         try:
@@ -134,15 +113,25 @@ class Folder:
             self._settle_unfinished_write(journal)
             raise
         files.sync_folder(target.parent)
-        self._keep(_Snapshot(data, journal.revision(), facts, is_ours=True))
-        self._lookup = draft.lookup if draft.only_appends else None
+        self._keep(_Snapshot(data, journal.revision(), is_ours=True), facts)
 
-    def require_writable(self) -> None:
-        if self.read_only:
-            raise ReadOnlyError("Incognito: memory is read, and nothing is written.")
+    def restore(self, journal: Journal, dump: Dump, facts: list[Fact]) -> None:
+        """The file comes first: after a crash, its facts are there, and a second run adds their history."""
+        target = self.file.resolve()
+        staged = target.with_name(f".{target.name}.moved.new")
+        files.write_durably(staged, pipe_format.render(fact.text for fact in facts).encode())
+        _replace(staged, target)
+        files.sync_folder(target.parent)
+        self.mark_waiting(bool(dump.rows["jobs"]))
+        journal.tables.replace(dump)
 
     @contextmanager
     def locked(self, seconds: float = LOCK_SECONDS) -> Iterator[None]:
+        with self._explained("write"), self._locked(seconds):
+            yield
+
+    @contextmanager
+    def _locked(self, seconds: float = LOCK_SECONDS) -> Iterator[None]:
         from filelock import FileLock, Timeout  # it takes longer to import than a listing takes
 
         self.require_writable()
@@ -160,10 +149,9 @@ class Folder:
 
     @contextmanager
     def learning_turn(self) -> Iterator[bool]:
-        """Whether this caller, of all processes, may work on the queue. A holder's death frees it."""
         from filelock import FileLock, Timeout
 
-        with self.explained("write"), ExitStack() as stack:
+        with self._explained("write"), ExitStack() as stack:
             files.make_private_folder(self.path)
             try:
                 stack.enter_context(FileLock(self.path / ".learning.lock", timeout=0, mode=0o600))
@@ -173,7 +161,6 @@ class Folder:
                 yield True
 
     def mark_waiting(self, is_waiting: bool) -> None:
-        """The lock must be held."""
         if not is_waiting:
             self._mark.unlink(missing_ok=True)
         elif files.read_bytes(self._mark, missing_ok=True) != self.user.encode():
@@ -181,8 +168,29 @@ class Folder:
             files.write_durably(self._mark, self.user.encode())
             files.sync_folder(self._mark.parent)
 
+    def typed(self) -> bytes:
+        return files.read_bytes(self._typed, missing_ok=True)
+
+    def set_typed(self, data: bytes) -> None:
+        files.write_durably(self._typed, data)
+
+    def desk(self) -> AbstractContextManager[Path]:
+        return nullcontext(self.path)
+
+    def wipe(self) -> None:
+        for path in self.files():
+            path.write_bytes(b"") if path.is_symlink() else path.unlink(missing_ok=True)
+        self.mark_waiting(False)
+
+    def files(self) -> list[Path]:
+        databases = (self.path / f"{name}.db{end}" for name in ("memory", "index") for end in ("", "-journal"))
+        target = self.file.resolve()
+        leftovers = target.parent.glob(f".{target.name}.*.new")
+        kept = (self.file, *databases, self._typed, self._name_file, *self.copies_aside(), *leftovers)
+        return [path for path in kept if path and path.exists()]
+
     def copies_aside(self) -> list[Path]:
-        """Files beside the memory that may hold facts: damaged databases, unsaved edits and editors' backups."""
+        """Damaged databases, unsaved edits and editors' backups."""
         patterns = (
             "memory.db.damaged-*",
             "*editing-????????.txt*",
@@ -207,7 +215,9 @@ class Folder:
                 self._notify(notice)
 
     def _run(self, action: Callable[[Journal, list[Fact]], T]) -> T:
-        with self.locked():
+        with self._locked():
+            if self._name_file and files.read_bytes(self._name_file, missing_ok=True) != self.user.encode():
+                files.write_durably(self._name_file, self.user.encode())
             for _ in range(_ATTEMPTS):
                 data = files.read_bytes(self.file, missing_ok=True)
                 if data != self._snapshot.data:
@@ -232,7 +242,7 @@ class Folder:
     def _current_facts(self, journal: Journal, data: bytes, notify: Callable[[str], None]) -> list[Fact]:
         """The file is the truth: whatever differs in the journal is recorded as a hand edit."""
         if (data, journal.revision()) == self._snapshot[:2]:
-            return self._snapshot.facts
+            return self._facts
         texts = pipe_format.parse(files.decode(data, self.file))
         recorded = journal.current_facts()
         facts = _in_order(recorded, texts)
@@ -242,7 +252,7 @@ class Folder:
             facts = draft.match_file(texts)
             journal.record(Change(last_id + 1, draft.at, "hand edit" if last_id else "found", ()), draft.entries)
             _announce_losses(draft, last_id + 1, notify)
-        self._keep(_Snapshot(data, journal.revision(), facts))
+        self._keep(_Snapshot(data, journal.revision()), facts)
         return facts
 
     def _peek_at_facts(self) -> bool:
@@ -253,12 +263,12 @@ class Folder:
                 return True
             facts = _in_order(journal.current_facts(), pipe_format.parse(files.decode(data, self.file)))
             if facts is not None:
-                self._keep(_Snapshot(data, revision, facts))
+                self._keep(_Snapshot(data, revision), facts)
                 return True
         return False
 
-    def _keep(self, snapshot: _Snapshot) -> None:
-        self._snapshot, self._lookup, self._stamp = snapshot, None, None
+    def _keep(self, snapshot: _Snapshot, facts: list[Fact]) -> None:
+        self._snapshot, self._facts, self._lookup, self._stamp = snapshot, facts, None, None
 
     def _edited_at(self) -> datetime:
         return with_offset(datetime.fromtimestamp(self.file.stat().st_mtime) if self.file.exists() else None)
@@ -282,7 +292,7 @@ class Folder:
         )
 
     @contextmanager
-    def explained(self, verb: str) -> Iterator[None]:
+    def _explained(self, verb: str) -> Iterator[None]:
         try:
             yield
         except (OSError, sqlite3.Error) as error:

@@ -1,0 +1,113 @@
+"""Copies every user's memory from one home to another, and checks each copy by reading it back.
+
+Each user is copied whole, and one who is already there is passed over, so a run can stop at any point and be repeated.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ltm.memory_store.errors import ConflictError, LtmError, StoreError
+from ltm.memory_store.journal import Journal
+from ltm.memory_store.progress import Progress
+from ltm.memory_store.records import Fact
+from ltm.memory_store.storage import Home, Storage
+from ltm.memory_store.tables import Dump
+from ltm.memory_store.tokens import Tokens
+from ltm.memory_store.vector_cache import KEYS_AT_ONCE, keys_in_use
+
+
+@dataclass
+class Move:
+    copied: list[str] = field(default_factory=list)
+    already_there: list[str] = field(default_factory=list)
+    failed: dict[str, str] = field(default_factory=dict)
+    only_in_target: list[str] = field(default_factory=list)
+    facts: int = 0
+    messages: int = 0
+    tokens: int = 0
+
+
+class _Contents(NamedTuple):
+    facts: list[Fact]
+    dump: Dump
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(self.dump.rows.values())
+
+
+def move(source: Home, target: Home, notify: Callable[[str], None], progress: Progress, *, replace: bool) -> Move:
+    """With `replace`, a user's memory and tokens in the target give way if they differ."""
+    users, done = source.users(), Move()
+    done.only_in_target = sorted(set(target.users()).difference(users))
+    with progress(f"Copying {len(users):,} users") as advance:
+        for user in users:
+            try:
+                _move_user(source.open(user, read_only=False, notify=notify), target, done, replace=replace)
+            except LtmError as error:
+                for home in (source, target):  # one that is away would fail every other user too
+                    home.check()
+                done.failed[user] = str(error)
+            advance(1 / len(users))
+    done.tokens = Tokens(source).copy_to(Tokens(target), replacing_those_of=users if replace else ())
+    return done
+
+
+def _move_user(origin: Storage, target: Home, done: Move, *, replace: bool) -> None:
+    wanted, keys = origin.read(lambda journal, facts: (_contents(journal, facts), keys_in_use(journal, facts)))
+    typed = origin.typed()
+    if wanted.is_empty and not typed and not replace:
+        return
+    copy = target.open(origin.user, read_only=False, notify=lambda _: None)
+
+    def put(journal: Journal, facts: list[Fact]) -> bool:
+        found = _contents(journal, facts)
+        is_new = found != wanted
+        if is_new and not (replace or found.is_empty or _is_the_bare_file(found, wanted)):
+            raise ConflictError("The target has another memory of this user. --replace overwrites it.")
+        if is_new:
+            copy.restore(journal, wanted.dump, wanted.facts)
+            copy.vectors.prune(keys)
+            for path in copy.copies_aside() if replace else ():  # they may hold what has been erased since
+                path.unlink()
+        if (is_new or not copy.typed()) and copy.typed() != typed:
+            copy.set_typed(typed)
+        return is_new
+
+    is_new = copy.write(put)
+    _copy_vectors(origin, copy, list(keys))
+    if target.open(origin.user, read_only=True, notify=lambda _: None).read(_contents) != wanted:
+        raise StoreError("The copy differs from the original. Is a server using the target?")
+    if origin.read(_contents) != wanted:
+        raise StoreError("The original changed while it was copied. Stop what uses it, and repeat with --replace.")
+    (done.copied if is_new else done.already_there).append(origin.user)
+    done.facts += len(wanted.facts)
+    done.messages += len(wanted.dump.rows["messages"])
+
+
+def _contents(journal: Journal, facts: list[Fact]) -> _Contents:
+    last_change, tables = journal.tables.dump()
+    return _Contents(facts, Dump(last_change, {name: list(map(_without_nul, rows)) for name, rows in tables.items()}))
+
+
+def _without_nul(row: tuple[Any, ...]) -> tuple[Any, ...]:
+    """As PostgreSQL keeps it."""
+    return tuple(value.replace("\0", "\ufffd") if isinstance(value, str) else value for value in row)
+
+
+def _is_the_bare_file(found: _Contents, wanted: _Contents) -> bool:
+    """What a run leaves if it stops between a folder's file and its database: the same facts, with no history."""
+    tables = {name for name, rows in found.dump.rows.items() if rows}
+    origins = [origin for _, _, origin, *_ in found.dump.rows["changes"]]
+    has_the_same_facts = [fact.text for fact in found.facts] == [fact.text for fact in wanted.facts]
+    return tables == {"changes", "edits"} and origins == ["found"] and has_the_same_facts
+
+
+def _copy_vectors(origin: Storage, copy: Storage, keys: list[bytes]) -> None:
+    for model in origin.vectors.models():
+        for start in range(0, len(keys), KEYS_AT_ONCE):
+            batch = keys[start : start + KEYS_AT_ONCE]
+            missing = list(set(batch).difference(copy.vectors.load(model, batch)))
+            if vectors := origin.vectors.load(model, missing):
+                copy.vectors.save(model, vectors, lambda: True)

@@ -1,0 +1,1 @@
+"""Memory in PostgreSQL, which several servers can share."""
