@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: chat test lint types
+.PHONY: chat test lint types reference
 
 chat: .venv/.installed
 	@$(BIN)/python run_chat.py $(ARGS)
@@ -19,11 +19,16 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 
-# mypy does not follow the package mapping in pyproject.toml, so it checks a copy laid out as installed.
+# mypy and import-linter do not follow the package mapping in pyproject.toml, so they check a copy laid out as installed.
 types: .venv/.installed-dev
 	rm -rf build/types && mkdir -p build/types && cp -R ltm benchmarks examples run_chat.py build/types
 	cp -R agents memory_store prompts build/types/ltm
 	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache .
+	cd build/types && ../../$(BIN)/lint-imports ../../pyproject.toml --no-cache --no-logo
+
+# After an addition to the commands or to the public surface.
+reference: .venv/.installed-dev
+	$(BIN)/python tests/surface.py
 
 .venv/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ltm needs Python 3.11 or later. Try: make chat PYTHON=python3.12")'

@@ -75,7 +75,7 @@ class MemoryTools:
         source = shortened(mask_secrets(_behind(proposals, self._turn.said)), _SOURCE_TOKENS)
 
         def write() -> Outcome:
-            written = self._store.apply(proposals, "turn", source, self._turn.at, self._turn.by)
+            written = self._store.apply(proposals, "turn", source, self._turn.at, self._turn.by, self._read or ())
             self.outcome += written + Outcome(held=held)
             return written
 

@@ -1,6 +1,7 @@
 """Learning that is put off until a reply has been given."""
 
 from dataclasses import replace
+from datetime import datetime
 
 from ltm.agents.digest import still_open
 from ltm.agents.team import MemoryTeam
@@ -21,11 +22,12 @@ def is_worth_queueing(said: str) -> bool:
     return bool(said) and may_hold_news(said) and not is_off_the_record(said)
 
 
-def enqueue(queue: LearningQueue, job_id: str, said: str, reply_before: str) -> Job:
+def enqueue(queue: LearningQueue, job_id: str, said: str, at: datetime, reply_before: str) -> Job:
     """Of the reply before it, only a closing question is kept: a bare "yes" makes no sense without it."""
     last = "".join(sentences(reply_before[-_QUESTION_CHARS:])[-1:])
     asked = mask_secrets(last) if last.endswith("?") else None
-    return queue.add(job_id, mask_unless_asked(limits.checked_text(said, "The message", limits.MESSAGE_CHARS)), asked)
+    safe = mask_unless_asked(limits.checked_text(said, "The message", limits.MESSAGE_CHARS))
+    return queue.add(job_id, safe, asked, at)
 
 
 async def learn_claimed(team: MemoryTeam, claim: Claim) -> Outcome:
@@ -33,6 +35,5 @@ async def learn_claimed(team: MemoryTeam, claim: Claim) -> Outcome:
     if not still_open(team, [Message(job.id, "", USER, job.said, job.at)]):
         return Outcome(notes=("What it states has been forgotten since.",))
     earlier = [*team.just_said(job.at), *([Line("assistant", job.asked)] if job.asked else [])]
-    was_overtaken = job.error is not None and any(change.at > job.at for change in team.store.changes(1))
     fenced = replace(team, store=claim.store)
-    return await fenced.learn(job.said, job.at, earlier, age="old" if was_overtaken else "new", by=_AUTHOR)
+    return await fenced.learn(job.said, job.at, earlier, age="old", by=_AUTHOR)  # it may have been overtaken

@@ -55,7 +55,7 @@ def run(case: dict[str, Any], settings: dict[str, Any]) -> Result:
     trace: list[str] = []
     with (
         tempfile.TemporaryDirectory() as home,
-        Memory(home, trace=lambda speaker, said: trace.append(f"{speaker}: {said}"), **settings) as memory,
+        Memory(home, store="", trace=lambda speaker, said: trace.append(f"{speaker}: {said}"), **settings) as memory,
     ):
         memory.add(case["before"])
         started, failed = time.perf_counter(), False

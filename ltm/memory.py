@@ -21,6 +21,7 @@ from ltm.memory_store.folder.storage import Folder
 from ltm.memory_store.records import (
     Change,
     Conversation,
+    Erasure,
     Fact,
     FactHit,
     Message,
@@ -40,7 +41,6 @@ if TYPE_CHECKING:
     from ltm.agents.guests import AutoGenMemory
     from ltm.agents.persona import Access
     from ltm.agents.team import MemoryTeam
-    from ltm.memory_store.erasure import Erasure
     from ltm.memory_store.learning_queue import LearningQueue
     from ltm.memory_store.recall import Recall
     from ltm.models.choice import Models
@@ -124,8 +124,11 @@ class Memory(Sessions):
         from ltm.memory_store.proposing import propose, removed_lately
 
         by, (facts, replaces) = checked_name(by, "`by`"), ([x] if isinstance(x, str) else x for x in (facts, replaces))
-        earlier = removed_lately(self._store, by) if replaces else 0
-        return propose(self._store, by, facts, replaces, earlier, at_the_users_wish=confirmed)
+        if not replaces:
+            return propose(self._store, by, facts, ())
+        with self._store.storage.locked():  # or calls side by side would each be within the limit
+            earlier = removed_lately(self._store, by)
+            return propose(self._store, by, facts, replaces, earlier, at_the_users_wish=confirmed)
 
     def learn(self, text: str, at: datetime | None = None) -> Outcome:
         """Do to memory what a chat turn does when the user says `text` at that time."""

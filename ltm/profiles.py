@@ -1,10 +1,16 @@
 """A user's profile in an application's template: filling it, and learning what fits it."""
 
-from ltm.memory import Memory
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from ltm.memory_store import limits
 from ltm.memory_store.profile.fields import Filler
 from ltm.memory_store.profile.template import Template
 from ltm.memory_store.records import with_offset
+
+if TYPE_CHECKING:
+    from ltm.memory import Memory
 
 
 class Profile:

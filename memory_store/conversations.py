@@ -96,8 +96,9 @@ class Conversations:
 
         def action(journal: Journal, _: list[Fact]) -> list[Message]:
             new: dict[str, Message] = {}
+            kept = journal.messages.among(session, [message.id for message in safe])
             for message in safe:
-                twin = new.get(message.id) or journal.messages.find(session, message.id)
+                twin = new.get(message.id) or kept.get(message.id)
                 if twin is None:
                     new[message.id] = message
                 elif twin.text != message.text:

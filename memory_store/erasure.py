@@ -3,8 +3,6 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
 
 from ltm.memory_store import history
 from ltm.memory_store.budget import CUT
@@ -14,7 +12,7 @@ from ltm.memory_store.histories import RedisHistory
 from ltm.memory_store.input_history import InputHistory
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.language.words import content, names, particulars, shared, topics
-from ltm.memory_store.records import ASSISTANT, Change, Fact, Message, with_offset
+from ltm.memory_store.records import ASSISTANT, Change, Erasure, Fact, Message, with_offset
 from ltm.memory_store.storage import Storage
 from ltm.memory_store.vector_cache import keys_in_use
 
@@ -23,27 +21,13 @@ _PERSON = re.compile(r"\b(i|my|we|our|your|you(?:'re| are))\b", re.IGNORECASE)
 _YEAR = re.compile(r"(19|20)\d\d")
 
 
-@dataclass(frozen=True)
-class Erasure:
-    """Everything that an erasure removes."""
-
-    facts: tuple[str, ...] = ()
-    earlier_versions: tuple[str, ...] = ()
-    messages: tuple[str, ...] = ()
-    """Kept messages and titles, and the user's words in the history and in the chat's input history."""
-    files: tuple[Path, ...] = ()
-    still_mentioned_in: tuple[str, ...] = ()
-    """Other facts that repeat it. They stay unless they are erased too."""
-    word_still_in: tuple[str, ...] = ()
-    """Messages that only share a word with it. They stay unless that word is erased."""
-
-
 def plan(storage: Storage, id_or_text: str) -> Erasure:
     return storage.read(lambda journal, facts: _plan(storage, journal, facts, id_or_text))
 
 
 def erase(storage: Storage, id_or_text: str) -> Erasure:
     def action(journal: Journal, facts: list[Fact]) -> tuple[Erasure, list[RedisHistory]]:
+        storage.allow_long_work()
         erasure = _plan(storage, journal, facts, id_or_text)
         # An ordinary removal first and the journal last: after a crash in between, erasing again finds what is left.
         draft = Draft(facts, journal, with_offset())
@@ -73,6 +57,7 @@ def erase_messages(storage: Storage, session: str, message_id: str | None = None
     """Remove a message or a whole session, also where history quotes it. Facts stay."""
 
     def action(journal: Journal, facts: list[Fact]) -> None:
+        storage.allow_long_work()
         going = [message for message in journal.messages.of_session(session) if message_id in (None, message.id)]
         if not going:
             what = "conversation" if message_id is None else f'message "{message_id}" in the conversation'
@@ -162,7 +147,8 @@ def _plan(storage: Storage, journal: Journal, facts: list[Fact], id_or_text: str
     going = tuple(fact.text for fact in facts if fact.text == text)
     staying = [fact.text for fact in facts if fact.text != text]
     versions = [version for version in _versions(changes, fact_id, text, bool(going)) if version not in staying]
-    repeats = _repeats(versions, staying)
+    elsewhere = frozenset().union(*map(content, staying))
+    repeats = _repeats(versions, elsewhere)
     past = dict.fromkeys(edit.before for change in changes for edit in change.edits if edit.before)
     earlier = [old for old in past if old not in (*going, *staying) and (old in versions or repeats(old))]
     gone = {*versions, *earlier}
@@ -177,7 +163,7 @@ def _plan(storage: Storage, journal: Journal, facts: list[Fact], id_or_text: str
     of_conversations = {message.text for message in kept}
     its_sessions = {message.session for message in kept if message.text in sources}
     nearby = {message.text for message in kept if message.session in its_sessions}
-    states = _states(versions, staying)
+    states = _states(versions, elsewhere)
     repeating = set(filter(repeats, messages))
 
     def holds(text: str) -> bool:
@@ -191,14 +177,14 @@ def _plan(storage: Storage, journal: Journal, facts: list[Fact], id_or_text: str
         earlier_versions=tuple(earlier),
         messages=doomed,
         files=tuple(storage.copies_aside()),
-        still_mentioned_in=tuple(filter(_repeats([text], []), staying)),
+        still_mentioned_in=tuple(filter(_repeats([text], frozenset()), staying)),
         word_still_in=tuple(sorted(repeating.difference(doomed))),
     )
 
 
-def _states(versions: list[str], staying: list[str]) -> Callable[[str], bool]:
+def _states(versions: list[str], elsewhere: frozenset[str]) -> Callable[[str], bool]:
     """Whether a text that shares a word with the fact is about it, and not about Jack London or dynamic programming."""
-    own = frozenset().union(*map(particulars, versions)) - frozenset().union(*map(content, staying))
+    own = frozenset().union(*map(particulars, versions)) - elsewhere
     subjects = [words for words in map(topics, versions) if len(words) > 1]
 
     def states(text: str) -> bool:
@@ -230,12 +216,11 @@ def _versions(changes: Sequence[Change], fact_id: str, text: str, is_present: bo
     return texts if is_present else texts[: texts.index(text) + 1]
 
 
-def _repeats(versions: list[str], staying: list[str]) -> Callable[[str], bool]:
+def _repeats(versions: list[str], elsewhere: frozenset[str]) -> Callable[[str], bool]:
     """Whether a text holds a version whole, most of its words, or a telling word that no remaining fact has.
 
     Generous on purpose: a line of history lost costs little, and a trace left breaks the promise.
     """
-    elsewhere = frozenset().union(*map(content, staying))
     holders = [history.holder_of(version.removeprefix("User ")) for version in versions]
     subjects = list(map(topics, versions))
     telling = frozenset().union(*map(_telling_words, versions)) - elsewhere

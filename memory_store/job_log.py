@@ -80,6 +80,7 @@ class JobLog:
                 "UPDATE jobs SET state = ?, attempts = ?, error = ?, outcome = ?, due = ?, claim = NULL WHERE id = ?",
                 (job.state, job.attempts, job.error, outcome, job.due, job.id),
             )
+            self._db.execute("UPDATE jobs SET said = '', asked = NULL WHERE id = ? AND state = 'done'", (job.id,))
             self._db.execute(f"DELETE FROM jobs WHERE state = 'done' AND number NOT IN ({kept})")
 
     def delete(self, job_id: str) -> bool:

@@ -98,6 +98,9 @@ class Journal:
     def knows(self, fact_id: str) -> bool:
         return self._db.execute("SELECT 1 FROM edits WHERE fact_id = ?", (fact_id,)).fetchone() is not None
 
+    def has_held(self, text: str) -> bool:
+        return self._db.execute("SELECT 1 FROM edits WHERE before = ? LIMIT 1", (text,)).fetchone() is not None
+
     def fact_before(self, fact_id: str, change_id: int) -> Fact | None:
         """The fact as it last stood before that change."""
         row = self._db.execute(

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Collection
 from dataclasses import replace
+from datetime import datetime
 
 from ltm.memory_store import limits
 from ltm.memory_store.errors import ConflictError, NotFoundError, QueueFullError
@@ -63,13 +64,13 @@ class LearningQueue:
                 "Wait, or retry or discard the failed ones."
             )
 
-    def add(self, job_id: str, said: str, asked: str | None) -> Job:
+    def add(self, job_id: str, said: str, asked: str | None, at: datetime | None = None) -> Job:
         def action(journal: Journal, _: list[Fact]) -> Job:
             newest = journal.jobs.newest()
             if newest and newest.state == "waiting" and (newest.said, newest.asked) == (said, asked):
                 return newest  # a client that asks again, or asks several models at once
             self._storage.mark_waiting(True)
-            journal.jobs.add(job := Job(job_id, said, with_offset(), asked))
+            journal.jobs.add(job := Job(job_id, said, with_offset(at), asked))
             return job
 
         return self._storage.write(action)
@@ -78,7 +79,6 @@ class LearningQueue:
         """Put the failed ones back."""
 
         def action(journal: Journal, _: list[Fact]) -> list[Job]:
-            # The error stays, as the sign that later messages may have overtaken it.
             again = [replace(j, state="waiting", attempts=0, due=0) for j in journal.jobs.all() if j.state == "failed"]
             for job in again:
                 self._storage.mark_waiting(True)

@@ -9,6 +9,7 @@ from ltm.memory_store.sql import NO_END, Db, new_revision, stored_time
 
 _COLUMNS = "id, session, speaker, text, at, summary, dated"
 _TITLE_CHARS = 80
+_IDS_AT_ONCE = 900
 
 MessageKey = tuple[str, str]
 """A session, and an id within it."""
@@ -38,6 +39,14 @@ class MessageLog:
         query = f"SELECT {_COLUMNS} FROM messages WHERE session = ? AND id = ?"
         row = self._db.execute(query, (session, message_id)).fetchone()
         return _message(*row) if row else None
+
+    def among(self, session: str, ids: Sequence[str]) -> dict[str, Message]:
+        found = []
+        for start in range(0, len(ids), _IDS_AT_ONCE):
+            batch = ids[start : start + _IDS_AT_ONCE]
+            query = f"SELECT {_COLUMNS} FROM messages WHERE session = ? AND id IN ({','.join('?' * len(batch))})"
+            found += [_message(*row) for row in self._db.execute(query, (session, *batch))]
+        return {message.id: message for message in found}
 
     def of_session(
         self, session: str, *, skip: int = 0, limit: int = NO_END, newest_first: bool = False

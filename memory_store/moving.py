@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ltm.memory_store.errors import ConflictError, LtmError, StoreError
+from ltm.memory_store.errors import ConflictError, LtmError, NotFoundError, StoreError
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.progress import Progress
 from ltm.memory_store.records import Fact
@@ -37,10 +37,15 @@ class _Contents(NamedTuple):
         return not any(self.dump.rows.values())
 
 
-def move(source: Home, target: Home, notify: Callable[[str], None], progress: Progress, *, replace: bool) -> Move:
-    """With `replace`, a user's memory and tokens in the target give way if they differ."""
-    users, done = source.users(), Move()
-    done.only_in_target = sorted(set(target.users()).difference(users))
+def move(
+    source: Home, target: Home, only: str | None, notify: Callable[[str], None], progress: Progress, *, replace: bool
+) -> Move:
+    """All users, or `only` one. With `replace`, a user's memory and tokens in the target give way if they differ."""
+    with_tokens = {token.user for token in Tokens(source).all() if only in (None, token.user)}
+    users, done = [user for user in source.users() if only in (None, user)], Move()
+    if not users and not with_tokens:
+        raise NotFoundError(f"{source.location} holds no memory{f' of {only}' if only else ''}.")
+    done.only_in_target = [] if only else sorted(set(target.users()).difference(users))
     with progress(f"Copying {len(users):,} users") as advance:
         for user in users:
             try:
@@ -50,14 +55,17 @@ def move(source: Home, target: Home, notify: Callable[[str], None], progress: Pr
                     home.check()
                 done.failed[user] = str(error)
             advance(1 / len(users))
-    done.tokens = Tokens(source).copy_to(Tokens(target), replacing_those_of=users if replace else ())
+    # A token must not come to open somebody else's memory.
+    arrived = {*done.copied, *done.already_there}
+    holders = arrived | with_tokens.difference(target.users(), done.failed)
+    done.tokens = Tokens(source).copy_to(Tokens(target), holders, replace=replace)
     return done
 
 
 def _move_user(origin: Storage, target: Home, done: Move, *, replace: bool) -> None:
     wanted, keys = origin.read(lambda journal, facts: (_contents(journal, facts), keys_in_use(journal, facts)))
     typed = origin.typed()
-    if wanted.is_empty and not typed and not replace:
+    if wanted.is_empty and not typed:
         return
     copy = target.open(origin.user, read_only=False, notify=lambda _: None)
 

@@ -3,6 +3,7 @@
 import unicodedata
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import Literal
 
 USER, ASSISTANT = "user", "assistant"
@@ -151,6 +152,21 @@ class Outcome:
         known = tuple(dict.fromkeys(self.known + other.known))
         held = tuple(dict.fromkeys(self.held + other.held))
         return Outcome(self.edits + other.edits, known, notes, held, self.messages + other.messages)
+
+
+@dataclass(frozen=True, slots=True)
+class Erasure:
+    """Everything that an erasure removes."""
+
+    facts: tuple[str, ...] = ()
+    earlier_versions: tuple[str, ...] = ()
+    messages: tuple[str, ...] = ()
+    """Kept messages and titles, and the user's words in the history and in the chat's input history."""
+    files: tuple[Path, ...] = ()
+    still_mentioned_in: tuple[str, ...] = ()
+    """Other facts that repeat it. They stay unless they are erased too."""
+    word_still_in: tuple[str, ...] = ()
+    """Messages that only share a word with it. They stay unless that word is erased."""
 
 
 def fact_key(text: str) -> str:

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from ltm.memory_store import files, limits
 from ltm.memory_store.draft import Draft, Lookup
-from ltm.memory_store.errors import ReadOnlyError, StoreError
+from ltm.memory_store.errors import ConflictError, ReadOnlyError
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.records import Change, Fact, Origin
 from ltm.memory_store.sql import Db
@@ -86,6 +86,9 @@ class Storage(ABC):
     def _save(self, journal: Journal, draft: Draft, facts: list[Fact], change: Change, past: Sequence[Change]) -> None:
         """Keep the facts in this order, with the draft's entries as one change."""
 
+    def allow_long_work(self) -> None:  # noqa: B027 (most have no limit)
+        """Lift any limit on how long the present write may compute."""
+
     def files(self) -> list[Path]:
         """Those that `wipe` removes."""
         return []
@@ -121,7 +124,7 @@ class Storage(ABC):
 
     def _require_room_for(self, size: int) -> None:
         if size > limits.FILE_BYTES:
-            raise StoreError(f"{self.location} would grow past the limit of {limits.FILE_BYTES // 10**6} MB.")
+            raise ConflictError(f"{self.location} would grow past the limit of {limits.FILE_BYTES // 10**6} MB.")
 
 
 class Home(ABC):
@@ -153,7 +156,7 @@ class Home(ABC):
         """Equal to an earlier stamp only if no token has changed. None where that cannot be told at once."""
         return None
 
-    def check(self) -> None:
-        """Raise StoreError if it cannot be used now."""
+    def check(self, *, writing: bool = False) -> None:
+        """Raise StoreError if it cannot be used now. This changes nothing."""
         with self.shared() as db:
             db.execute("SELECT 1")

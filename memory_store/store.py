@@ -6,7 +6,7 @@ from datetime import datetime
 
 from ltm.memory_store import history
 from ltm.memory_store.conversations import Conversations
-from ltm.memory_store.errors import NotFoundError
+from ltm.memory_store.errors import ConflictError, NotFoundError
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.records import Change, Fact, Origin, Outcome, Proposal, Revision, with_offset
 from ltm.memory_store.reflection.revising import revise
@@ -38,10 +38,15 @@ class Store:
         said: str | None = None,
         at: datetime | None = None,
         by: str | None = None,
+        seen: Iterable[str] = (),
     ) -> Outcome:
+        """`seen` is what their author read. If any of it has been erased since, they may well repeat it."""
+
         def action(journal: Journal, _: list[Fact]) -> Outcome:
             self._before_writing(journal)
             draft = self.storage.draft(journal, with_offset(at), said)
+            if any(not draft.by_text(text) and not journal.has_held(text) for text in seen):
+                raise ConflictError("A fact was erased while this was being learned, so nothing was saved. Try again.")
             draft.by = by
             for proposal in proposals:
                 draft.propose(proposal)

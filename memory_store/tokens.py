@@ -71,10 +71,10 @@ class Tokens:
         stamp, users = self._seen
         return users.get(_hash(secret)) if stamp and stamp == self._home.stamp_of_tokens() else None
 
-    def copy_to(self, other: "Tokens", replacing_those_of: Collection[str]) -> int:
-        rows = self._rows()
+    def copy_to(self, other: "Tokens", users: Collection[str], *, replace: bool) -> int:
+        rows = {row for row in self._rows() if row[1] in users}
         with other._home.shared(writing=True) as db:
-            db.executemany("DELETE FROM tokens WHERE user_name = ?", [(user,) for user in replacing_those_of])
+            db.executemany("DELETE FROM tokens WHERE user_name = ?", [(user,) for user in users if replace])
             db.executemany(f"INSERT INTO tokens ({_COLUMNS}, hash) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
         if not rows <= other._rows():
             raise StoreError(f"{other._home.location} has other tokens with the same ids.")

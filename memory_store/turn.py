@@ -29,5 +29,5 @@ class Turn:
     """Which facts may be written, if not all."""
 
     def may_correct(self, fact: Fact) -> bool:
-        """An imported message corrects only what was learned before it; without a date, only its own import."""
+        """An imported or queued message corrects only older facts; without a date, only those of its own import."""
         return self.age == "new" or fact.learned_at == self.at or (self.age == "old" and fact.learned_at < self.at)

@@ -3,6 +3,7 @@
 import re
 import socket
 import time
+from urllib.parse import quote
 
 import httpx2
 import pytest
@@ -59,7 +60,7 @@ def test_a_users_token_reaches_no_one_else_by_any_route_id_or_field(server, ines
             response = ines.request(method, url, params=query, json=body)
             assert "insulin" not in response.text, (method, url)
             if "{user}" in path and user != ines.name:
-                failed(response, 404 if "%" in user else 403)
+                failed(response, 403)
     assert "insulin" not in server.endpoint.sent() and (other.get("/export").text, other.jobs()) == before
 
 
@@ -121,3 +122,12 @@ def test_an_incognito_server_reads_and_writes_nothing(tmp_path):
         said = {"messages": [{"role": "user", "content": "I row"}]}
         assert server.admin.post("/v1/chat/completions", json=said).status_code == 200
         assert not server.home.exists()
+
+
+@pytest.mark.parametrize("end", ["/messages", "%2Fmessages", "/../x", " 100%"])
+def test_a_name_in_a_path_is_only_a_name(server, ines, end):
+    ines.post("/messages", json={"session": "s", "messages": [{"speaker": "user", "text": "I have gout"}]})
+    path = f"/v1/users/{quote(ines.name + end, safe='')}"
+    assert server.admin.get(f"{path}/search?q=gout").json() == {"hits": []}
+    server.admin.post(f"{path}/facts", json={"facts": ["User rows"]})
+    assert [fact.text for fact in server.memory(ines.name + end).facts()] == ["User rows"]

@@ -4,7 +4,7 @@ import pytest
 from conftest import all_bytes, ltm, ltm_json, texts
 from endpoint import adds, manager, rewrite
 
-from ltm import Memory, NotFoundError
+from ltm import Memory, NotFoundError, StoreError
 from ltm.memory_store.input_history import InputHistory
 
 pytestmark = pytest.mark.contract
@@ -136,3 +136,17 @@ def test_the_number_of_an_erased_change_is_not_used_again(memory):
     memory.erase("swims")
     memory.add("User sings")
     assert memory.history()[-1].id > 2
+
+
+def test_a_fact_that_is_erased_while_the_manager_thinks_does_not_come_back(endpoint, memory, home):
+    old, said = "User takes sertraline every morning", "I now take it in the evening, not the morning"
+    memory.add(old)
+
+    def erase_and_answer(_):
+        Memory().erase("sertraline")
+        return rewrite("User takes sertraline every evening", (old, said))
+
+    endpoint.script = manager(erase_and_answer)
+    with pytest.raises(StoreError, match="erased"):
+        memory.learn(said)
+    assert_no_trace(home, "sertraline")

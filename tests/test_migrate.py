@@ -58,9 +58,10 @@ def test_no_table_or_column_is_left_behind(folder, store):
 
 def test_a_second_run_goes_on_where_the_first_stopped(folder, store, tmp_path):
     Memory().facts()
+    Tokens(folder._shared.home).create("Ines", None)
     run_sql(store, "ALTER TABLE ltm.all_edits ADD CONSTRAINT fault CHECK (after NOT LIKE '%Ines')")
     assert list(ltm_json("migrate", "--to", "postgres", status=1)["failed"]) == ["Ines"]
-    assert Memory(user="Ines").history() == []
+    assert Memory(user="Ines").history() == [] and ltm_json("token", "list") == []
     run_sql(store, "ALTER TABLE ltm.all_edits DROP CONSTRAINT fault")
     again = ltm_json("migrate", "--to", "postgres")
     assert again["copied"] == ["Ines"] and len(again["already_there"]) == 4
@@ -93,3 +94,13 @@ def test_a_copy_that_differs_is_reported(folder, store):
 def test_a_missing_side_is_named():
     assert "no folder" in ltm("migrate", "--to", "postgres", status=1).stderr
     assert "--store" in ltm("migrate", "--to", "folder", "--store", "", status=2).stderr
+
+
+def test_one_user_moves_alone_and_an_empty_one_replaces_nobody(folder):
+    Memory().add("User sings")
+    folder.erase_all()
+    folder.path.touch()
+    assert ltm_json("migrate", "--to", "postgres", "--user", "Ines")["copied"] == ["Ines"]
+    assert "no memory of Bo" in ltm("migrate", "--to", "postgres", "--user", "Bo", status=1).stderr
+    assert len(ltm_json("migrate", "--to", "postgres", "--replace")["copied"]) == 3
+    assert texts(Memory()) == ["User sings"]

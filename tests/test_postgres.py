@@ -1,5 +1,6 @@
 """What only a database has: several servers, outages, rights and its own migrations."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from endpoint import adds, is_manager
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from serving import Server, eventually, failed
+from test_docs import blocks
 
 from ltm import InvalidInputError, LtmError, Memory, StoreError
 
@@ -78,7 +80,8 @@ def test_erasing_a_user_leaves_no_row_and_no_sample(store, memory):
     run_sql(store, "ANALYZE")
     memory.erase_all()
     assert memory._queue.take((), threading.Event()) is None  # as a server that comes too late does
-    assert all_rows(store) == [] and "zeppelin" not in str(run_sql(store, "SELECT s::text FROM pg_stats s"))
+    samples = str(run_sql(store, "SELECT s::text FROM pg_stats s WHERE schemaname = 'ltm'"))
+    assert all_rows(store) == [] and "zeppelin" not in samples and "all_vectors,key" not in samples
 
 
 def test_edits_that_cannot_be_saved_are_kept_and_others_leave_no_file(memory):
@@ -94,8 +97,10 @@ def test_edits_that_cannot_be_saved_are_kept_and_others_leave_no_file(memory):
 
 
 def test_each_way_to_fail_names_its_cause_and_never_the_password(store, cluster):
-    Memory().add("User rows")
+    (running := Memory()).add("User rows")
     run_sql(store, "INSERT INTO ltm.migrations VALUES (2)")
+    with pytest.raises(StoreError, match="newer ltm"):
+        running.add("User swims")
     run_sql(store, f"CREATE ROLE guest LOGIN PASSWORD '{PASSWORD}'")
     guests = cluster.new_database("OWNER guest")
     for url, cause in {
@@ -110,6 +115,12 @@ def test_each_way_to_fail_names_its_cause_and_never_the_password(store, cluster)
     run_sql(guests, "CREATE SCHEMA extensions; CREATE EXTENSION vector SCHEMA extensions")
     run_sql(guests, "GRANT USAGE ON SCHEMA extensions TO guest")
     assert Memory(store=guests.replace("//ltm", "//guest")).add("User rows").status == "saved"
+    restored = cluster.new_database("OWNER guest")
+    run_sql(restored, "CREATE SCHEMA extensions; CREATE EXTENSION vector SCHEMA extensions")
+    run_sql(restored, "GRANT USAGE ON SCHEMA extensions TO guest")
+    urls = {"LTM_STORE": guests.replace("//ltm", "//guest"), "NEW_STORE": restored.replace("//ltm", "//guest")}
+    subprocess.run(["sh", "-ec", blocks("docs/deployment.md", "sh")[2]], env=os.environ | urls, check=True)
+    assert Memory(store=urls["NEW_STORE"]).search("rowing")[0].text == "User rows"
     for password in ("wis@teria", "wis/teria", "wis%teria", "wis/x?y=teria"):
         with pytest.raises(InvalidInputError) as caught:
             Memory(store=store.replace(PASSWORD, password))
@@ -128,6 +139,7 @@ def test_a_server_says_503_while_the_database_is_down_and_then_goes_on(tmp_path)
             own.crash()
             said = failed(ines.get("/facts"), 503) + failed(server.admin.get("/v1/users/x/search?q=y"), 503)
             assert "refused" in said and PASSWORD not in said + server.log.read_text()
+            assert str(own.port) not in failed(server.client("ltm_x").get("/v1/me"), 503)
             for _ in range(2):  # the second time, it holds connections that have gone stale
                 own.start()
                 assert ines.texts() == ["User rows"] and server.admin.get("/health").status_code == 200

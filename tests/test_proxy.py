@@ -5,7 +5,7 @@ import threading
 import openai
 import pytest
 from conftest import all_bytes
-from endpoint import Failure, adds, call, is_manager, manager
+from endpoint import Failure, adds, call, is_manager, manager, rewrite
 from serving import ADMIN, Server, eventually, failed
 
 from ltm import Memory, StoreError
@@ -177,3 +177,23 @@ def test_the_embedded_model_remembers_through_the_proxy(tmp_path):
             say(ines, {"role": "user", "content": [{"type": "text", "text": "Hi"}, {"type": "image_url"}]})
         server.process.terminate()
         assert server.process.wait(30) == 0
+
+
+def test_a_newer_client_names_the_user_in_other_ways(server, ines):
+    ines.post("/facts", json={"facts": ["User takes insulin"]})
+    admin = openai.OpenAI(base_url=f"{server.url}/v1", api_key=ADMIN)
+    for whose in ({"safety_identifier": ines.name}, {"extra_headers": {"X-LTM-User": ines.name}, "user": "x"}):
+        admin.chat.completions.create(model="client-model", messages=[{"role": "user", "content": "Hi"}], **whose)
+    assert ["insulin" in str(request) for request in forwarded(server)] == [True, True]
+
+
+def test_a_message_whose_reply_was_slow_does_not_correct_a_later_one_and_is_not_kept(server, ines):
+    def reply(_):
+        server.memory(ines.name).add("User lives in Rome")
+        return "Nice."
+
+    learner = manager(rewrite("User lives in Paris", ("User lives in Rome", "I moved to Paris")))
+    server.endpoint.script = lambda r: (reply if r["model"] == "client-model" else learner)(r)
+    say(ines, "I moved to Paris")
+    eventually(lambda: ines.jobs()[0]["result"])
+    assert ines.texts() == ["User lives in Rome"] and b"Paris" not in all_bytes(server.home / "users" / ines.name)

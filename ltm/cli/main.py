@@ -21,7 +21,7 @@ def main(arguments: Sequence[str] | None = None, default_home: Path | None = Non
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # facts are Unicode, whatever the locale says
             stream.reconfigure(encoding="utf-8", errors="surrogateescape" if stream is sys.stdin else "replace")
-    parser = _parser()
+    parser = build_parser()
     options = parser.parse_args(arguments)
     if options.command is None:
         parser.print_help(sys.stderr)
@@ -44,7 +44,7 @@ def main(arguments: Sequence[str] | None = None, default_home: Path | None = Non
         return 0
 
 
-def _parser() -> argparse.ArgumentParser:
+def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="ltm", description="Long-term memory for chat agents. Start with: ltm chat")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version")
     subparsers = parser.add_subparsers(dest="command", metavar="COMMAND")
@@ -76,15 +76,15 @@ def _parser() -> argparse.ArgumentParser:
     extract = command("extract", "print what a conversation adds to a list of memories; nothing is stored")
     extract.add_argument("file", type=Path, metavar="FILE", help="JSON, or - for standard input")
     profile = command("profile", "print an XML template, filled from the facts")
-    profile.add_argument("--template", type=Path, metavar="FILE", required=True)
+    profile.add_argument("--template", type=Path, metavar="FILE", required=True, help="XML with ${fields}")
 
     search = command("search", "find the facts, or the messages, that bear on QUERY")
-    search.add_argument("query", metavar="QUERY", nargs="+")
+    search.add_argument("query", metavar="QUERY", nargs="+", help="a question, or a few words")
     search.add_argument("-k", type=int, default=10, metavar="N", help="at most N hits (default: 10)")
     search.add_argument("--messages", action="store_true", help="search kept conversations, not facts")
 
     conversations = command("conversations", "list the kept conversations, or show or delete one")
-    conversations.add_argument("session", nargs="?", metavar="ID")
+    conversations.add_argument("session", nargs="?", metavar="ID", help="its id, or the start of it")
     conversations.add_argument("--delete", action="store_true", help="delete that conversation for good")
     conversations.add_argument("--yes", action="store_true", help="do not ask first")
 
@@ -97,7 +97,9 @@ def _parser() -> argparse.ArgumentParser:
     learn.add_argument("--at", metavar="ISO", help="when it was said, such as 2026-03-10T10:00")
     learn.add_argument("--yes", action="store_true", help="agree to many removals at once")
 
-    command("add", "store each TEXT as typed, with no model").add_argument("texts", metavar="TEXT", nargs="+")
+    command("add", "store each TEXT as typed, with no model").add_argument(
+        "texts", metavar="TEXT", nargs="+", help="one fact each"
+    )
     listing = command("list", "show the facts, in the file's order")
     listing.add_argument("--as-of", metavar="DATE", help="as they were at this time, or at the end of this day")
     command("forget", "take a fact out of memory; undo brings it back").add_argument("fact", **_FACT)
@@ -123,17 +125,17 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     importing = command("import", "add facts from an export, a list or mem0, or conversations from ChatGPT")
-    importing.add_argument("file", type=Path, metavar="FILE")
+    importing.add_argument("file", type=Path, metavar="FILE", help="its format is told from what it holds")
     importing.add_argument("--dry-run", action="store_true", help="show what would be added")
     importing.add_argument("--learn", action="store_true", help="also learn facts from the conversations; resumable")
     importing.add_argument("--encoding", help="for a file that is not Unicode, such as windows-1252")
 
-    migrate = command("migrate", "copy every user from the folder (--home) to PostgreSQL (--store), or back")
+    migrate = command("migrate", "copy every user, or --user, from the folder (--home) to PostgreSQL (--store) or back")
     migrate.add_argument("--to", choices=("postgres", "folder"), required=True, help="which of the two is the target")
     migrate.add_argument("--replace", action="store_true", help="overwrite a user whose memory there is another")
 
     replay = command("replay", "play scripted conversations and check their expectations")
-    replay.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    replay.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a script, in YAML")
     replay.add_argument(
         "--in-place", action="store_true", help="use the real memory, as --home does, and not a scratch one"
     )
@@ -151,7 +153,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     command("mcp", "serve one user's memory to an MCP client, over standard input and output", json=False)
     token = command("token", "create, list or revoke the tokens that let a program act for one user")
-    token.add_argument("action", nargs="?", choices=("create", "list", "revoke"), default="list")
+    token.add_argument("action", nargs="?", choices=("create", "list", "revoke"), default="list", help="default: list")
     token.add_argument("subject", nargs="?", metavar="USER_OR_ID", help="whom to create one for, or which to revoke")
     token.add_argument("--name", help="what the token is for, to tell it from others")
     return parser

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ltm.memory_store.records import Change, Conversation, Edit, Fact, FactHit, Message, MessageHit, Outcome, Revision
 
 if TYPE_CHECKING:
-    from ltm.memory_store.erasure import Erasure
+    from ltm.memory_store.records import Erasure
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _ANSI = {"dim": "2", "green": "32", "red": "31", "yellow": "33", "bold": "1"}

@@ -12,9 +12,12 @@ from anyio import to_thread
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 
+from ltm.memory_store.errors import StoreError
 from ltm.memory_store.tokens import Tokens
 
 AT_ONCE = 64
+STORE_IS_AWAY = "The database or folder that holds memory cannot be used now. The server's log says why."
+"""All that a caller who is not known yet is told."""
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 
@@ -43,7 +46,10 @@ class Access:
             raise HTTPException(401, "Send a token, as the header Authorization: Bearer TOKEN.", _CHALLENGE)
         if hmac.compare_digest(token.encode("latin-1"), self._admin_token):
             return self._admin
-        user = self._tokens.known_user_of(token) or await to_thread.run_sync(self._tokens.user_of, token)
+        try:
+            user = self._tokens.known_user_of(token) or await to_thread.run_sync(self._tokens.user_of, token)
+        except StoreError:
+            raise HTTPException(503, STORE_IS_AWAY) from None
         if user is None:
             raise HTTPException(401, "That token is unknown, or has been revoked.", _CHALLENGE)
         return Caller(user, is_admin=False)

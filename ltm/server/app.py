@@ -2,11 +2,12 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from anyio import to_thread
+from anyio import fail_after, to_thread
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.openapi.utils import get_openapi
 from mcp.server.mcpserver import Context
@@ -21,7 +22,7 @@ from ltm.memory_store.errors import StoreError
 from ltm.models.embedded import Embedded
 from ltm.models.endpoint import Endpoint
 from ltm.server import shapes
-from ltm.server.access import Access
+from ltm.server.access import STORE_IS_AWAY, Access
 from ltm.server.errors import EXPECTED, response_for
 from ltm.server.gate import Gate
 from ltm.server.mcp_tools import Json, memory_server
@@ -36,6 +37,7 @@ from ltm.server.worker import Worker
 
 _PAGE = Path(__file__).parent / "page"
 _LEARNERS_ON_AN_ENDPOINT = 8
+_HEALTH_SECONDS = 8
 _FAILURES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": shapes.Failure, "description": "The request is wrong, not allowed, or past a limit"},
     "5XX": {"model": shapes.Failure, "description": "The model (502) or the store (503) failed"},
@@ -82,9 +84,12 @@ def create_app(root: Memory, access: Access) -> FastAPI:
     async def health() -> dict[str, str]:
         """503 while the store cannot be used."""
         try:
-            await to_thread.run_sync(root._shared.home.check)
-        except StoreError:  # anyone may ask, so the reason is not given
-            raise HTTPException(503, "The store cannot be used. A request with a token is told why.") from None
+            with fail_after(_HEALTH_SECONDS):
+                await to_thread.run_sync(
+                    partial(root._shared.home.check, writing=not root._settings.incognito), abandon_on_cancel=True
+                )
+        except (StoreError, TimeoutError):
+            raise HTTPException(503, STORE_IS_AWAY) from None
         return {"status": "ok"}
 
     @app.get("/", include_in_schema=False)

@@ -4,6 +4,7 @@ import logging
 import time
 import traceback
 from contextlib import ExitStack
+from urllib.parse import unquote
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -60,7 +61,8 @@ class Gate:
         return None
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers, path = Headers(scope=scope), scope["path"]
+        headers = Headers(scope=scope)
+        path = scope["path"] = _with_whole_segments(scope["raw_path"])
         require_own_site(headers)
         with ExitStack() as stack:
             if path not in _PUBLIC and not path.startswith("/page/"):
@@ -69,6 +71,11 @@ class Gate:
                 limit = CHAT_BODY_BYTES if path == "/v1/chat/completions" else BODY_BYTES
                 receive = await _with_whole_body(receive, headers, limit)
             await self._app(scope, receive, send)
+
+
+def _with_whole_segments(raw_path: bytes) -> str:
+    """Decoded whole, the user `ines/messages` would be routed to the messages of `ines`. So / and % stay encoded."""
+    return "/".join(unquote(part).replace("%", "%25").replace("/", "%2F") for part in raw_path.split(b"/"))
 
 
 def log_fault(error: BaseException) -> None:

@@ -42,8 +42,10 @@ def serve_stdio(memory: Memory) -> None:
 
 
 def memory_server(run: Run) -> MCPServer[Any]:
-    # Its own log would quote arguments and errors.
-    server = MCPServer[Any]("ltm", instructions=_INSTRUCTIONS, version=version("autogen-ltm"), log_level="CRITICAL")
+    # Its own log would quote arguments and errors, and a subscription would hold up a stop.
+    server = MCPServer[Any](
+        "ltm", instructions=_INSTRUCTIONS, version=version("autogen-ltm"), log_level="CRITICAL", subscriptions=False
+    )
 
     async def answer(context: Context[Any, Any], work: Callable[[Memory], Json]) -> Json:
         try:

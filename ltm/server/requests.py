@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, TypeVar
+from urllib.parse import unquote
 
 from fastapi import Depends, Path, Query, Request
 
@@ -37,7 +38,7 @@ def reach(request: Request, user: str | None = None) -> Reach:
 
 
 async def _reach_by_path(request: Request, user: Annotated[str, Path(examples=["ines"])]) -> Reach:
-    return reach(request, user)
+    return reach(request, unquote(user))  # the gate left / and % encoded
 
 
 UsersMemory = Annotated[Reach, Depends(_reach_by_path)]

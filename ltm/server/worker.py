@@ -76,6 +76,7 @@ class Worker:
             self._next_look = time.monotonic() + _LOOK_EVERY_SECONDS
             home, problem = self._users.root._shared.home, ""
             try:
+                home.check(writing=True)
                 for user in home.waiting():
                     self.wake(user)
             except (LtmError, OSError) as error:

@@ -68,6 +68,7 @@ class FolderHome(Home):
                     raise StoreError(f"{path} has format version {version}, from a newer ltm. Upgrade ltm.")
                 if version == 0:
                     db.executescript(f"{_TABLES}; PRAGMA user_version = {_VERSION};")
+                db.execute("PRAGMA synchronous = EXTRA")
                 yield db
         except (OSError, sqlite3.Error) as error:
             raise StoreError(f"Cannot use {path}: {getattr(error, 'strerror', None) or error}.") from error

@@ -5,6 +5,7 @@ change, and the file is renamed into place. So a leftover of the newest change m
 the change is taken back, and any other difference between file and journal is a hand edit.
 """
 
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -79,7 +80,7 @@ class Folder(Storage):
 
     def read(self, action: Callable[[Journal, list[Fact]], T]) -> T:
         """Works without writing where it must, as on a full disk."""
-        if not self.read_only and self.path.exists():
+        if not self.read_only and (os.path.lexists(self.file) or os.path.lexists(self.database)):
             try:
                 return self._run(action)
             except (OSError, sqlite3.OperationalError):
@@ -94,7 +95,9 @@ class Folder(Storage):
 
     def write(self, action: Callable[[Journal, list[Fact]], T]) -> T:
         with self._explained("write"):
-            return self._run(action)
+            result = self._run(action)
+        files.sync_folder(self.path)  # SQLite commits by deleting its journal, which a power cut could bring back
+        return result
 
     def _save(self, journal: Journal, draft: Draft, facts: list[Fact], change: Change, past: Sequence[Change]) -> None:
         kept = len(self._facts) if draft.only_appends and self._snapshot.is_ours else 0

@@ -54,6 +54,7 @@ _CONTRACTIONS = (
     (r"\b(i|we|you|he|she|they)['’]d\b", r"\1 would"),
     (r"\b(it|he|she|that|what|who|there)['’]s\b", r"\1 is"),
 )
+_ANY_CONTRACTION = re.compile("|".join(pattern for pattern, _ in _CONTRACTIONS), re.IGNORECASE)
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han
 _WORD = re.compile(rf"[{UNSPACED}]+|(?:[^\W_{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]")
@@ -62,7 +63,7 @@ _stemmer_lock = threading.Lock()
 
 
 def expand_contractions(text: str) -> str:
-    for pattern, replacement in _CONTRACTIONS:
+    for pattern, replacement in _CONTRACTIONS if _ANY_CONTRACTION.search(text) else ():
         text = re.sub(pattern, replacement, text, flags=re.IGNORECASE)
     return text
 

@@ -7,7 +7,7 @@ backs off for minutes after an outage.
 import os
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import psycopg
@@ -15,11 +15,12 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from ltm.memory_store.errors import InvalidInputError, LtmError, StoreError
-from ltm.memory_store.postgres.schema import bring_up_to_date
+from ltm.memory_store.postgres.schema import bring_up_to_date, require_known
 from ltm.memory_store.storage import LOCK_SECONDS
 
 Connection = psycopg.Connection[Any]
 MOST_CONNECTIONS = 10
+_MOST_WRITERS = 7  # they may all be waiting for locks
 _WAIT_SECONDS = 30
 # The URL can override each. With them, a host that has vanished is an error within half a minute.
 _DEFAULTS = {
@@ -30,11 +31,17 @@ _DEFAULTS = {
     "tcp_user_timeout": 25_000,
     "application_name": "ltm",
 }
-# All are local to the transaction, as a pooler such as PgBouncer needs. A frozen server must not keep a user's lock.
-# The planner takes every user for an average one, and a nested loop over a far larger one would be quadratic.
-_SETTINGS = f"""
-    SET LOCAL search_path = ltm; SET LOCAL ltm.owner = 0; SET LOCAL enable_nestloop = off; SET LOCAL jit = off;
-    SET LOCAL idle_in_transaction_session_timeout = '{LOCK_SECONDS}s'
+# All are local to the transaction, as a pooler such as PgBouncer needs.
+# Users differ too much in size for the planner to guess. So each step goes by index, and no join is quadratic.
+_SETTINGS = """
+    SET LOCAL search_path = ltm; SET LOCAL ltm.owner = 0; SET LOCAL enable_seqscan = off;
+    SET LOCAL enable_nestloop = off; SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL jit = off
+"""
+_READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_SETTINGS}"
+# A frozen server must not keep a user's lock, nor an old one write after a newer one has migrated.
+_WRITE = f"""
+    BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS}; SET LOCAL lock_timeout = {{:.0f}};
+    SET LOCAL idle_in_transaction_session_timeout = '{LOCK_SECONDS}s'; SELECT FROM ltm.migrations
 """
 
 
@@ -49,9 +56,7 @@ class Connections:
         self._parameters: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "UTF8"}
         place = ":".join(str(given[name]) for name in ("host", "port") if name in given)
         self.location = f"postgresql://{place}/{given.get('dbname', '')}"
-        self._idle: list[Connection] = []
-        self._free = threading.Semaphore(MOST_CONNECTIONS)
-        self._process = os.getpid()
+        self._start_afresh()
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         """One statement that may safely be run twice."""
@@ -60,10 +65,11 @@ class Connections:
 
     @contextmanager
     def transaction(self, *, writing: bool, lock_seconds: float = LOCK_SECONDS) -> Iterator[Connection]:
-        level = "READ COMMITTED" if writing else "REPEATABLE READ READ ONLY"
-        begin = f"BEGIN ISOLATION LEVEL {level}; SET LOCAL lock_timeout = {lock_seconds * 1000:.0f}; {_SETTINGS}"
-        with self._opened_by(begin) as cursor:
+        begin = _WRITE.format(lock_seconds * 1000) if writing else _READ
+        with self._one_of(self._writers) if writing else nullcontext(), self._opened_by(begin) as cursor:
             connection = cursor.connection
+            if writing:
+                require_known(cursor.set_result(-1).rowcount)
             yield connection
             if connection.info.transaction_status == TransactionStatus.INERROR or connection.closed:
                 raise StoreError(f"Cannot use {self.location}: a statement failed. Memory is as it was.")
@@ -84,20 +90,32 @@ class Connections:
     @contextmanager
     def _opened_by(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[psycopg.Cursor[Any]]:
         if self._process != os.getpid():  # after a fork, they are the parent's
-            self._idle, self._free, self._process = [], threading.Semaphore(MOST_CONNECTIONS), os.getpid()
-        if not self._free.acquire(timeout=_WAIT_SECONDS):
-            raise StoreError(f"All {MOST_CONNECTIONS} connections to {self.location} were busy for {_WAIT_SECONDS} s.")
+            self._start_afresh()
         cursor = None
+        with self._one_of(self._free):
+            try:
+                yield (cursor := self._on_an_idle_one(sql, parameters) or self._on_a_new_one(sql, parameters))
+            except psycopg.errors.LockNotAvailable:
+                raise StoreError(f"Another process has held this user's lock in {self.location} too long.") from None
+            except psycopg.Error as error:
+                raise self._explained(error) from None
+            finally:
+                if cursor:
+                    self._put_back(cursor.connection)
+
+    @contextmanager
+    def _one_of(self, places: threading.Semaphore) -> Iterator[None]:
+        if not places.acquire(timeout=_WAIT_SECONDS):
+            raise StoreError(f"All connections to {self.location} were busy for {_WAIT_SECONDS} s.")
         try:
-            yield (cursor := self._on_an_idle_one(sql, parameters) or self._on_a_new_one(sql, parameters))
-        except psycopg.errors.LockNotAvailable:
-            raise StoreError(f"Another process has held this user's lock in {self.location} for too long.") from None
-        except psycopg.Error as error:
-            raise self._explained(error) from None
+            yield
         finally:
-            if cursor:
-                self._put_back(cursor.connection)
-            self._free.release()
+            places.release()
+
+    def _start_afresh(self) -> None:
+        self._idle: list[Connection] = []
+        self._free, self._writers = threading.Semaphore(MOST_CONNECTIONS), threading.Semaphore(_MOST_WRITERS)
+        self._process = os.getpid()
 
     def _on_an_idle_one(self, sql: str, parameters: Sequence[Any]) -> psycopg.Cursor[Any] | None:
         """None if there is none, or if the database has been restarted since it was made."""
@@ -116,7 +134,10 @@ class Connections:
         return None
 
     def _on_a_new_one(self, sql: str, parameters: Sequence[Any]) -> psycopg.Cursor[Any]:
-        connection = psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **self._parameters)
+        # A prepared statement would keep the plan that it got while its table was small.
+        connection = psycopg.connect(
+            autocommit=True, prepare_threshold=None, cursor_factory=psycopg.RawCursor, **self._parameters
+        )
         try:
             bring_up_to_date(connection)
             return connection.execute(sql, parameters or None)
@@ -135,6 +156,8 @@ class Connections:
 
     def _explained(self, error: Exception) -> StoreError:
         """Only the first line: the details quote rows."""
+        if str(error).startswith("index row size"):
+            return StoreError("A conversation's id and a message's id together are past the limit of 2,600 bytes.")
         reason = (str(error).splitlines() or [type(error).__name__])[0].rpartition("failed: ")[2]
         reason = " ".join(reason.removeprefix("FATAL:").split()).rstrip(".")
         return StoreError(f"Cannot use {self.location}: {reason}.")

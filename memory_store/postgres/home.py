@@ -33,5 +33,8 @@ class PostgresHome(Home):
         with self._connections.transaction(writing=writing) as connection:
             yield Transaction(connection)
 
+    def check(self, *, writing: bool = False) -> None:
+        self._connections.query("DELETE FROM ltm.all_vectors WHERE false" if writing else "SELECT 1")
+
     def close(self) -> None:
         self._connections.close()

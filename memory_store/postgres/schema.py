@@ -13,20 +13,22 @@ from ltm.memory_store.errors import StoreError
 _MIGRATION_LOCK = int.from_bytes(b"ltm")
 _OLDEST_PGVECTOR = (0, 7)
 _OWNER = "nullif(current_setting('ltm.owner', true), '')::bigint"
+_MAY_TELL = ("text", "bytea", "halfvec")
 _SERIAL = "bigint GENERATED ALWAYS AS IDENTITY"
 
 
 def _per_user(name: str, columns: str, key: str) -> str:
     definitions = [column.split() for column in columns.split(",")]
-    # Statistics hold samples of a column's values, which erasure would not reach.
-    unsampled = (f"ALTER {column} SET STATISTICS 0" for column, kind, *_ in definitions if kind in ("text", "halfvec"))
+    # Statistics hold samples of a column's values, which erasure would not reach. Those of `owner` would
+    # have the planner take every user for a small one.
+    unsampled = (f"ALTER {column} SET STATISTICS 0" for column, kind, *_ in definitions if kind in _MAY_TELL)
     return f"""
         CREATE TABLE all_{name} (
             owner bigint NOT NULL DEFAULT {_OWNER} REFERENCES users ON DELETE CASCADE,
             {columns},
             PRIMARY KEY ({", ".join(filter(None, ["owner", key]))})
         );
-        ALTER TABLE all_{name} {", ".join(unsampled)};
+        ALTER TABLE all_{name} ALTER owner SET STATISTICS 0, {", ".join(unsampled)};
         CREATE VIEW {name} AS SELECT {", ".join(each[0] for each in definitions)}
             FROM all_{name} WHERE owner = {_OWNER};
     """
@@ -121,10 +123,14 @@ def bring_up_to_date(db: Connection[Any]) -> None:
 def _version(db: Connection[Any]) -> int:
     if not db.execute("SELECT FROM pg_tables WHERE schemaname = 'ltm' AND tablename = 'migrations'").rowcount:
         return 0
-    version = db.execute("SELECT FROM ltm.migrations").rowcount
+    return require_known(db.execute("SELECT FROM ltm.migrations").rowcount)
+
+
+def require_known(version: int) -> int:
     if version > len(MIGRATIONS):
         raise StoreError(
-            f"It has format version {version}, from a newer ltm; this one reads up to {len(MIGRATIONS)}. Upgrade ltm."
+            f"The database has format version {version}, from a newer ltm; this one reads up to {len(MIGRATIONS)}. "
+            "Upgrade ltm."
         )
     return version
 

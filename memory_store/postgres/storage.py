@@ -89,6 +89,10 @@ class UserRows(Storage):
         journal.tables.replace(dump)
         self._set_order(facts)
 
+    def allow_long_work(self) -> None:
+        with self.locked() as db:
+            db.execute("SET LOCAL idle_in_transaction_session_timeout = '30min'")
+
     def wipe(self) -> None:
         with self.locked() as db:
             db.execute("DELETE FROM state")  # and with it every row of that owner

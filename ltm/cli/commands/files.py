@@ -12,6 +12,8 @@ from ltm.memory_store.errors import InvalidInputError, StoreError
 from ltm.memory_store.records import Outcome
 from ltm.settings import load_settings
 
+_NAMED = 10
+
 
 def run_export(options: Namespace) -> int:
     from ltm.memory_store.exporting import FORMATS
@@ -66,15 +68,19 @@ def run_migrate(options: Namespace) -> int:
         source, target = homes if options.to == "postgres" else homes[::-1]
         if options.to == "postgres" and not memory._settings.home.is_dir():
             raise StoreError(f"There is no folder {source.location}. Name it with --home.")
-        done = move(source, target, warn, Reporter(warn).task, replace=options.replace)
+        done = move(source, target, options.user, warn, Reporter(warn).task, replace=options.replace)
     for user, problem in done.failed.items():
         warn(text.one_line(f"Not copied, {user}: {problem}"))
     counts = {"user": len(done.copied + done.already_there), "fact": done.facts, "message": done.messages}
     held = ", ".join(text.counted(number, what) for what, number in (counts | {"token": done.tokens}).items())
     rows = [Row(f"Copied to {target.location} and verified: {held}.")]
-    rows += [Row(f"There already: {text.counted(len(done.already_there), 'user')}.")] * bool(done.already_there)
-    others = text.one_line(", ".join(done.only_in_target[:10]) + (", …" if done.only_in_target[10:] else ""))
-    rows += [Row(f"Only in the target, and left as they are: {others}.", "yellow")] * bool(others)
+    for label, users in (
+        ("Of these, copied in this run", done.copied if done.already_there or options.replace else []),
+        ("Not copied", list(done.failed)),
+        ("Only in the target, and left as they are", done.only_in_target),
+    ):
+        names = ", ".join(users[:_NAMED]) + (f" and {len(users) - _NAMED:,} more" if users[_NAMED:] else "")
+        rows += [Row(text.one_line(f"{label}: {names}."), "yellow")] if users else []
     rows += [Row(f"{source.location} still holds it all, and erasing in the target will not reach it.", "dim")]
     show(options, {"status": "failed" if done.failed else "verified", **asdict(done)}, rows)
     return int(bool(done.failed))

@@ -4,6 +4,7 @@ import json
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
 from typing import Annotated, Any
+from urllib.parse import unquote
 
 import anyio
 from fastapi import APIRouter, Header, Request, Response
@@ -28,6 +29,7 @@ _FIELDS = {
     "messages": {"type": "array", "minItems": 1, "items": _MESSAGE},
     "stream": {"type": "boolean"},
     "user": {"type": "string", "description": "With the administrator's token, whose memory to use"},
+    "safety_identifier": {"type": "string", "description": "Stands in for `user`"},
 }
 _BODY = {"application/json": {"schema": {"type": "object", "required": ["messages"], "properties": _FIELDS}}}
 _ANSWER: dict[int | str, dict[str, Any]] = {200: {"content": {"application/json": {}, "text/event-stream": {}}}}
@@ -62,14 +64,16 @@ async def list_models(request: Request) -> Response:
 async def chat_completion(
     request: Request,
     x_ltm_session: Annotated[str | None, Header(description="Keep the exchange in this conversation")] = None,
+    x_ltm_user: Annotated[str | None, Header(description="As `user`, percent-encoded")] = None,
     x_ltm_learn: Annotated[bool, Header(description="With false, recall only")] = True,
 ) -> Response:
     """The OpenAI protocol, with recalled facts added. The header `X-LTM-Job` names the message in the queue."""
     backend: Backend = request.state.backend
     worker: Worker = request.state.worker
-    chat = Chat(await request.body())
+    chat, arrived = Chat(await request.body()), with_offset()
     # Clients fill `user` with ids of their own, so with a user's token it chooses nothing.
-    run = reach(request, chat.request.get("user") if caller_of(request).is_admin else None)
+    names = (x_ltm_user and unquote(x_ltm_user), chat.request.get("user"), chat.request.get("safety_identifier"))
+    run = reach(request, next((n for n in names if n is not None), None) if caller_of(request).is_admin else None)
     settings, session = run.users.root._settings, x_ltm_session and checked_name(x_ltm_session, "X-LTM-Session")
     may_write = x_ltm_learn and not settings.incognito and chat.is_new_turn
     learns = False
@@ -84,7 +88,7 @@ async def chat_completion(
         job_id = new_id("j")
         worker.replying_to.add(job_id)
         try:
-            queued = enqueue(memory._queue, job_id, chat.said, chat.reply_before).id
+            queued = enqueue(memory._queue, job_id, chat.said, arrived, chat.reply_before).id
         except BaseException:
             worker.replying_to.discard(job_id)
             raise
