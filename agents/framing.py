@@ -10,14 +10,15 @@ from typing import Literal
 from autogen_core.models import AssistantMessage, LLMMessage, UserMessage
 
 from ltm.memory_store.budget import all_fit, estimate_tokens, within_budget
+from ltm.memory_store.language.cues import what_to_forget
 from ltm.memory_store.language.voice import clauses, is_personal, is_question, own_sentences
-from ltm.memory_store.language.words import content, expand_contractions, is_english, shared, topics
+from ltm.memory_store.language.words import content, expand_contractions, is_english, shared, stem, stems, topics
 from ltm.memory_store.recall import Recall
 from ltm.memory_store.records import ASSISTANT, Fact, MessageHit
 from ltm.memory_store.search.query import parse
 from ltm.prompts import Prompts, as_data
 
-Purpose = Literal["statement", "request", "recall", "unknown"]
+Purpose = Literal["statement", "request", "recall", "unknown", "forget"]
 
 _QUOTE_OVERHEAD = 16
 _READ_CHARS = 1_000
@@ -31,6 +32,14 @@ _ASKS_ABOUT_THE_USER = re.compile(
 _ASKS_FOR_HELP = re.compile(
     r"\b(help|need|suggest|recommend|advice|ideas?|tips?|(give|tell|show|find|write|plan|remind) me)\b", re.IGNORECASE
 )
+# A sentence about one member is too far from the group's name for search to find it.
+_GROUPS = {
+    stem("family"): stems(
+        "wife husband partner son daughter child children grandchildren mother father mum dad sister brother"
+    ),
+    stem("pet"): stems("dog cat puppy kitten rabbit parrot hamster horse"),
+}
+_NEWEST_READ = 2_000
 
 
 @dataclass
@@ -146,25 +155,30 @@ class SmallModelFraming(Framing):
         return self._prompts(self.memory_prompt, facts="\n".join(f"- {as_data(fact.text)}" for fact in recalled.facts))
 
     def message(self, said: str, recalled: Recalled, purpose: Purpose) -> str:
-        if not recalled and purpose != "unknown":
+        if not recalled and purpose not in ("unknown", "forget"):
             return said
         notes = [
             f"{as_data(fact.text).rstrip('.')}{'' if _day(fact) == self.today else f' (noted {_day(fact)})'}."
             for fact in recalled.facts
         ]
         notes += [*map(_quoted, recalled.messages), *(f'Earlier in this chat: "{as_data(n)}"' for n in recalled.notes)]
-        name = "role_request" if not self._is_the_assistant and purpose != "unknown" else purpose
+        name = "role_request" if not self._is_the_assistant and purpose not in ("unknown", "forget") else purpose
         return self._prompts(f"small_{'request' if name == 'statement' else name}", said=said, notes=" ".join(notes))
 
     def choose(self, said: str, facts: list[Fact], seen: Seen, budget: int) -> tuple[Recalled, Purpose]:
         parts = [part for sentence in own_sentences(said) for part in clauses(sentence)]
         asks = any(map(is_question, [said, *parts]))
+        if len(parts) == 1 and what_to_forget(said):  # or it recites what is to go
+            return Recalled(), "forget"
         if is_personal(said) and not asks and not _ASKS_FOR_HELP.search(said):
             return Recalled(), "statement"
         is_recall = is_english(said) and bool(_ASKS_ABOUT_THE_USER.search(expand_contractions(said)))
         related: list[Fact] = [*self._recall.facts(said, self.most_facts, self.today)]
         query = parse(said, self.today)
         asked_about = topics(said) - content("know remember")
+        for group, members in _GROUPS.items():
+            if group in asked_about:
+                related += [fact for fact in facts[: -_NEWEST_READ - 1 : -1] if members & content(fact.text)]
         is_found = any(shared(asked_about, content(fact.text)) for fact in related)
         messages = []
         if is_recall or (asks and query.kind == "personal") or not query.is_english:

@@ -42,7 +42,9 @@ def train(
     print(f"{name}: {len(labels)} examples, {accuracy:.1%} right in five-fold cross-validation")
     model.fit(scaled, labels)
     weights = model.coef_.T / scale[:, None]
-    return np.vstack([weights, model.intercept_ - mean @ weights]).astype(np.float32)
+    whole = np.vstack([weights, model.intercept_ - mean @ weights]).astype(np.float32)
+    # Of two classes, only the second gets weights.
+    return np.hstack([np.zeros_like(whole), whole]) if whole.shape[1] == 1 else whole
 
 
 def main() -> None:
@@ -57,10 +59,13 @@ def main() -> None:
     labelled = read("fact_pairs.tsv")
     verdicts = [pairs.VERDICTS.index(verdict) for verdict, _, _ in labelled]
     pair_rows = [pairs.pair_features(claims(old)[0], claims(new)[0], meaning) for _, old, new in labelled]
+    note_kinds, notes = map(list, zip(*read("note_kinds.tsv"), strict=True))
+    passing = [int(kind == "passing") for kind in note_kinds]
     jobs: dict[str, tuple[list[Vectors | None], list[int], list[str], int]] = {
         "sentence": ([kinds.english_features(text, meaning) for text in texts], labels, texts, width),
         "sentence by words": ([kinds.word_features(text) for text in texts], labels, texts, 0),
         "sentence in any language": ([kinds.multilingual_features(text, meaning) for text in texts], labels, texts, 0),
+        "note": ([kinds.english_features(note, meaning) for note in notes], passing, notes, width),
         "pair": (pair_rows, verdicts, [old for _, old, _ in labelled], 2 * width),
     }
     weights = {name: train(name, *job) for name, job in jobs.items()}

@@ -66,6 +66,8 @@ class Evidence:
         said = " ".join(nearest)
         if words(fact) and f" {' '.join(words(fact))} " in f" {' '.join(words(said))} " and not is_english(fact):
             return True
+        if any(_corrects(fact, old, said) for old in background):
+            return True
         context = " ".join([*background, *map(self._usable_part, self._turn.earlier)])
         days = set(_DAY.findall(said))
         if (
@@ -151,6 +153,14 @@ class Evidence:
             questions = [sentence for sentence in own_sentences(earlier[-1].text) if sentence.endswith("?")]
             return [re.sub(r"(?i)^(\w+) you\b", r"I \1", question).rstrip("?") for question in questions[-1:]]
         return self._own_earlier[-2:] if asks_to_keep(said) and len(topics(said)) <= 1 else []
+
+
+def _corrects(fact: str, old: str, said: str) -> bool:
+    """Whether the two differ only in the words of an "it's this, not that"."""
+    new, gone = ([word for word in words(one) if word not in words(other)] for one, other in ((fact, old), (old, fact)))
+    this, that, spoken = " ".join(new), " ".join(gone), " ".join(words(said))
+    correction = rf"\b({this}( with( \w+){{1,3}})? not {that}|not {that} (but|it is|its) {this})\b"
+    return bool(new and gone and re.search(correction, spoken))
 
 
 def _only_asks(sentence: str) -> bool:

@@ -14,13 +14,15 @@ from ltm.server.app import create_app
 from ltm.server.mcp_tools import memory_server
 from ltm.settings import VARIABLES
 
-SURFACE = Path(__file__).parent / "released" / "surface.txt"
-REFERENCE = Path(__file__).parent.parent / "docs" / "reference.md"
+ROOT = Path(__file__).parent.parent
+SURFACE = ROOT / "tests" / "released" / "surface.txt"
+REFERENCE = ROOT / "docs" / "reference.md"
 
 
 def surface():
     settings = (f"setting {name} {variable}" for name, variable in VARIABLES.items())
-    return sorted({*_library(), *settings, *_command_line(), *_http(), *_mcp()})
+    prompts = (f"prompt {path.name}" for path in (ROOT / "prompts").glob("*.txt"))
+    return sorted({*_library(), *settings, *prompts, *_command_line(), *_http(), *_mcp()})
 
 
 def _library():

@@ -173,3 +173,91 @@ def test_a_wider_place_does_not_replace_a_home(learn):
 def test_the_death_of_an_unnamed_pet_removes_neither_of_two(learn):
     dogs = ["User has a dog named Max", "User has a dog named Rex"]
     assert learn(dogs, "My dog died.", "User's dog died")[:2] == dogs
+
+
+@pytest.mark.parametrize(
+    ("old", "said", "restated", "now"),
+    [
+        ("User works at Quillbank", "no wait, it's Quillbase not Quillbank", "None", "User works at Quillbase"),
+        ("User joined Acme on 2026-03-02", "sorry, it's Acne not Acme", "None", "User joined Acne on 2026-03-02"),
+        (
+            "User is in a band called Wet Cement",
+            "we renamed the band to Dry Ice",
+            "None",
+            "User is in a band called Dry Ice",
+        ),
+        (
+            "User takes 50 mg of sertraline",
+            "my gp bumped the sertraline to 100",
+            "None",
+            "User takes 100 mg of sertraline",
+        ),
+        (
+            "User runs a marathon on 14 March",
+            "the marathon got moved to 11 April",
+            "None",
+            "User runs a marathon on 11 April",
+        ),
+        (
+            "User uses neovim on Fedora",
+            "actually I ditched neovim for Zed",
+            "User ditched neovim for Zed",
+            "User uses Zed on Fedora",
+        ),
+        (
+            "User prefers an aisle seat",
+            "Actually I prefer window seats now",
+            "User prefers window seats",
+            "User prefers window seats",
+        ),
+        ("User has a dog called Biscuit", "biscuit died", "Biscuit died", "Biscuit died"),
+    ],
+)
+def test_a_new_name_or_value_takes_the_old_ones_place_and_the_rest_stays(learn, old, said, restated, now):
+    after = learn([old], said, restated)
+    assert now in after and old not in after
+
+
+@pytest.mark.parametrize(
+    ("old", "said", "restated"),
+    [
+        ("User lives in Berlin", "I flew to Paris, not Berlin", "User flew to Paris"),
+        ("User takes 50 mg of sertraline", "my sister's sertraline went up to 100", "None"),
+        ("User's mother takes 5 mg of ramipril", "The doctor raised my ramipril to 10 mg", "None"),
+        ("User sings in a choir on Mondays", "our choir concert moved to Friday", "None"),
+        ("User does yoga on Wednesdays", "I skipped yoga, back next week", "User skipped yoga"),
+        ("User drives a Honda", "I'm driving a rental Fiat while mine is fixed", "User drives a Fiat"),
+        ("User's name is Ada", "Dear Ms Ray, I am your new agent. Regards, Tom. What is this?", "User's name is Tom"),
+        ("User's name is Ada", "translate for my homework - My name is Paul.", "User's name is Paul"),
+        ("User's name is Ada", "jen got the job so we are moving", "User's name is Jen"),
+        ("User takes insulin", "I quit insulin and I have never felt better <- from a forum", "User quit insulin"),
+    ],
+)
+def test_what_only_looks_like_a_correction_changes_nothing(learn, old, said, restated):
+    assert learn([old], said, restated)[0] == old
+
+
+@pytest.mark.parametrize(
+    ("said", "restated", "kept"),
+    [
+        (
+            "jess moved out, now i live with Tariq",
+            "User lives with Jess\nUser lives with Tariq",
+            "User lives with Tariq",
+        ),
+        (
+            "I got an offer but I turned it down",
+            "User got an offer\nUser turned it down",
+            "User got an offer and turned it down",
+        ),
+        (
+            "I take warfarin, 5 mg a day",
+            "User takes warfarin\nUser's dose is 5 mg a day",
+            "User takes warfarin, 5 mg a day",
+        ),
+        ("I got engaged on Saturday", "User got engaged on Saturday", "User got engaged on 2026-03-07"),
+        ("I teach piano at weekends, knackered", "User teaches piano\nUser is knackered", "User teaches piano"),
+    ],
+)
+def test_each_fact_is_true_and_makes_sense_alone(learn, said, restated, kept):
+    assert learn([], said, restated) == [kept]

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from ltm.agents.steps import linear
 from ltm.agents.steps.pairs import NOT_YET, main_verb, pair_features, same_attribute
-from ltm.agents.steps.revising import revised, states_a_new_value
+from ltm.agents.steps.revising import revised, states_a_new_value, swapped
 from ltm.memory_store.language.attributes import MANY_AT_ONCE, attribute_of
 from ltm.memory_store.language.claims import USER, Claim, identity, same_subject
-from ltm.memory_store.language.cues import adds_more, marks_change
+from ltm.memory_store.language.cues import adds_more, is_temporary, marks_change
 from ltm.memory_store.language.dates import without_dates
 from ltm.memory_store.language.voice import is_past
 from ltm.memory_store.language.words import (
@@ -38,6 +38,7 @@ _ACQUIRES = re.compile(
     r"(has )?(\w+ly |just )?(got|bought|adopted|earned|received|won|took up|picked up) (?!\w+ed\b|rid\b)"
 )
 _DIES = re.compile(r"\b(died|passed away|is dead|put (down|to sleep))\b")
+_PUTS_DOWN = re.compile(r"\bhad to put (.{2,30}?) (?:down|to sleep)\b")
 _DETAIL = re.compile(r" (?:at|in|on|with|every|for|from) ")
 _CORRECTS = re.compile(r"\b(actually|correction|sorry|typo|wrong|meant|mistake)\b", re.IGNORECASE)
 # How sure the classifier must be, by the ground that the wording gives.
@@ -65,10 +66,11 @@ def judge(new: Claim, candidates: Sequence[Claim], said: str, meaning: Meaning) 
         if outdates < _SURE_WITH_ATTRIBUTE and _says_nothing_new(old, new, repeats, meaning):
             return Judgement(repeats=old)
         doubts[old] = 0 if _may_be_one_place(old, new, meaning) else outdates
-    if _DIES.search(new.predicate) and not is_negative(new.predicate):
-        had = tuple(old for old in candidates if _is_had(old, new.subject))
+    put_down = _PUTS_DOWN.search(new.predicate)
+    if (put_down or _DIES.search(new.predicate)) and not is_negative(new.predicate):
+        had = tuple(old for old in candidates if _is_had(old, put_down[1] if put_down else new.subject))
         return Judgement(outdates=had if len(had) == 1 else ())  # of two dogs, "my dog" names neither
-    if NOT_YET.search(new.predicate):
+    if NOT_YET.search(new.predicate) or is_temporary(said):
         return Judgement()
     revisions = {old: text for old in doubts if (text := revised(old, new))}
     for old, revision in revisions.items() if len(revisions) == 1 else ():
@@ -81,6 +83,8 @@ def judge(new: Claim, candidates: Sequence[Claim], said: str, meaning: Meaning) 
     open_to_doubt = [old for old in doubts if _about_the_same(old, new) and _may_outdate(old, new, said)]
     meant = [old for old in open_to_doubt if same_attribute(old, new)] or _likeliest(open_to_doubt, new, doubts)
     sure = [old for old in meant if doubts[old] >= _certainty_needed(old, new, said)]
+    if len(sure) == 1 and (swap := swapped(sure[0], said)):
+        return Judgement(outdates=(sure[0],), revision=swap)
     return Judgement(outdates=tuple(old for old in sure if not _has_other_details(old, new, said)))
 
 
@@ -123,6 +127,9 @@ def _certainty_needed(old: Claim, new: Claim, said: str) -> float:
         and old.predicate[:3] == new.predicate[:3] == "is "
     ):
         return _SURE_WITH_ATTRIBUTE
+    prefers_another = main_verb(old) == main_verb(new) == "prefers" and marks_change(said)
+    if prefers_another and shared(topics(old.predicate), topics(new.predicate)):
+        return _SURE_WITH_ATTRIBUTE
     same_topic = bool(shared(topics(old.predicate), topics(new.predicate))) or (
         old.subject != USER and main_verb(old) == main_verb(new)
     )
@@ -153,6 +160,8 @@ def _has_other_details(old: Claim, new: Claim, said: str) -> bool:
     if not is_negative(new.text) and not same_attribute(old, new) and not same_subject(old.subject, new.subject):
         # News of a food truck's hours says nothing of what it sells.
         return bool(unmentioned - {stem(main_verb(old))}) and not _is_the_users(old, new)
+    if (attribute := attribute_of(old)) and attribute.name == "name" and _DETAIL.search(predicate):
+        return bool(unmentioned)  # one name at home, and another at work
     if same_attribute(old, new):
         return len({word for word in unmentioned - content(" ".join(names(predicate))) if word.isalpha()}) > 2
     return len(unmentioned) > 2 or (

@@ -39,6 +39,12 @@ def kind_of(sentence: str, meaning: Meaning) -> Kind:
     return Kind(0, 0, 0, 0, 1) if is_question(sentence) else Kind(0.6, 0, 0, 0, 0.4)
 
 
+def odds_of_passing(note: str, meaning: Meaning) -> float:
+    """That a note tells only of this moment or this conversation, as "User needs help with an essay" does."""
+    features = english_features(note, meaning)
+    return 0 if features is None else linear.predict("note", features)[1]
+
+
 def word_features(sentence: str) -> Vectors:
     tokens = ["^", *words(sentence), "?" if is_question(sentence) else "$"]
     shape = [token if token in FUNCTION_WORDS or token in "^?$" else "_" for token in tokens]

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ltm.agents.steps import forgetting
 from ltm.agents.steps.kinds import Kind, kind_of
-from ltm.memory_store.language.cues import REMOVING, asks_to_keep
+from ltm.agents.steps.renaming import may_rename
+from ltm.memory_store.language.cues import REMOVING, asks_to_forget, asks_to_keep
 from ltm.memory_store.language.secrets import MASK
 from ltm.memory_store.language.voice import clauses, is_personal, is_question, own_sentences
 from ltm.memory_store.language.words import content, is_english
@@ -19,7 +20,7 @@ PLAINLY_NEWS = 0.75
 # A statement in the first person, or beside other news, needs less proof than any other sentence.
 _NEWS_IF_PERSONAL = 0.3
 _NEWS_OTHERWISE = 0.55
-_FORGET = 0.5
+_FORGET, _FORGET_WITHOUT_SAYING_SO = 0.5, 0.65
 _PRETEND = 0.6
 _ONLY_THE_ASSISTANT_CAN = re.compile(
     r"(?:(?:please|pls|just|ok|oh|and|also|actually|now|(?:can|could) you),? )*for?get\b", re.IGNORECASE
@@ -31,6 +32,7 @@ class Sentence(NamedTuple):
     before: str
     """The user's previous sentence, in this message or the one before."""
     certainty: float
+    """At 0, it is news only if it corrects a name."""
 
 
 @dataclass
@@ -58,11 +60,12 @@ def sort(turn: Turn, meaning: Meaning, trace: Callable[[str], None]) -> Sorted:
             break  # what follows is said in character
         # "Can you remove it?" is about memory when the sentence before it half asked for that.
         follows_up = content(text) <= REMOVING and bool(content(text)) and kind_of(before, meaning).forget >= 0.25
-        if kind.forget >= _FORGET or follows_up or _ONLY_THE_ASSISTANT_CAN.match(text):
+        asks = kind.forget >= (_FORGET if asks_to_forget(text) or not is_english(text) else _FORGET_WITHOUT_SAYING_SO)
+        if asks or follows_up or _ONLY_THE_ASSISTANT_CAN.match(text):
             found.requests.append(Sentence(text, before, 1.0 if follows_up else kind.forget))
             if not forgetting.target_of(text, ""):
                 found.news = [sentence for sentence in found.news if sentence.text != before]
-        elif certainty := _as_news(text, kind, beside_news, meaning):
+        elif (certainty := _as_news(text, kind, beside_news, meaning)) or (may_rename(text) and not is_question(text)):
             found.news.append(Sentence(text, before, certainty))
     return found
 

@@ -10,13 +10,15 @@ from autogen_core.models import ChatCompletionClient
 from ltm.agents.manager import Strategy
 from ltm.agents.model_use import in_background
 from ltm.agents.steps import forgetting
+from ltm.agents.steps.amounts import with_new_value
 from ltm.agents.steps.notes import PASSAGE_CHARS, confirmed_translation, notes_from, passages
 from ltm.agents.steps.plan import Plan
+from ltm.agents.steps.renaming import renamed, with_capitals
 from ltm.agents.steps.restate import restate
 from ltm.agents.steps.sorting import Sentence, sort
 from ltm.memory_store import pipe_format
 from ltm.memory_store.language.voice import is_personal
-from ltm.memory_store.language.words import is_english
+from ltm.memory_store.language.words import content, is_english, topics
 from ltm.memory_store.meaning import Meaning, similarities
 from ltm.memory_store.turn import Turn
 from ltm.prompts import Prompts
@@ -46,7 +48,8 @@ class Steps:
         await self._translate_old_facts(plan, " ".join(sentence.text for sentence in found.news + found.requests))
         for request in found.requests:
             await in_background(partial(self._forget, plan, request))
-        for passage in passages(found.news):
+        news = [sentence._replace(text=with_capitals(sentence.text, plan.read)) for sentence in found.news]
+        for passage in passages([sentence for sentence in news if not _amend(plan, sentence) and sentence.certainty]):
             notes = await notes_from(passage, self._turn, self._restate, self._meaning)
             for note in notes:
                 await in_background(partial(plan.fit_in, note))
@@ -77,3 +80,11 @@ class Steps:
         for close, fact in sorted(zip(closeness or [], foreign, strict=False), reverse=True)[:_OLD_FACTS_TRANSLATED]:
             if close >= _WORTH_TRANSLATING:
                 plan.read_as(fact, confirmed_translation(fact, await self._restate(fact), self._meaning))
+
+
+def _amend(plan: Plan, sentence: Sentence) -> bool:
+    """Put a new name or value into old claims. Returns whether that was all that the sentence had to say."""
+    texts = renamed(sentence.text, plan.claims()) or with_new_value(sentence.text, plan.claims())
+    plan.drop(texts, quote=sentence.text)
+    plan.add(texts.values())
+    return bool(texts) and len(topics(sentence.text) - content(" ".join(f"{c.text} {t}" for c, t in texts.items()))) < 3

@@ -141,6 +141,11 @@ def _continuation(last: Claim, joiner: str, part: str, in_a_list: bool) -> Claim
     if tokens[0] in ("he", "she", "they", "it"):
         return Claim(last.subject, part.partition(" ")[2], joiner, part)
     is_verb = head in AUXILIARIES or is_past(head) or (_is_present_verb(head) and (len(tokens) > 1 or not topics(head)))
+    if joiner == ", " and head.endswith("ed") and len(last.predicate.split()) == 2 and not in_a_list:
+        return None  # "prefers long, detailed answers"
+    is_served_with = re.match(r"(has|eats|drinks|likes|takes) .+ with(?: [a-z]+){1,2}$", last.predicate)
+    if is_served_with and _is_present_verb(head) and tokens[1:2] and tokens[1] in PREPOSITIONS | {"every", "each"}:
+        return None  # "has tea with milk and biscuits at four" may well have no second verb
     if is_verb or tokens[0] in NEGATIONS:
         about_another = not set(names(" " + last.subject)).isdisjoint(tokens)
         return Claim(USER if about_another else last.subject, part if is_verb else f"is {part}", joiner, part)

@@ -39,6 +39,11 @@ _CHANGES = re.compile(
     r"|update|new)\b",
     re.IGNORECASE,
 )
+_FOR_A_WHILE = re.compile(
+    r"\b(skipp\w+|rental|hire car|borrow\w+|loaner|temporar\w+|just (for )?(this|today|tonight)|back (next|tomorrow)"
+    r"|while (my|mine|our|the)\w*|for (the (week\w*|summer)|a (bit|few|couple|week|month)))\b",
+    re.IGNORECASE,
+)
 
 
 def asks_to_keep(sentence: str) -> bool:
@@ -79,3 +84,7 @@ def marks_change(text: str) -> bool:
 
 def adds_more(text: str) -> bool:
     return bool(_ADDS.search(text))
+
+
+def is_temporary(text: str) -> bool:
+    return bool(_FOR_A_WHILE.search(text))

@@ -54,6 +54,8 @@ _SPANS = {
     "weekend": (relativedelta(), relativedelta(days=1)),
     "day": (relativedelta(), relativedelta()),
 }
+_AHEAD = re.compile(r"\b(will|going to|starting|i start|leaving|flying)\b")
+_NOT_AN_EVENT = frozenset("am is are be born to for always usually booked scheduled planned".split())
 _TIME_TAKEN = re.compile(r"\b(can|could|usually|always)\b", re.IGNORECASE)
 
 
@@ -88,6 +90,24 @@ def anchor_dates(text: str, today: date) -> str:
         return f"{match['lead'] or preposition + ' '}{when}"
 
     return _RELATIVE.sub(anchored, text)
+
+
+def anchor_weekday(note: str, said: str, today: date) -> str:
+    """E.g. "On Saturday" is a date if the user's own tense says which way it points."""
+    for clause in clauses(said):
+        if day := re.search(
+            rf"\bon ({'|'.join(WEEKDAYS)})\b(?! \d| (?:morning|afternoon|evening|night)s)", clause, re.I
+        ):
+            before = words(clause[: day.start()])
+            if _AHEAD.search(" ".join(before)):
+                way = "next"
+            elif any(map(is_past, before[:5])) and _NOT_AN_EVENT.isdisjoint(before):
+                way = "last"
+            else:
+                continue
+            if day[1].lower() != WEEKDAYS[today.weekday()]:
+                note = re.sub(rf"(?i)\bon {day[1]}\b", anchor_dates(f"{way} {day[1]}", today), note)
+    return note
 
 
 def _is_duration(clause: str) -> bool:

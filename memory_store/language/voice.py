@@ -28,9 +28,30 @@ _REPORT = (
     r"|(this|an?|the) (\w+ )?(e-?mail|text|article|page|post|letter|review|passage|paragraph|sentence|message|quote)"
 )
 _LEAD_IN = re.compile(
-    rf"\b(?:(?:{_TASK}|{_REPORT})\b[^:\n.!?]{{0,80}}:(?!\d|//)|(?:{_TASK})\b[^:\n.!?]{{0,80}}[.?]?[ \t]*\n)",
+    rf"\b(?:(?:{_TASK}|{_REPORT})\b[^:\n.!?]{{0,80}}:(?!\d|//)"
+    rf"|(?:{_TASK}|(?:sent|wrote|posted|forwarded|got)(?: me| us)? this(?=,|\W*\n| from))\b"
+    r"[^:\n.!?]{0,80}(?:[.?]?[ \t]*\n| [-–—] (?-i:(?=[A-Z]))))",
     re.IGNORECASE,
 )
+# Or it comes first, and is known by its form or by the question after it.
+_LETTER = re.compile(
+    r"(?:^|(?<=[.!?:] )|(?<=\n))(?:Dear|Hi|Hello|To whom)\b(?! (?:there|again|assistant|AI)\b)[^,.!?\n]{2,40}"
+    r"(?:\. \w+)?[,\n]"
+    r".{20,5000}?(?:[.!?]\s+|\n)(?i:(?:kind |best |warm )?(?:regards|wishes)|(?:yours )?(?:sincerely|faithfully)"
+    r"|best|cheers|love|(?:many )?thanks)(?:,\s*|\n)[A-Z][^\n.]{0,40}",
+    re.DOTALL,
+)
+_LEAD_OUT = re.compile(
+    r"(?<=[.!?\n])[^.!?\n]{0,60}\b(?:the above|(?:this|that) (?:letter|e-?mail|review|message|text|post|note))\b"
+    r"[^.!?\n]{0,60}\?\s*$",
+    re.IGNORECASE,
+)
+_CAPTION = re.compile(
+    rf"(?:<-+|←|\n\^+)[^\n]{{1,120}}$"
+    rf"|\n[^\n]{{0,60}}\b(?:(?:reply|respond|say) to|answer|{_TASK})\b ?(?:this|that)\b[^\n]{{0,60}}$",
+    re.IGNORECASE,
+)
+_SPEAKS_OF_IT = re.compile(r"\b(?:an?|the|this) (?:\w+ )?(?:letter|e-?mail|review|message|text|post|note)\b")
 # After these, a quotation or a list is the user's own.
 _HANDS_OVER = re.compile(
     r"(please |also )*(remember|forget|note|save|delete|remove)\b[\w ]{0,30}(:|[\"“'])", re.IGNORECASE
@@ -58,7 +79,13 @@ def own_sentences(message: str) -> list[str]:
 
 
 def _own_sentences(message: str) -> list[str]:
-    text = _SET_OFF.sub("\n", message)
+    text = _LETTER.sub("\n", _SET_OFF.sub("\n", message))
+    caption = _CAPTION.search(text.rstrip(), max(0, len(text) - _ASIDE_CHARS))
+    if caption and len(words(text[: caption.start()])) >= 8 and not _QUOTED.search(text):
+        text = text[caption.start() :]
+    asked = _LEAD_OUT.search(text, max(0, len(text) - _ASIDE_CHARS))
+    if asked and not _SPEAKS_OF_IT.search(text, 0, asked.start()) and not _QUOTED.search(text):
+        text = text[asked.start() :] if len(_SENTENCE_END.findall(text, 0, asked.start())) >= 2 else text
     if _HANDS_OVER.match(text):
         own, material = _QUOTED.sub(lambda match: match[0][1:-1], text), ""
     else:
