@@ -17,6 +17,7 @@ OPENAI_URL = "https://api.openai.com/v1"
 OPENAI_MODEL = "gpt-5.4-mini"
 EMBEDDED_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
+_OLLAMA_PORT = 11434
 _SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
 
 _NAMED_EMBEDDINGS = ("english", "multilingual", "off")
@@ -149,9 +150,12 @@ def load_settings(given: Mapping[str, object]) -> Settings:
 
 
 def default_context(base_url: str | None) -> int:
-    return (
-        2048 if base_url is None else 32_768 if urlsplit(base_url).hostname == urlsplit(OPENAI_URL).hostname else 8192
-    )
+    if base_url is None:
+        return 2048
+    url = urlsplit(base_url)
+    if url.port == _OLLAMA_PORT:  # its default on a laptop, past which it cuts a prompt without a word
+        return 4096
+    return 32_768 if url.hostname == urlsplit(OPENAI_URL).hostname else 8192
 
 
 def variable(name: str) -> str | None:

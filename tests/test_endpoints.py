@@ -228,3 +228,7 @@ def test_a_prompt_can_be_replaced_from_a_folder(endpoint, tmp_path):
     (tmp_path / "manager.txt").write_text("Hello $nobody")
     with pytest.raises(InvalidInputError, match="nobody"):
         Memory(prompts=tmp_path).learn("Hello there")
+
+
+def test_the_context_on_ollamas_port_is_its_default():
+    assert [load_settings({"base_url": f"http://x:{port}/v1"}).context for port in (11434, 8080)] == [4096, 8192]

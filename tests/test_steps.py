@@ -256,7 +256,7 @@ def test_what_only_looks_like_a_correction_changes_nothing(learn, old, said, res
             "User takes warfarin, 5 mg a day",
         ),
         ("I got engaged on Saturday", "User got engaged on Saturday", "User got engaged on 2026-03-07"),
-        ("I teach piano at weekends, knackered", "User teaches piano\nUser is knackered", "User teaches piano"),
+        ("im a barista and im freaking out", "User is a barista\nUser is freaking out", "User is a barista"),
     ],
 )
 def test_each_fact_is_true_and_makes_sense_alone(learn, said, restated, kept):
