@@ -232,3 +232,10 @@ def test_a_prompt_can_be_replaced_from_a_folder(endpoint, tmp_path):
 
 def test_the_context_on_ollamas_port_is_its_default():
     assert [load_settings({"base_url": f"http://x:{port}/v1"}).context for port in (11434, 8080)] == [4096, 8192]
+
+
+def test_reasoning_is_turned_off_where_it_rules_out_tools(endpoint, memory):
+    refusal = "Function tools with reasoning_effort are not supported. Set reasoning_effort to 'none'."
+    learn = adds("User keeps bees")
+    endpoint.script = lambda r: learn(r) if r.get("reasoning_effort") == "none" else Failure(400, refusal)
+    assert memory.learn("I keep bees").status == "saved" and all("tools" in each for each in endpoint.requests)

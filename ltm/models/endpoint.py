@@ -61,7 +61,7 @@ class Endpoint:
         self._settings = settings
         self._model = settings.model
         self._refused: set[str] = set()
-        self._uses_completion_tokens = False
+        self._uses_completion_tokens = self._reasons_only_without_tools = False
         self._client = open_client(settings.base_url or "", settings.api_key, settings.timeout, RETRIES)
 
     def send(self, request: Json, hints: Hints, emit: Emit) -> None:
@@ -70,7 +70,7 @@ class Endpoint:
         where = self._settings.destination
         try:
             self.model_name()
-            while True:  # each round drops or renames a field, so it ends
+            while True:  # each round drops, renames or sets a field once, so it ends
                 body = self._adapted(request)
                 try:
                     return self._post(body, emit)
@@ -119,11 +119,16 @@ class Endpoint:
             body["stream_options"] = {"include_usage": True}
         if self._uses_completion_tokens and "max_tokens" in body:
             body["max_completion_tokens"] = body.pop("max_tokens")
+        if self._reasons_only_without_tools and "tools" in body:
+            body["reasoning_effort"] = "none"
         return {name: value for name, value in body.items() if name not in self._refused}
 
     def _adapt(self, body: Json, reason: str) -> bool:
         if "max_tokens" in body and "max_completion_tokens" in reason:
             self._uses_completion_tokens = True
+            return True
+        if "tools" in body and "reasoning_effort" in reason and "reasoning_effort" not in body:
+            self._reasons_only_without_tools = True  # as OpenAI's newest models do, on this route
             return True
         named = next((name for name in _OPTIONAL_FIELDS if name in body and name in reason), None)
         if named is None and "stream_options" in body and not _NO_TOOLS.search(reason):
