@@ -12,12 +12,13 @@ from ltm.cli.text import Row, print_rows, warn
 from ltm.memory import Memory
 from ltm.memory_store.errors import InvalidInputError, NotFoundError
 from ltm.memory_store.records import ARTIFACTS, Conversation, Outcome
-from ltm.settings import VARIABLES, is_set
+from ltm.settings import VARIABLES, is_set, variable
 
 
 def given_settings(options: Namespace) -> dict[str, Any]:
     given = {name: getattr(options, name, None) for name in VARIABLES}
-    if given["home"] is None and options.default_home and not is_set("home") and not is_set("store"):
+    store = variable("LTM_STORE") if given["store"] is None else given["store"]
+    if given["home"] is None and options.default_home and not is_set("home") and not store:
         given["home"] = options.default_home
     return given
 
