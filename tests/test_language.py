@@ -74,3 +74,9 @@ def test_a_stream_shows_the_same_text_however_it_is_cut(cuts):
         reply.take({"choices": [{"delta": {"content": raw[start:end]}}]})
         shown += reply.new_text()
     assert shown + reply.new_text(final=True) == "Is 1 < 2? <b>Yes</b>."
+
+
+def test_a_letter_is_the_users_own_only_if_it_is_the_whole_message():
+    letter = "Hi Sam, I am vegan and I live in Leeds. Thanks, Roz"
+    assert "vegan" in own_sentences(letter)[0]
+    assert own_sentences(f"{letter}\nIs she upset?") == ["Is she upset?"]

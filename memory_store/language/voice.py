@@ -41,6 +41,7 @@ _LETTER = re.compile(
     r"|best|cheers|love|(?:many )?thanks)(?:,\s*|\n)[A-Z][^\n.]{0,40}",
     re.DOTALL,
 )
+_LETTER_SOUGHT_CHARS = 10_000
 _LEAD_OUT = re.compile(
     r"(?<=[.!?\n])[^.!?\n]{0,60}\b(?:the above|(?:this|that) (?:letter|e-?mail|review|message|text|post|note))\b"
     r"[^.!?\n]{0,60}\?\s*$",
@@ -79,7 +80,7 @@ def own_sentences(message: str) -> list[str]:
 
 
 def _own_sentences(message: str) -> list[str]:
-    text = _LETTER.sub("\n", _SET_OFF.sub("\n", message))
+    text = _without_letter(_SET_OFF.sub("\n", message))
     caption = _CAPTION.search(text.rstrip(), max(0, len(text) - _ASIDE_CHARS))
     if caption and len(words(text[: caption.start()])) >= 8 and not _QUOTED.search(text):
         text = text[caption.start() :]
@@ -156,6 +157,13 @@ def _together(match: re.Match[str]) -> str:
     before = match.string[: match.start()].lower().split()
     opens = not before or before[-1] in ("my", "our") or before[-1].endswith(",")
     return f"{other} and User" if opens or match[2] else match[0]
+
+
+def _without_letter(text: str) -> str:
+    """A letter with nothing said around it is the user's own, unless it goes to a Mr or a Dr."""
+    letter = _LETTER.search(text, 0, _LETTER_SOUGHT_CHARS)
+    rest = f"{text[: letter.start()]}\n{text[letter.end() :]}" if letter else text
+    return rest if letter and (words(rest) or re.match(r"\w+ (Mr|Mrs|Ms|Miss|Dr)\b", letter[0])) else text
 
 
 def _is_speech(quotation: str) -> bool:
