@@ -134,7 +134,7 @@ class RedisHistory:
             import redis
         except ImportError:
             raise StoreError(
-                "History in Redis needs the extra `redis`: pip install '.[redis]' in ltm's storage."
+                "History in Redis needs the extra `redis`: pip install '.[redis]' in ltm's folder."
             ) from None
         url = _with_credentials.get(self.url, self.url)
         options: dict[str, Any] = {"password": os.environ.get("LTM_REDIS_PASSWORD"), "decode_responses": True}
