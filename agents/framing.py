@@ -198,12 +198,15 @@ class SmallModelFraming(Framing):
         missing = [fact for fact in self._standing(budget) if fact.text not in seen.facts]
         chosen = list({fact.id: fact for fact in missing + related[: self.most_facts]}.values())
         recalled = Recalled(chosen, messages).within(budget if messages or missing else budget // 2)
-        is_covered = any(shared(asked_about, content(fact.text)) == asked_about for fact in recalled.facts)
-        if is_found and is_covered and _ASKS_FOR_ALL.match(said):  # left a way out, it may say that it does not know
-            return recalled, "overview"
+        if is_found and _ASKS_FOR_ALL.match(said) and _one_covers(recalled.facts, asked_about):
+            return recalled, "overview"  # left a way out, it may say that it does not know
         if related or messages or not is_recall:
             return recalled, "recall" if is_recall else "request"
         return recalled, "statement" if shared(topics(said), content(seen.talked_of)) else "unknown"
+
+
+def _one_covers(facts: list[Fact], words: frozenset[str]) -> bool:
+    return any(shared(words, content(fact.text)) == words for fact in facts)
 
 
 def _day(fact: Fact) -> date:
