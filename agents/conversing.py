@@ -152,7 +152,7 @@ class ConversingAgent(BaseChatAgent):
             if variables.keeps_history:
                 briefing.context.exchanges.clear()
             briefing.values = await variables.load(self.session, said)
-            briefing.in_values = variables.facts_shown(self.session)
+            briefing.in_values = variables.facts_shown()
         briefing.context.exchanges.append(exchange)
         await in_background(lambda: briefing.recall_for(exchange))
         tool_messages: list[LLMMessage] = []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -44,6 +44,8 @@ class Place:
     client_for: Callable[[str | ModelChoice | None], ChatCompletionClient]
     notify: Callable[[str], None]
     keeps_conversations: bool
+    facts_shown: list[Fact] = field(default_factory=list)
+    """What all of a role's memories loaded for this reply, which is not kept if one of these is erased meanwhile."""
 
 
 class PromptMemory:
@@ -51,9 +53,6 @@ class PromptMemory:
 
     keeps_history: ClassVar[bool] = False
     """It shows the conversation itself, so the model is sent only the newest message."""
-
-    _shown: Sequence[Fact] = ()
-    """The facts that it last loaded."""
 
     class Config(Strict):
         memory_key: str = Field(pattern=r"^[^\W\d]\w*$")

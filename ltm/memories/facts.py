@@ -26,5 +26,5 @@ class FactMemory(PromptMemory):
             standing = within_budget(team.recall.standing(), self.tokens * 2 // 3)
             related = team.recall.facts(message, _RELATED, date.today())
             facts = within_budget({fact.id: fact for fact in [*standing, *related]}.values(), self.tokens)
-        self._shown = facts
+        self._place.facts_shown.extend(facts)
         return "\n".join(f"- {as_data(fact.text)}" for fact in facts)

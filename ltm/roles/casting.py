@@ -86,13 +86,14 @@ class RoleMemories:
 
     async def load(self, chat: str, message: str) -> dict[str, str]:
         values = {}
+        self._place.facts_shown.clear()
         for key, memory in self.of(chat).items():
             text = shortened(str(await memory.load(message)), memory.tokens).replace("</memory", "&lt;/memory")
             values[key] = self._place.team.prompts("memory_block", facts=text or "(nothing yet)")
         return values
 
-    def facts_shown(self, chat: str) -> list[Fact]:
-        return [fact for memory in self.of(chat).values() for fact in memory._shown]
+    def facts_shown(self) -> list[Fact]:
+        return list(self._place.facts_shown)
 
     async def save(self, chat: str, messages: Sequence[Message]) -> None:
         for memory in self.of(chat).values():
