@@ -211,3 +211,18 @@ def test_a_reply_that_was_being_written_from_an_erased_fact_is_not_kept(server, 
         say(ines, said, extra_headers={"X-LTM-Session": said[:4]})
     eventually(lambda: ines.get("/messages?session=Good").json().get("messages"))
     assert "pilot" not in ines.get("/export").text
+
+
+def test_erasing_a_fact_that_the_model_was_not_shown_does_not_cost_the_exchange(server, ines):
+    stamps = [f"User owns stamp number {number} of the Portuguese colonial series" for number in range(400)]
+    ines.post("/facts", json={"facts": ["User works as a pilot", *stamps]})
+
+    def erase_and_answer(request):
+        assert "pilot" not in str(request)
+        server.memory(ines.name).erase("pilot")
+        return "Canberra."
+
+    server.endpoint.script = erase_and_answer
+    say(ines, "What is the capital of Australia?", extra_headers={"X-LTM-Session": "quiz"})
+    eventually(lambda: ines.get("/messages?session=quiz").json().get("messages"))
+    assert "pilot" not in ines.get("/export").text

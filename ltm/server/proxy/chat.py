@@ -30,6 +30,8 @@ class Chat:
         self.messages: list[Json] = messages
         self.newest = max((place for place, each in enumerate(messages) if each["role"] == "user"), default=None)
         """Where the user's last message stands."""
+        self.facts_shown: list[str] = []
+        """What the back end added to it from memory."""
         if self.newest is not None and not isinstance(messages[self.newest].get("content"), str | list):
             raise InvalidInputError("The `content` of a user's message must be text, or a list of parts.")
 

@@ -49,6 +49,7 @@ class EmbeddedBackend:
         context = Context(opening, _exchanges(chat)[-_EXCHANGES_READ:])
         newest = context.exchanges[-1]
         newest.recalled, newest.purpose = framing.choose(chat.said, facts, context.seen(), budget)
+        chat.facts_shown = list(context.seen().facts)
         tools = {name: chat.request[name] for name in ("tools", "tool_choice") if chat.request.get(name)}
         following = [_tool_message(message) for message in chat.messages[chat.newest + 1 :]]
         reserved = request["max_tokens"] + min(estimate_tokens(json.dumps(following)), self._context // 4)

@@ -78,14 +78,12 @@ async def chat_completion(
     session = x_ltm_session and checked_name(x_ltm_session, "X-LTM-Session")
     may_write = x_ltm_learn and not settings.incognito and chat.is_new_turn
     keeps = session and may_write and settings.keep_conversations
-    learns, facts_seen = False, list[str]()
+    learns = False
 
     def prepare(memory: Memory) -> Json:
         nonlocal learns
         if learns := may_write and is_worth_queueing(chat.said):
             parts_of(memory).queue.require_room()
-        if keeps:
-            facts_seen.extend(fact.text for fact in memory.facts())
         return backend.with_memory(chat, memory)
 
     def queue(memory: Memory) -> str:
@@ -114,7 +112,7 @@ async def chat_completion(
     async def afterwards() -> None:
         try:
             if keeps:
-                await run(lambda memory: _keep(memory, session, chat, bytes(sent), facts_seen))
+                await run(lambda memory: _keep(memory, session, chat, bytes(sent)))
         except LtmError as error:
             log.warning("An exchange was not kept (%s).", type(error).__name__)
         finally:
@@ -131,7 +129,7 @@ async def _copied(pieces: AsyncGenerator[bytes, None], copy: bytearray) -> Async
         yield piece
 
 
-def _keep(memory: Memory, session: str | None, chat: Chat, sent: bytes, facts_seen: list[str]) -> None:
+def _keep(memory: Memory, session: str | None, chat: Chat, sent: bytes) -> None:
     reply, now = Reply(), with_offset()
     for data in [line[5:] for line in sent.splitlines() if line.startswith(b"data:")] or [sent]:
         with suppress(ValueError, LtmError):
@@ -141,4 +139,4 @@ def _keep(memory: Memory, session: str | None, chat: Chat, sent: bytes, facts_se
     transcript.note_unkept(earlier)
     heard = Message(new_id("m"), transcript.session, USER, chat.said, now)
     exchange = transcript.exchange([heard], Message(new_id("m"), transcript.session, ASSISTANT, reply.text, now))
-    transcript.keep(exchange, facts_seen, owed_to=None, said=earlier)
+    transcript.keep(exchange, chat.facts_shown, owed_to=None, said=earlier)

@@ -37,6 +37,7 @@ class Upstream:
         framing = Framing(parts_of(memory).shared.prompts, parts_of(memory).recall, date.today())
         seen = Seen(set(), set(map(plain_text, chat.messages)), "")
         recalled, _ = framing.choose(chat.said or "Hi", memory.facts(), seen, BUDGET)
+        chat.facts_shown = [fact.text for fact in recalled.facts]
         if not recalled:
             return request
         # Beside the message, not in a system one: what comes before stays as the endpoint has cached it.
