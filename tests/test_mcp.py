@@ -63,9 +63,17 @@ def test_a_model_cannot_empty_the_memory(server, ines):
     assert ines.texts() == ["User is allergic to sesame", *stamps[3:], "User rows"]
 
 
+def test_a_misspelt_argument_is_refused_and_nothing_is_saved(server, ines):
+    ines.post("/facts", json={"facts": ["User lives in Ghent"]})
+    misspelt = ("remember", {"facts": ["User lives in Porto"], "replace": ["User lives in Ghent"]})
+    (refusal,) = use(over_http(server, ines.token), misspelt)
+    assert "takes facts, replaces, but not 'replace'" in refusal and ines.texts() == ["User lives in Ghent"]
+
+
 def test_only_the_administrator_may_name_a_user(server, ines):
     ines.post("/facts", json={"facts": ["User takes insulin"]})
-    other, asks = server.new_user(), ("list", {"user": ines.name})
-    assert use(over_http(server, other.token), asks)[0]["facts"] == []
+    other, asks = server.new_user(), ("list", {})
+    own, by_argument = use(over_http(server, other.token), asks, ("list", {"user": ines.name}))
+    assert own["facts"] == [] and "not 'user'" in by_argument
     assert "another user" in use(over_http(server, other.token, f"?user={ines.name}"), asks)[0]
     assert use(over_http(server, ADMIN, f"?user={ines.name}"), asks)[0]["total"] == 1

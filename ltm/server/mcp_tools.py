@@ -9,7 +9,7 @@ from typing import Annotated, Any, Protocol, TypeVar
 from anyio import to_thread
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import CallToolResult, InputRequiredResult, Tool, ToolAnnotations
 from pydantic import BaseModel, Field
 
 from ltm.memory import Memory, parts_of
@@ -69,13 +69,29 @@ class Remembered(shapes.Result):
     similar: list[str] = Field([], description="Older facts on the same subject. Forget those that no longer hold")
 
 
+class _StrictServer(MCPServer[Any]):
+    """The SDK drops an argument that it does not know, so a misspelt `replaces` would leave the old fact standing."""
+
+    async def list_tools(self) -> list[Tool]:
+        closed = {"additionalProperties": False}
+        return [t.model_copy(update={"input_schema": t.input_schema | closed}) for t in await super().list_tools()]
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
+    ) -> CallToolResult | InputRequiredResult:
+        known = {tool.name: tool.input_schema["properties"] for tool in await self.list_tools()}.get(name)
+        if known and (unknown := sorted(arguments.keys() - known.keys())):
+            raise ToolError(f"`{name}` takes {', '.join(known)}, but not {unknown[0][:100]!r}. Nothing was done.")
+        return await super().call_tool(name, arguments, context)
+
+
 def serve_stdio(memory: Memory) -> None:
     memory_server(lambda _, work: to_thread.run_sync(work, memory)).run("stdio")
 
 
 def memory_server(run: Run) -> MCPServer[Any]:
     # Its own log would quote arguments and errors, and a subscription would hold up a stop.
-    server = MCPServer[Any](
+    server = _StrictServer(
         "ltm", instructions=_INSTRUCTIONS, version=version("autogen-ltm"), log_level="CRITICAL", subscriptions=False
     )
 
