@@ -1,4 +1,4 @@
-"""Converts a SmolLM2 checkpoint from safetensors to a quantised GGUF file."""
+"""Converts a SmolLM checkpoint from safetensors to a quantised GGUF file."""
 
 import json
 from collections.abc import Callable
@@ -11,20 +11,27 @@ from numpy.typing import NDArray
 
 from ltm.models.tensors import TensorFile
 
-SOURCE_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+# llama.cpp's names for how each architecture splits text before it merges tokens.
+_SPLITTERS = {"llama": "smollm", "smollm3": "smaug-bpe"}
 
 
 def convert(files: dict[str, Path], target: Path, quantisation: str, advance: Callable[[float], None]) -> None:
-    """Write `target` from SOURCE_FILES, calling `advance` with each finished share of the work."""
+    """Write `target` from a checkpoint's files, calling `advance` with each finished share of the work."""
     config = _json(files["config.json"])
-    tensors = TensorFile(files["model.safetensors"])
+    parts = [TensorFile(path) for name, path in files.items() if name.endswith(".safetensors")]
+    holders = {name: part for part in parts for name in part.shapes()}
+    shapes = {name: part.shapes()[name] for name, part in holders.items()}
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    writer = gguf.GGUFWriter(target, "llama")
+    writer = gguf.GGUFWriter(target, config["model_type"])
     _describe_network(writer, config)
-    _describe_tokenizer(writer, config, _json(files["tokenizer.json"]), _json(files["tokenizer_config.json"]))
+    _describe_tokenizer(writer, config, _json(files["tokenizer.json"]))
+    if template := files.get("chat_template.jinja"):
+        writer.add_chat_template(template.read_text(encoding="utf-8"))
+    else:
+        writer.add_chat_template(_json(files["tokenizer_config.json"])["chat_template"])
 
-    kinds = {name: _kind(name, shape, quantisation) for name, shape in tensors.shapes().items()}
-    for name, shape in tensors.shapes().items():
+    kinds = {name: _kind(name, shape, quantisation) for name, shape in shapes.items()}
+    for name, shape in shapes.items():
         stored = gguf.quant_shape_to_byte_shape(shape, kinds[name])
         gguf_name = names.get_name(name, try_suffixes=(".weight",))
         writer.add_tensor_info(str(gguf_name), stored, np.dtype(np.uint8), int(np.prod(stored)), kinds[name])
@@ -32,7 +39,7 @@ def convert(files: dict[str, Path], target: Path, quantisation: str, advance: Ca
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()
     for name, kind in kinds.items():
-        weights = tensors.read(name)
+        weights = holders[name].read(name)
         if name.endswith("q_proj.weight"):
             weights = _interleave_halves(weights, config["num_attention_heads"])
         elif name.endswith("k_proj.weight"):
@@ -71,18 +78,16 @@ def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_vocab_size(config["vocab_size"])
 
 
-def _describe_tokenizer(
-    writer: gguf.GGUFWriter, config: dict[str, Any], tokenizer: dict[str, Any], options: dict[str, Any]
-) -> None:
-    vocabulary = tokenizer["model"]["vocab"]
-    special = {token["content"] for token in tokenizer["added_tokens"]}
+def _describe_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any], tokenizer: dict[str, Any]) -> None:
+    added = tokenizer["added_tokens"]
+    vocabulary = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in added}
+    kinds = {t["content"]: gguf.TokenType.CONTROL if t["special"] else gguf.TokenType.USER_DEFINED for t in added}
     tokens = sorted(vocabulary, key=vocabulary.get)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(_SPLITTERS[config["model_type"]])
     writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens])
+    writer.add_token_types([kinds.get(token, gguf.TokenType.NORMAL) for token in tokens])
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(options["chat_template"])

@@ -14,7 +14,15 @@ if TYPE_CHECKING:
 _HUB_NAME = re.compile(
     r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<quantisation>\w+)|/(?P<file>(?:\w[\w.-]*/)*\w[\w.-]*\.gguf))?"
 )
-_CONVERTIBLE = re.compile(r"HuggingFaceTB/SmolLM2-[\w.]+-Instruct")
+_CONVERTIBLE = re.compile(r"HuggingFaceTB/(SmolLM2-[\w.]+-Instruct|SmolLM3-3B)")
+_SMOLLM2_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+_SMOLLM3_FILES = (
+    "config.json",
+    "tokenizer.json",
+    "chat_template.jinja",
+    "model-00001-of-00002.safetensors",
+    "model-00002-of-00002.safetensors",
+)
 _CONVERSIONS = ("Q4_0", "Q8_0")
 _PREFERRED = ("q4_k_m", "q4_0", "q5_k_m", "q8_0")
 _SHARD = re.compile(r"-\d{5}(?=-of-\d{5}\.gguf$)")
@@ -78,16 +86,18 @@ def _converted(repo: str, quantisation: str, hub: "Hub") -> Path:
     target = hub.folder(repo) / f"model-{quantisation}.gguf"
     if repo == EMBEDDED_MODEL and not hub.on_disk(repo, "model.safetensors"):
         helpers = sum(source.megabytes for source in encoders.SOURCES if not hub.on_disk(source.repo, source.files[-1]))
+        also = f" and small models that check facts ({helpers} MB)" if helpers else ""
         hub.reporter.notice(
-            f"First run: ltm downloads {repo} (3.4 GB, converted to 1.0 GB) and small models that check facts "
-            f"({helpers} MB) from Hugging Face. You can interrupt it; it goes on where it stopped."
+            f"First run: ltm downloads {repo} (3.4 GB, converted to 1.0 GB){also} from Hugging Face. "
+            "You can interrupt it; it goes on where it stopped."
         )
-    sources = hub.fetch(repo, convert.SOURCE_FILES, "the chat model")
+    sources = hub.fetch(repo, _SMOLLM3_FILES if "SmolLM3" in repo else _SMOLLM2_FILES, "the chat model")
+    tensors = [name for name in sources if name.endswith(".safetensors")]
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(target.with_suffix(".lock")):
             if not target.exists():
-                if shutil.disk_usage(target.parent).free < sources["model.safetensors"].stat().st_size * 0.6:
+                if shutil.disk_usage(target.parent).free < sum(sources[name].stat().st_size for name in tensors) * 0.6:
                     raise OSError("there is too little free space")
                 hub.reporter.notice(f"Converting {repo} for this machine, once.")
                 with hub.reporter.task("Converting") as advance:
@@ -95,5 +105,6 @@ def _converted(repo: str, quantisation: str, hub: "Hub") -> Path:
                 target.with_suffix(".part").replace(target)
     except OSError as error:
         raise ModelError(f"Cannot write {target}: {error}. LTM_CACHE moves the models elsewhere.") from error
-    (hub.folder(repo) / "model.safetensors").unlink(missing_ok=True)
+    for name in tensors:
+        (hub.folder(repo) / name).unlink(missing_ok=True)
     return target
