@@ -6,6 +6,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import gguf
+import numpy as np
 import pytest
 from conftest import ltm, texts
 from endpoint import manager
@@ -18,9 +20,16 @@ class _Hub(BaseHTTPRequestHandler):
         pass
 
     def do_HEAD(self):
-        self._head(200 if "owner/tiny" in self.path else 404, len(WEIGHTS))
+        if (file := self._checkpoint_file()) is not None:
+            self._head(200, len(file), file)
+        else:
+            self._head(200 if "owner/tiny" in self.path else 404, len(WEIGHTS))
 
     def do_GET(self):
+        if (file := self._checkpoint_file()) is not None:
+            self._head(200, len(file), file)
+            self.wfile.write(file)
+            return
         if self.path.startswith("/api/"):
             names = ["mmproj-Q4_K_M.gguf", "tiny-Q2_K.gguf", "tiny-Q4_K_M.gguf"]
             body = json.dumps({"id": "owner/tiny", "siblings": [{"rfilename": name} for name in names]}).encode()
@@ -32,10 +41,13 @@ class _Hub(BaseHTTPRequestHandler):
         self._head(206, len(WEIGHTS) - start)
         self.wfile.write(self.server.serves[start:])
 
-    def _head(self, status, size):
+    def _checkpoint_file(self):
+        return self.server.checkpoint.get(self.path.rpartition("/")[2]) if "SmolLM3" in self.path else None
+
+    def _head(self, status, size, content=WEIGHTS):
         self.send_response(status)
         self.send_header("Content-Length", str(size))
-        self.send_header("ETag", hashlib.sha256(WEIGHTS).hexdigest())
+        self.send_header("ETag", hashlib.sha256(content).hexdigest())
         self.send_header("X-Repo-Commit", "0" * 40)
         self.end_headers()
 
@@ -43,7 +55,7 @@ class _Hub(BaseHTTPRequestHandler):
 @pytest.fixture
 def hub(monkeypatch, tmp_path):
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Hub)
-    server.asked, server.serves = [], WEIGHTS
+    server.asked, server.serves, server.checkpoint = [], WEIGHTS, {}
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
@@ -71,6 +83,39 @@ def test_a_damaged_download_is_not_kept(hub, tmp_path):
     assert "damaged" in ltm("chat", "--model", "owner/tiny:Q2_K", status=1).stderr
     assert hub.asked == [("tiny-Q2_K.gguf", 0)]
     assert not list((tmp_path / "cache").rglob("*.gguf*"))
+
+
+def safetensors(name, weights):
+    header = {name: {"dtype": "F32", "shape": weights.shape, "data_offsets": [0, weights.nbytes]}}
+    encoded = json.dumps(header).encode()
+    return len(encoded).to_bytes(8, "little") + encoded + weights.tobytes()
+
+
+def test_a_checkpoint_in_parts_becomes_one_file_and_the_parts_are_deleted(hub, tmp_path):
+    embedding, layer = np.random.default_rng(0).uniform(-1, 1, (2, 3, 32)).astype("<f4")
+    sizes = ["num_hidden_layers", "num_attention_heads", "num_key_value_heads", "bos_token_id", "eos_token_id"]
+    config = dict.fromkeys(sizes, 1) | dict.fromkeys(["hidden_size", "intermediate_size"], 32)
+    config |= {"model_type": "smollm3", "vocab_size": 3, "max_position_embeddings": 64}
+    config |= {"rope_theta": 1e4, "rms_norm_eps": 1e-6}
+    tokenizer = {
+        "model": {"vocab": {"a": 0, "b": 1}, "merges": [["a", "b"]]},
+        "added_tokens": [{"content": "<end>", "id": 2, "special": True}],
+    }
+    hub.checkpoint = {
+        "config.json": json.dumps(config).encode(),
+        "tokenizer.json": json.dumps(tokenizer).encode(),
+        "chat_template.jinja": b"{{ messages }}",
+        "model-00001-of-00002.safetensors": safetensors("model.embed_tokens.weight", embedding),
+        "model-00002-of-00002.safetensors": safetensors("model.layers.0.mlp.up_proj.weight", layer),
+    }
+    assert "Converting" in ltm("chat", "--model", "HuggingFaceTB/SmolLM3-3B:Q8_0").stderr
+    converted = gguf.GGUFReader(next((tmp_path / "cache").rglob("*.gguf")))
+    tensors = {tensor.name: gguf.dequantize(tensor.data, tensor.tensor_type) for tensor in converted.tensors}
+    assert np.allclose(tensors["token_embd.weight"], embedding, atol=0.01)
+    assert np.allclose(tensors["blk.0.ffn_up.weight"], layer, atol=0.01)
+    assert converted.fields["tokenizer.ggml.tokens"].contents() == ["a", "b", "<end>"]
+    assert converted.fields["tokenizer.chat_template"].contents() == "{{ messages }}"
+    assert not list((tmp_path / "cache").rglob("*.safetensors"))
 
 
 @pytest.mark.parametrize(
