@@ -98,6 +98,27 @@ def test_only_the_outdated_part_of_a_compound_fact_goes(learn, old, said, restat
     assert left in after and old not in after
 
 
+@pytest.mark.parametrize(
+    ("when", "said", "is_moved"),
+    [
+        ("on 12 March 2026", "they moved my eye test, its a week tomorrow now", True),
+        ("on 2026-03-12", "My eye test was rescheduled, it is a week tomorrow", True),
+        ("on Thursday", "sorry, my eye test is a week tomorrow", True),
+        ("on 2026-03-12", "my other eye test is a week tomorrow", False),
+        ("on 2026-03-12 at Brightside Opticians", "my eye test is a week tomorrow now", False),
+    ],
+)
+def test_a_new_day_replaces_the_old_one_when_the_event_has_moved(learn, when, said, is_moved):
+    old, other = f"User's eye test is {when}", "User's driving test is on 2026-03-12"
+    kept = learn([old, other], said, "User's eye test is a week tomorrow")
+    assert set(kept) == {other, "User's eye test is on 2026-03-18"} | (set() if is_moved else {old})
+
+
+def test_what_took_the_place_of_something_is_kept_though_its_clause_names_no_one(learn):
+    notes = ["User ditched OneNote", "User now uses Joplin"]
+    assert learn([], "ok so i finally ditched onenote, its all in joplin now", "\n".join(notes)) == notes
+
+
 def test_a_repeat_in_other_words_adds_nothing(learn):
     assert learn(["Keeps bees"], "I'm a beekeeper, you know.", "User is a beekeeper") == ["Keeps bees"]
 
@@ -311,6 +332,8 @@ def test_what_only_looks_like_a_correction_changes_nothing(learn, old, said, res
             "User takes warfarin, 5 mg a day",
         ),
         ("I got engaged on Saturday", "User got engaged on Saturday", "User got engaged on 2026-03-07"),
+        ("i get the van on monday", "User will get the van on Monday", "User will get the van on 2026-03-16"),
+        ("my exam is a week tomorrow", "User's exam is in a week", "User's exam is on 2026-03-18"),
         ("im a barista and im freaking out", "User is a barista\nUser is freaking out", "User is a barista"),
     ],
 )

@@ -15,7 +15,7 @@ from ltm.agents.steps.pairs import NOT_YET, main_verb, pair_features, same_attri
 from ltm.memory_store.language.attributes import MANY_AT_ONCE, attribute_of
 from ltm.memory_store.language.claims import USER, Claim, identity, same_subject
 from ltm.memory_store.language.cues import adds_more, is_temporary, marks_change
-from ltm.memory_store.language.dates import without_dates
+from ltm.memory_store.language.dates import is_a_date, without_dates
 from ltm.memory_store.language.voice import is_past
 from ltm.memory_store.language.words import (
     content,
@@ -41,6 +41,7 @@ _ACQUIRES = re.compile(
 _TRADES = re.compile(r"(has )?(swapped|replaced|traded|ditched|dropped) .+ (for|with) ")
 _DETAIL = re.compile(r" (?:at|in|on|with|every|for|from) ")
 _CORRECTS = re.compile(r"\b(actually|correction|sorry|typo|wrong|meant|mistake)\b", re.IGNORECASE)
+_RESCHEDULES = re.compile(r"\b(rescheduled|postponed|pushed back|brought forward)\b", re.IGNORECASE)
 # How sure the classifier must be, by the ground that the wording gives.
 _SURE_WITH_ATTRIBUTE = 0.3
 _SURE_WITH_TWO_GROUNDS = 0.6
@@ -56,6 +57,9 @@ class Judgement(NamedTuple):
 
 
 def judge(new: Claim, candidates: Sequence[Claim], said: str, meaning: Meaning) -> Judgement:
+    moved = tuple(old for old in candidates if _is_rescheduled(old, new, said))
+    if len(moved) == 1:
+        return Judgement(outdates=moved)
     doubts: dict[Claim, float] = {}
     for old in candidates:
         if not _about_the_same(old, new) and not shared(topics(new.text), topics(old.text)):
@@ -78,6 +82,23 @@ def judge(new: Claim, candidates: Sequence[Claim], said: str, meaning: Meaning) 
     meant = [old for old in open_to_doubt if same_attribute(old, new)] or _likeliest(open_to_doubt, new, doubts)
     sure = [old for old in meant if doubts[old] >= _certainty_needed(old, new, said)]
     return Judgement(outdates=tuple(old for old in sure if not _has_other_details(old, new, said)))
+
+
+def _is_rescheduled(old: Claim, new: Claim, said: str) -> bool:
+    """The classifier is shown no dates, so it cannot tell that an event has a new one."""
+    return (
+        old.subject == new.subject != USER
+        and old.predicate != new.predicate
+        and _gives_only_a_date(new)
+        and is_a_date(old.predicate.removeprefix("is "))
+        and bool(marks_change(said) or _CORRECTS.search(said) or _RESCHEDULES.search(said))
+        and not adds_more(said)
+    )
+
+
+def _gives_only_a_date(claim: Claim) -> bool:
+    rest = without_dates(claim.predicate)
+    return rest != claim.predicate and rest in ("is", "is now")
 
 
 def _is_missed_once(new: Claim, said: str) -> bool:
@@ -152,6 +173,8 @@ def _has_other_details(old: Claim, new: Claim, said: str) -> bool:
     """Whether the old claim says more than the news deals with, all of which would go with it."""
     predicate = without_dates(old.predicate)
     unmentioned = topics(predicate) - shared(topics(predicate), content(f"{new.text} {said}"))
+    if _gives_only_a_date(new) and unmentioned and not is_a_date(old.predicate.removeprefix("is ")):
+        return True  # a new day says nothing of where the event is
     relation = MANY_AT_ONCE.match(predicate)
     if relation and not attribute_of(old) and topics(predicate[relation.end() :]) <= unmentioned:
         return True  # one allergy among several goes only when it is named

@@ -96,11 +96,13 @@ class NoteCheck:
         if self._is_passing(note, source) or _asserts_the_question(note, source):
             return False
         is_an_event = any(map(is_past, words(source)[:2]))
+        is_a_change = "now" in words(source) and names(note) and not is_question(source)
         is_plain = is_personal(source) and not any(map(is_question, parts))
-        return (
+        return bool(
             len(parts) == 1
             or len(words(source)) < 3
             or is_an_event
+            or is_a_change
             or is_plain
             or kind_of(source, self._meaning).news >= 0.07
         )

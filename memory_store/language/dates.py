@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import date
+from functools import partial
 from itertools import pairwise
 
 from dateutil.relativedelta import relativedelta
@@ -46,9 +47,14 @@ _RELATIVE = re.compile(
     r")\b(?!['’]s| of\b)",
     re.IGNORECASE | re.ASCII,
 )
+_COUNTED_FROM_A_DAY = re.compile(
+    rf"\b(?:in )?{_SPAN}(?P<ago> ago)? (?P<day>today|tomorrow|yesterday)\b(?!['’]s)", re.IGNORECASE | re.ASCII
+)
 _ANCHORED = re.compile(
     rf" (?:on|in|since|from|as of) (?:(?:the week(?:end)? of )?\d{{4}}-\d\d-\d\d|(?:{'|'.join(MONTHS)}) \d{{4}})"
 )
+_DATE_PART = rf"(?:\d{{4}}-\d\d-\d\d|\d{{1,4}}(?:st|nd|rd|th)?|the|of|{'|'.join(MONTHS + WEEKDAYS)})"
+_ONLY_A_DATE = re.compile(rf"(?:now )?(?:on|in)(?:,? {_DATE_PART})+(?: now)?", re.IGNORECASE)
 _SPANS = {
     "year": (relativedelta(month=1, day=1), relativedelta(month=12, day=31)),
     "month": (relativedelta(day=1), relativedelta(day=31)),
@@ -57,6 +63,13 @@ _SPANS = {
     "day": (relativedelta(), relativedelta()),
 }
 _AHEAD = re.compile(r"\b(will|going to|starting|i start|leaving|flying)\b")
+_APPOINTMENT = re.compile(
+    r"\b(will|going to|due|starts?|leaves?|flies) (?!.*\b(been|for|since)\b)[^,.;]*$"
+    r"|\b(test|exam|interview|wedding|appointment|flight|deadline|party|surgery|operation|trip|holiday|meeting)"
+    r"(\b[^.;]* (is|its|it['’]s)|['’]s) (now )?$",
+    re.IGNORECASE,
+)
+_LOOK_BACK_CHARS = 100
 _NOT_AN_EVENT = frozenset("am is are be born to for always usually booked scheduled planned".split())
 _TIME_TAKEN = re.compile(r"\b(can|could|usually|always)\b", re.IGNORECASE)
 
@@ -66,8 +79,16 @@ def without_dates(text: str) -> str:
     return _ANCHORED.sub("", text)
 
 
+def is_a_date(text: str) -> bool:
+    """Whether `text` says when and nothing else, as "on 9 October" does."""
+    return bool(_ONLY_A_DATE.fullmatch(text))
+
+
 def relative_dates(text: str) -> list[str]:
-    return [match[0].removeprefix(match["lead"] or "") for match in _RELATIVE.finditer(text)]
+    counted = [match[0] for match in _COUNTED_FROM_A_DAY.finditer(text) if _names_a_day(match)]
+    for when in counted:
+        text = text.replace(when, "", 1)
+    return counted + [match[0].removeprefix(match["lead"] or "") for match in _RELATIVE.finditer(text)]
 
 
 def relative_spans(text: str, today: date) -> Iterator[tuple[date, date, str]]:
@@ -91,7 +112,7 @@ def anchor_dates(text: str, today: date) -> str:
         preposition, when = _written(*_resolve(match, today))
         return f"{match['lead'] or preposition + ' '}{when}"
 
-    return _RELATIVE.sub(anchored, text)
+    return _RELATIVE.sub(anchored, _COUNTED_FROM_A_DAY.sub(partial(_counted_from_a_day, today), text))
 
 
 def anchor_weekday(note: str, said: str, today: date) -> str:
@@ -101,7 +122,8 @@ def anchor_weekday(note: str, said: str, today: date) -> str:
             rf"\bon ({'|'.join(WEEKDAYS)})\b(?! \d| (?:morning|afternoon|evening|night)s)", clause, re.I
         ):
             before = words(clause[: day.start()])
-            if _AHEAD.search(" ".join(before)):
+            is_a_plan = "will" in words(note) and not any(map(is_past, before)) and not _TIME_TAKEN.search(clause)
+            if is_a_plan or _AHEAD.search(" ".join(before)):
                 way = "next"
             elif any(map(is_past, before[:5])) and _NOT_AN_EVENT.isdisjoint(before):
                 way = "last"
@@ -110,6 +132,22 @@ def anchor_weekday(note: str, said: str, today: date) -> str:
             if day[1].lower() != WEEKDAYS[today.weekday()]:
                 note = re.sub(rf"(?i)\bon {day[1]}\b", anchor_dates(f"{way} {day[1]}", today), note)
     return note
+
+
+def _names_a_day(counted: re.Match[str]) -> bool:
+    """E.g. "The exam is two weeks today" names a day, where "sober two weeks today" counts up to one."""
+    return bool(counted["ago"] or _APPOINTMENT.search(counted.string[: counted.start()][-_LOOK_BACK_CHARS:]))
+
+
+def _counted_from_a_day(today: date, match: re.Match[str]) -> str:
+    if not _names_a_day(match):
+        return match[0]
+    start = _shifted(today, "day", _DAYS_AWAY[match["day"].lower()])[0]
+    return f"on {_shifted(start, match['unit'].lower(), -_count(match) if match['ago'] else _count(match))[0]}"
+
+
+def _count(match: re.Match[str]) -> int:
+    return _COUNTS.get(match["count"].lower()) or int(match["count"])
 
 
 def _is_duration(clause: str) -> bool:
@@ -126,7 +164,7 @@ def _resolve(match: re.Match[str], today: date) -> tuple[date, str]:
     if match["day"]:
         return _shifted(today, "day", _DAYS_AWAY[match["day"].lower()])
     if match["unit"]:
-        count = _COUNTS.get(match["count"].lower()) or int(match["count"])
+        count = _count(match)
         return _shifted(today, match["unit"].lower(), -count if match["way"].lower() == " ago" else count)
     which, period = match["which"].lower(), match["period"].lower()
     step = {"last": -1, "this past": -1, "this": 0}.get(which, 1)
