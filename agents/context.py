@@ -46,7 +46,7 @@ class Context:
         spoken = [text.strip() for exchange in self.exchanges for text in (exchange.said, exchange.reply)]
         quoted = [hit.text for exchange in self.exchanges for hit in exchange.recalled.messages]
         quoted += [note for exchange in self.exchanges for note in exchange.recalled.notes]
-        talked_of = " ".join(exchange.said for exchange in self.exchanges[:-1])
+        talked_of = " ".join(exchange.said for exchange in self.exchanges[:-1] if exchange.purpose != "unknown")
         return Seen({fact.text for fact in facts}, {*spoken, *quoted}, talked_of)
 
     def earlier_lines(self, exchanges: int) -> list[Line]:

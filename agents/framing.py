@@ -11,8 +11,9 @@ from autogen_core.models import AssistantMessage, LLMMessage, UserMessage
 
 from ltm.memory_store.budget import all_fit, estimate_tokens, within_budget
 from ltm.memory_store.language.cues import what_to_forget
+from ltm.memory_store.language.questions import asks_of_memory
 from ltm.memory_store.language.voice import clauses, is_personal, is_question, own_sentences
-from ltm.memory_store.language.words import content, expand_contractions, is_english, shared, stem, stems, topics
+from ltm.memory_store.language.words import content, shared, stem, stems, topics
 from ltm.memory_store.recall import Recall
 from ltm.memory_store.records import ASSISTANT, Fact, MessageHit
 from ltm.memory_store.search.query import parse
@@ -22,14 +23,9 @@ Purpose = Literal["statement", "request", "recall", "overview", "unknown", "forg
 
 _QUOTE_OVERHEAD = 16
 _READ_CHARS = 1_000
-_ASKS_ABOUT_THE_USER = re.compile(
-    r"\b((what|who|where|when|which|how \w+)( \w+){0,2} (am i|did (i|we|you)|(is|are|was) (my|our))"
-    r"|(what|where|when|who|which \w+) do i "
-    r"(\w+ ){0,2}\w+\W*$|you (remember|know about|recall)|remind me|(have|did) i (tell|told|say|said|mention)"
-    r"|\bi (mentioned|told you)|you (suggested|recommended|mentioned|said|told))",
-    re.IGNORECASE,
-)
 _ASKS_FOR_ALL = re.compile(r"(what do you (know|remember)|do you (know|remember) anything) about ", re.IGNORECASE)
+_ASKS_YES_OR_NO = re.compile(r"(am|was|have|do) i\b", re.IGNORECASE)
+_OF_ASKING = stems("know remember tell told whats far")
 _ASKS_FOR_HELP = re.compile(
     r"\b(help|need|suggest|recommend|advice|ideas?|tips?|(give|tell|show|find|write|plan|remind) me)\b", re.IGNORECASE
 )
@@ -180,10 +176,11 @@ class SmallModelFraming(Framing):
             return Recalled(), "forget"
         if is_personal(said) and not asks and not _ASKS_FOR_HELP.search(said):
             return Recalled(), "statement"
-        is_recall = is_english(said) and bool(_ASKS_ABOUT_THE_USER.search(expand_contractions(said)))
+        is_recall = asks_of_memory(said)
         related = self._related(said)
         query = parse(said, self.today)
-        asked_about = topics(said) - content("know remember")
+        in_question = content(said) - _OF_ASKING
+        asked_about = topics(said) - _OF_ASKING
         for group, members in _GROUPS.items():
             if group in asked_about:
                 related += [fact for fact in facts[: -_NEWEST_READ - 1 : -1] if members & content(fact.text)]
@@ -193,13 +190,14 @@ class SmallModelFraming(Framing):
             # Its own earlier replies are often wrong, so it gets them only when they are asked about.
             messages = self._past_messages(said, related, seen, replies=query.speakers == [ASSISTANT])
         # "Who am I?" is about all of memory.
-        if is_recall and not is_found and not messages and (len(facts) <= self.most_facts or not asked_about):
+        if is_recall and not is_found and not messages and (len(facts) <= self.most_facts or not in_question):
             related += facts[: -self.most_facts - 1 : -1]
         missing = [fact for fact in self._standing(budget) if fact.text not in seen.facts]
         chosen = list({fact.id: fact for fact in missing + related[: self.most_facts]}.values())
         recalled = Recalled(chosen, messages).within(budget if messages or missing else budget // 2)
-        if is_found and _ASKS_FOR_ALL.match(said) and _one_covers(recalled.facts, asked_about):
-            return recalled, "overview"  # left a way out, it may say that it does not know
+        if is_recall and is_found and (_one_covers(recalled.facts, in_question) or _ASKS_YES_OR_NO.match(said)):
+            # Left a way out, it may say that it does not know, or deny what it has just read.
+            return recalled, "overview" if _ASKS_FOR_ALL.match(said) else "request"
         if related or messages or not is_recall:
             return recalled, "recall" if is_recall else "request"
         return recalled, "statement" if shared(topics(said), content(seen.talked_of)) else "unknown"

@@ -140,3 +140,14 @@ def test_a_small_model_may_plead_ignorance_only_where_memory_may_not_know(endpoi
     ltm("chat", "--strategy", "steps", stdin=f"{question}\n")
     asked = endpoint.requests[0]["messages"][-1]["content"]
     assert "game developer" in asked and ("don't know" in asked) != is_answered
+
+
+def test_a_question_that_is_asked_again_is_still_not_guessed(endpoint):
+    ltm("chat", "--strategy", "steps", stdin="Which instrument do I play?\n" * 2)
+    asked = [request["messages"][-1]["content"] for request in endpoint.requests]
+    assert sum("instrument" in text and "I don't know yet" in text for text in asked) == 2
+
+
+def test_what_someone_does_for_a_living_is_their_job_and_not_their_home():
+    ltm("add", "User lives in Ghent", "User works as a radiographer")
+    assert "radiographer" in ltm("search", "what do I do for a living?").stdout.splitlines()[0]

@@ -19,3 +19,9 @@ def test_an_allergy_is_remembered_by_a_new_process_with_no_network(memory):
 
 def test_the_shipped_replays_pass():
     assert "3 passed, 0 failed" in ltm("replay", *REPLAYS, timeout=FIRST_RUN_SECONDS).stdout
+
+
+def test_what_was_never_told_is_not_guessed():
+    questions = ["Who am I", "what do i do for a living", "Which film did you recommend?"]
+    replies = ltm("chat", stdin="\n".join(questions) + "\n", timeout=FIRST_RUN_SECONDS).stdout
+    assert replies.count("I don't know yet") == len(questions), replies

@@ -33,6 +33,8 @@ _IS_A_SENTENCE = re.compile(
     r"[?？]|^\W*(what|who|whom|where|when|why|how|which|is|are|do|does|can|explain)\b", re.IGNORECASE
 )
 _SEARCH_BOX_WORDS = 3
+# Taken word for word, it finds where the user lives.
+_ASKS_FOR_THE_JOB = re.compile(r"\bwhat (do )?i do for (a living|work)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def parse(text: str, today: date, speakers: Iterable[str] = (), *, by_sentence: 
     parts = ends(passages(text), _PIECES_AT_EACH_END)
     text = "\n".join(parts)
     asked_periods = periods(text, today)
-    subject = text
+    subject = _ASKS_FOR_THE_JOB.sub("what is my job", text)
     for period in asked_periods:
         subject = subject.replace(period.words, "", 1)
     named, subject = _without_speakers(subject, speakers)
