@@ -58,7 +58,7 @@ def parse(text: str, today: date, speakers: Iterable[str] = (), *, by_sentence: 
     parts = ends(passages(text), _PIECES_AT_EACH_END)
     text = "\n".join(parts)
     asked_periods = periods(text, today)
-    subject = _ASKS_FOR_THE_JOB.sub("what is my job", text)
+    subject = _ASKS_FOR_THE_JOB.sub("what is my profession", text)
     for period in asked_periods:
         subject = subject.replace(period.words, "", 1)
     named, subject = _without_speakers(subject, speakers)
