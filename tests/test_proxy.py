@@ -206,7 +206,12 @@ def test_a_reply_that_was_being_written_from_an_erased_fact_is_not_kept(server, 
         server.memory(ines.name).erase_all()
         return "You are a pilot."
 
-    server.endpoint.script = lambda request: erase_and_answer(request) if "job" in str(request) else "Hello."
+    def answer(request):
+        if request["model"] != "client-model":  # the manager hears the question too, at a time of its own
+            return manager("NOTHING")(request)
+        return erase_and_answer(request) if "job" in str(request) else "Hello."
+
+    server.endpoint.script = answer
     for said in ("What is my job?", "Good morning"):
         say(ines, said, extra_headers={"X-LTM-Session": said[:4]})
     eventually(lambda: ines.get("/messages?session=Good").json().get("messages"))
@@ -218,6 +223,8 @@ def test_erasing_a_fact_that_the_model_was_not_shown_does_not_cost_the_exchange(
     ines.post("/facts", json={"facts": ["User works as a pilot", *stamps]})
 
     def erase_and_answer(request):
+        if request["model"] != "client-model":
+            return manager("NOTHING")(request)
         assert "pilot" not in str(request)
         server.memory(ines.name).erase("pilot")
         return "Canberra."
