@@ -189,8 +189,9 @@ class SmallModelFraming(Framing):
         if is_recall or (asks and query.kind == "personal") or not query.is_english:
             # Its own earlier replies are often wrong, so it gets them only when they are asked about.
             messages = self._past_messages(said, related, seen, replies=query.speakers == [ASSISTANT])
-        # "Who am I?" is about all of memory.
-        if is_recall and not is_found and not messages and (len(facts) <= self.most_facts or not in_question):
+        # "Who am I?" is about all of memory, and a loose match in a tiny one may be only part of the answer.
+        is_partly_found = bool(related) and not is_found and len(facts) <= self.most_facts
+        if is_recall and not messages and (is_partly_found or not in_question):
             related += facts[: -self.most_facts - 1 : -1]
         missing = [fact for fact in self._standing(budget) if fact.text not in seen.facts]
         chosen = list({fact.id: fact for fact in missing + related[: self.most_facts]}.values())

@@ -82,12 +82,14 @@ async def measure(memory: Memory, *, shows_replies: bool) -> list[list[object]]:
     facts = [fact for _, fact, _ in ABOUT_THE_USER]
     told = [re.search(answer, await reply(asked, facts), re.IGNORECASE) for asked, _, answer in ABOUT_THE_USER]
     empty = [_ADMITS.search(await reply(asked, [])) for asked, _, _ in ABOUT_THE_USER]
+    named = [_ADMITS.search(await reply(asked, ["User's name is Noor"])) for asked, _, _ in ABOUT_THE_USER]
     halves = facts[1::2], facts[::2]
     untold = [_ADMITS.search(await reply(case[0], halves[n % 2])) for n, case in enumerate(ABOUT_THE_USER)]
     advised = [not _ADMITS.search((await reply(asked, facts))[:60]) for asked in FOR_ADVICE]
     results: dict[str, Sequence[object]] = {
         "told, and answers": told,
         "memory is empty, and says that it does not know": empty,
+        "told only a name, and says that it does not know": named,
         "told other things, and says that it does not know": untold,
         "asked for advice, and does not plead ignorance": advised,
     }

@@ -142,7 +142,8 @@ def test_a_small_model_may_plead_ignorance_only_where_memory_may_not_know(endpoi
     assert "game developer" in asked and ("don't know" in asked) != is_answered
 
 
-def test_a_question_that_is_asked_again_is_still_not_guessed(endpoint):
+def test_a_question_that_is_asked_again_is_still_not_guessed_from_the_little_that_is_known(endpoint):
+    ltm("add", "User's name is Noor")
     ltm("chat", "--strategy", "steps", stdin="Which instrument do I play?\n" * 2)
     asked = [request["messages"][-1]["content"] for request in endpoint.requests]
     assert sum("instrument" in text and "I don't know yet" in text for text in asked) == 2
