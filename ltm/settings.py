@@ -1,16 +1,17 @@
-"""Settings: flags or arguments first, then the environment, then `.env` in the working directory, then defaults."""
+"""The settings, their defaults and their checks."""
 
-import io
 import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict
 from urllib.parse import urlsplit
 
 from ltm.memory_store import files
 from ltm.memory_store.errors import InvalidInputError
+from ltm.setting_sources import Sources
 
 STRATEGIES = ("rewrite", "steps")
 OPENAI_URL = "https://api.openai.com/v1"
@@ -20,6 +21,7 @@ EMBEDDED_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 _OLLAMA_PORT = 11434
 _SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
 
+_PASSWORD = re.compile(r"^\s*\w+://[^:@/]*:[^@/]+@")
 _NAMED_EMBEDDINGS = ("english", "multilingual", "off")
 
 EmbedFunction = Callable[[list[str]], Any]
@@ -75,7 +77,10 @@ class Settings:
     embeddings_key: str | None = field(repr=False)
     keep_conversations: bool
     roles: Path | None
+    trusts_roles: bool
+    """False if `.env` named their folder: then they may run no code and name no key."""
     stays_local: bool
+    sources: Sources = field(repr=False, compare=False)
 
     @property
     def calls_tools(self) -> bool:
@@ -98,20 +103,16 @@ def without_credentials(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
-def load_settings(given: Mapping[str, object]) -> Settings:
+def load_settings(given: Mapping[str, object], *, dotenv: bool = True) -> Settings:
     if unknown := sorted(set(given) - set(VARIABLES)):
         raise InvalidInputError(f"Unknown setting {unknown[0]!r}; the settings are {', '.join(VARIABLES)}.")
-    from_file = _dotenv()
-    found: dict[str, str] = {}
-    for name, variable in VARIABLES.items():
-        stated = [
-            value for value in (given.get(name), os.environ.get(variable), from_file.get(variable)) if value is not None
-        ]
+    sources = Sources({VARIABLES[name]: value for name, value in given.items()}, dotenv=dotenv)
+    stated = {name: sources.get(variable) for name, variable in VARIABLES.items()}
+    found = {name: value for name, value in stated.items() if value}
+    for name in ("home", "user"):
         # An empty user or folder is a script's mistake, and falling back would open somebody else's memory.
-        if stated and stated[0] == "" and name in ("user", "home"):
-            raise InvalidInputError(f"The {name} is empty (--{name} or {variable}).")
-        if stated and stated[0] != "":
-            found[name] = str(stated[0])
+        if stated[name] == "":
+            raise InvalidInputError(f"The {name} is empty (--{name} or {VARIABLES[name]}).")
 
     has_endpoint = "base_url" in found or "api_key" in found
     embedded = _switch(found, "local") or not has_endpoint
@@ -124,28 +125,40 @@ def load_settings(given: Mapping[str, object]) -> Settings:
     if strategy not in STRATEGIES:
         raise InvalidInputError(f"Unknown strategy {strategy!r} (--strategy or LTM_STRATEGY); choose rewrite or steps.")
     embeddings_url = _url(found["embeddings_url"], "embeddings_url") if "embeddings_url" in found else None
-    # The chat's key is for the chat's server alone.
-    shares_key = (embeddings_url or "").rstrip("/") == found.get("base_url", OPENAI_URL).strip().rstrip("/")
     function = given.get("embeddings")
+    embeddings_url = None if callable(function) or found.get("embeddings") == "off" else embeddings_url
+    chat_url = found.get("base_url", OPENAI_URL).strip().rstrip("/")
+    chat_key = partial(_key, sources, "api_key", "base_url", OPENAI_URL)
+    embeddings_key = _key(sources, "embeddings_key", "embeddings_url") if embeddings_url else None
+    if embeddings_url and not embeddings_key and embeddings_url.rstrip("/") == chat_url:
+        embeddings_key = chat_key()  # it is for the chat's server alone
+    needs_password = "store" in found and not _PASSWORD.match(found["store"])
+    if needs_password and sources.is_from_dotenv("LTM_STORE") and os.environ.get("PGPASSWORD"):
+        raise InvalidInputError(
+            "LTM_STORE comes from .env, so it does not get the shell's PGPASSWORD. Put the password in its URL, "
+            "or set LTM_STORE in the shell."
+        )
     return Settings(
-        home=_path(found, "home") or _data_folder(),
+        home=_path(found, "home", sources) or _data_folder(),
         store=_database_url(found["store"].strip()) if "store" in found else None,
         user=found.get("user", files.DEFAULT_USER),
         base_url=base_url,
-        api_key=None if embedded else _key(found, "api_key"),
+        api_key=None if embedded else chat_key(),
         model=model or (EMBEDDED_MODEL if embedded else OPENAI_MODEL if is_openai else None),
         strategy=strategy,
         incognito=_switch(found, "incognito"),
         context=_number(found, "context", default_context(base_url), 1024, 2_000_000),
         timeout=_number(found, "timeout", 120, 1, 86_400),
-        prompts=_path(found, "prompts"),
-        chosen_cache=_path(found, "cache"),
-        embeddings=function if callable(function) else _embeddings(found),
-        embeddings_url=None if callable(function) or found.get("embeddings") == "off" else embeddings_url,
-        embeddings_key=_key(found, "api_key" if shares_key and "embeddings_key" not in found else "embeddings_key"),
+        prompts=_path(found, "prompts", sources),
+        chosen_cache=_path(found, "cache", sources),
+        embeddings=function if callable(function) else _embeddings(found, sources),
+        embeddings_url=embeddings_url,
+        embeddings_key=embeddings_key,
         keep_conversations=_switch(found, "keep_conversations", "1") and not _switch(found, "incognito"),
-        roles=_path(found, "roles"),
+        roles=_path(found, "roles", sources),
+        trusts_roles=not sources.is_from_dotenv("LTM_ROLES"),
         stays_local=_switch(found, "local"),
+        sources=sources,
     )
 
 
@@ -158,32 +171,16 @@ def default_context(base_url: str | None) -> int:
     return 32_768 if url.hostname == urlsplit(OPENAI_URL).hostname else 8192
 
 
-def variable(name: str) -> str | None:
-    return os.environ.get(name) or _dotenv().get(name)
-
-
-def is_set(name: str) -> bool:
-    """Whether the environment or `.env` gives this setting."""
-    return VARIABLES[name] in os.environ or VARIABLES[name] in _dotenv()
-
-
-def _dotenv() -> dict[str, str | None]:
-    path = Path(".env")
-    if not path.is_file():
-        return {}
-    from dotenv import dotenv_values
-
-    return dotenv_values(stream=io.StringIO(files.decode(files.read_bytes(path), path.absolute())))
-
-
 def _data_folder() -> Path:
     import platformdirs
 
     return platformdirs.user_data_path("ltm", appauthor=False)
 
 
-def _path(found: dict[str, str], name: str) -> Path | None:
-    return Path(os.path.expanduser(found[name])).absolute() if name in found else None  # noqa: PTH111 (never raises)
+def _path(found: dict[str, str], name: str, sources: Sources) -> Path | None:
+    if name not in found:
+        return None
+    return (sources.folder_of(VARIABLES[name]) / os.path.expanduser(found[name])).absolute()  # noqa: PTH111 (never raises)
 
 
 def _switch(found: dict[str, str], name: str, default: str = "0") -> bool:
@@ -202,8 +199,8 @@ def _number(found: dict[str, str], name: str, default: int, least: int, most: in
     return int(value)
 
 
-def _key(found: dict[str, str], name: str) -> str | None:
-    key = found.get(name)
+def _key(sources: Sources, name: str, address: str, usual: str = "") -> str | None:
+    key = sources.key_for(VARIABLES[address], VARIABLES[name], usual)
     if key and not (key.isascii() and key.strip().isprintable()):
         raise InvalidInputError(f"{VARIABLES[name]} holds characters that no key has; copy it again.")
     return key.strip() if key else None
@@ -233,7 +230,7 @@ def _database_url(url: str) -> str:
     return url
 
 
-def _embeddings(found: dict[str, str]) -> str:
+def _embeddings(found: dict[str, str], sources: Sources) -> str:
     name = found.get("embeddings", "english").strip()
     if "embeddings_url" in found and name != "off":
         if name in _NAMED_EMBEDDINGS:
@@ -241,7 +238,7 @@ def _embeddings(found: dict[str, str]) -> str:
         return name
     if name.lower() in _NAMED_EMBEDDINGS:
         return name.lower()
-    if (folder := _path(found, "embeddings")) and os.path.isdir(folder):  # noqa: PTH112 (never raises)
+    if (folder := _path(found, "embeddings", sources)) and os.path.isdir(folder):  # noqa: PTH112 (never raises)
         return str(folder)
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]{0,95}", name, re.ASCII) or re.search(r"--|\.\.|[.-](/|$)", name):
         raise InvalidInputError(

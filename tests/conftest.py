@@ -45,6 +45,7 @@ def isolated(request, monkeypatch, tmp_path, store):
             monkeypatch.delenv(name)
     monkeypatch.setenv("LTM_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("LTM_STORE", store)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     if not request.node.get_closest_marker("real_model"):
         monkeypatch.setenv("LTM_MODEL", "no-model-in-this-test")
     monkeypatch.chdir(tmp_path)
@@ -108,6 +109,15 @@ def all_bytes(folder):
     """Every file, and every row of the test's database if it has one."""
     kept = [path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()]
     return b"\n".join(kept + [row.encode() for row in all_rows(os.environ["LTM_STORE"])])
+
+
+def assert_no_trace(home, *words):
+    left = all_bytes(home).lower()
+    assert [word for word in words if word.lower().encode() in left] == []
+
+
+def spoken(memory):
+    return [(m.speaker, m.text) for each in memory.conversations() for m in memory.messages(each.session)]
 
 
 def all_rows(url):

@@ -12,19 +12,21 @@ from ltm.cli.text import Row, print_rows, warn
 from ltm.memory import Memory, parts_of
 from ltm.memory_store.errors import InvalidInputError, NotFoundError
 from ltm.memory_store.records import Conversation, Outcome
-from ltm.settings import VARIABLES, is_set, variable
+from ltm.setting_sources import Sources
+from ltm.settings import VARIABLES
 
 
 def given_settings(options: Namespace) -> dict[str, Any]:
     given = {name: getattr(options, name, None) for name in VARIABLES}
-    store = variable("LTM_STORE") if given["store"] is None else given["store"]
-    if given["home"] is None and options.default_home and not is_set("home") and not store:
-        given["home"] = options.default_home
+    if given["home"] is None and options.default_home:
+        sources = Sources({"LTM_STORE": given["store"]})
+        if sources.get("LTM_HOME") is None and not sources.get("LTM_STORE"):
+            given["home"] = options.default_home
     return given
 
 
-def open_memory(options: Namespace) -> Memory:
-    return Memory(notify=warn, trace=trace if options.verbose else None, **given_settings(options))
+def open_memory(options: Namespace, *, dotenv: bool = True) -> Memory:
+    return Memory(notify=warn, trace=trace if options.verbose else None, dotenv=dotenv, **given_settings(options))
 
 
 def trace(speaker: str, said: str) -> None:

@@ -1,7 +1,9 @@
 """Makes a role into the persona of an agent: its model, and the memories that fill its prompt."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from autogen_core.models import ChatCompletionClient
@@ -15,7 +17,7 @@ from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.records import Fact, Message
 from ltm.models.choice import Models
 from ltm.roles.role import Role
-from ltm.settings import EMBEDDED_MODEL, Settings, default_context, variable
+from ltm.settings import EMBEDDED_MODEL, Settings, default_context
 
 
 def settings_for(settings: Settings, choice: str | ModelChoice | None) -> Settings:
@@ -27,7 +29,7 @@ def settings_for(settings: Settings, choice: str | ModelChoice | None) -> Settin
         return settings
     base_url = None if wanted.local or settings.stays_local else wanted.base_url or settings.base_url
     is_same = base_url == settings.base_url
-    key = variable(wanted.api_key_env) if wanted.api_key_env else settings.api_key if is_same else None
+    key = settings.sources.get(wanted.api_key_env) if wanted.api_key_env else settings.api_key if is_same else None
     if wanted.api_key_env and not key:
         raise InvalidInputError(f"{wanted.api_key_env} is not set, and a role's model needs it.")
     return replace(
@@ -51,8 +53,9 @@ def destinations(role: Role, settings: Settings) -> list[str]:
 def persona_of(
     role: Role, task: str | None, settings: Settings, models: Models, team: MemoryTeam, notify: Callable[[str], None]
 ) -> Persona:
+    @cache
     def client_for(choice: str | ModelChoice | None) -> ChatCompletionClient:
-        return models.client_for(settings_for(settings_for(settings, role.model), choice))
+        return copy(models.client_for(settings_for(settings_for(settings, role.model), choice)))
 
     if task is None and any(entry.config.session_scope == "task" for entry in role.memory):
         raise InvalidInputError(f"The role {role.name} keeps memory by task, so name one: --task, or task= in Python.")

@@ -24,7 +24,8 @@ def run_serve(options: Namespace) -> int:
 def run_mcp(options: Namespace) -> int:
     with _server_extra():
         from ltm.server.mcp_tools import serve_stdio
-    with open_memory(options) as memory:
+    # The client chooses the working folder, which is often a project that somebody else wrote.
+    with open_memory(options, dotenv=False) as memory:
         serve_stdio(memory)
     return 0
 
