@@ -43,4 +43,6 @@ async def _learn(team: MemoryTeam, message: Message) -> Outcome:
         return Outcome()
     before = team.store.conversations.before(message, _LINES_OF_CONTEXT)
     earlier = [Line("assistant" if line.speaker == ASSISTANT else "user", line.text) for line in before]
-    return await team.learn(message.text, message.at, earlier, age="old" if message.dated else "undated")
+    return await team.learn(
+        message.text, message.at, earlier, age="old" if message.dated else "undated", sources=[message.key]
+    )

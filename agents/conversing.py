@@ -32,7 +32,7 @@ from ltm.agents.transcript import Transcript
 from ltm.memory_store import limits
 from ltm.memory_store.conversations import checked_name, new_id
 from ltm.memory_store.errors import InvalidInputError, ModelError, StoreError
-from ltm.memory_store.language.cues import is_off_the_record
+from ltm.memory_store.language import off_the_record
 from ltm.memory_store.proposing import propose
 from ltm.memory_store.records import ASSISTANT, USER, Message, Outcome, with_offset
 from ltm.memory_store.turn import Line
@@ -44,9 +44,17 @@ _OVERFLOW_RETRIES = 4
 
 
 class ConversingAgent(BaseChatAgent):
-    def __init__(self, team: MemoryTeam, persona: Persona, transcript: Transcript, *, learns_at_end: bool) -> None:
+    def __init__(
+        self,
+        team: MemoryTeam,
+        persona: Persona,
+        transcript: Transcript,
+        notify: Callable[[str], None],
+        *,
+        learns_at_end: bool,
+    ) -> None:
         super().__init__(persona.role or "ConversingAgent", persona.description)
-        self._team, self._persona, self._transcript = team, persona, transcript
+        self._team, self._persona, self._transcript, self._notify = team, persona, transcript, notify
         self._learner = Learner(team, persona.role, at_end=learns_at_end)
         self._writes_now = persona.access == "write" and not learns_at_end
         self.clock: Callable[[], datetime] = with_offset
@@ -72,7 +80,8 @@ class ConversingAgent(BaseChatAgent):
         while (piece := await unless_cancelled(anext(pieces, None), cancellation_token)) is not None:
             yield ModelClientStreamingChunkEvent(source=self.name, content=piece, full_message_id=self._reply_id)
         reply = TextMessage(id=self._reply_id, source=self.name, content=self.last_reply)
-        await unless_cancelled(self.remember(), cancellation_token)
+        if off_the_record.NOTE in (await unless_cancelled(self.remember(), cancellation_token)).notes:
+            self._notify(off_the_record.NOTE)
         yield Response(chat_message=reply)
 
     async def on_reset(self, cancellation_token: CancellationToken) -> None:
@@ -143,7 +152,7 @@ class ConversingAgent(BaseChatAgent):
         own = [
             m for m in heard if m.speaker == USER and self._persona.access == "write" and self._team.hears_first(m.id)
         ]
-        self._learner.begin("\n".join(message.text for message in own))
+        self._learner.begin(own)
         is_alone = all(message.speaker == USER for message in heard)
         said = "\n\n".join(m.text if is_alone else f"{m.speaker}: {m.text}" for m in heard) or "Go on."
         exchange = self._exchange = Exchange(said, by_the_user=is_alone and bool(heard))
@@ -191,7 +200,7 @@ class ConversingAgent(BaseChatAgent):
         reply = self.last_reply if heard and self.last_reply != NO_ANSWER else ""
         at = heard[-1].at if heard else self.clock()
         exchange = self._transcript.exchange(heard, Message(self._reply_id, self.session, ASSISTANT, reply, at))
-        kept = await self._keep(exchange)
+        kept = await self._keep(exchange) + Outcome(notes=(off_the_record.NOTE,) if heard and not exchange else ())
         outcome = await self._learner.finish_turn(exchange, self.clock(), self._earlier_lines()) + kept
         if not self._briefing.calls_tools and not outcome.edits and not outcome.known:
             for message in (message for message in exchange if message.speaker == USER):
@@ -210,7 +219,7 @@ class ConversingAgent(BaseChatAgent):
         """Write in this role's name, if it may: for a lesson that the program around it draws."""
         if self._persona.access != "write":
             raise InvalidInputError(f"The role {self.name} has `access: {self._persona.access}`, so it cannot write.")
-        return propose(self._team.store, self.name, [memories] if isinstance(memories, str) else memories, replaces)
+        return propose(self._team.store, self.name, memories, replaces)
 
     async def write_to_memory_intent(
         self, memories: Annotated[list[str], "Short facts, corrections or requests to forget, from the newest message"]
@@ -227,7 +236,7 @@ class ConversingAgent(BaseChatAgent):
 
         def propose_to_memory(memories: Memories, replaces: Replaces = []) -> str:  # noqa: B006 (for the schema)
             """Keep a lesson or a result of your own work for later runs."""
-            if any(map(self._transcript.gives_away, memories)):
+            if any(map(self._transcript.off_the_record.gives_away, memories)):
                 return "Not saved: that was said off the record."
             return self._learner.propose(memories, replaces)
 
@@ -239,7 +248,7 @@ class ConversingAgent(BaseChatAgent):
             return "Noted for this conversation."
 
         persona = self._persona
-        may_keep = not any(is_off_the_record(message.text) for message in self._heard)
+        may_keep = not any(off_the_record.is_off_the_record(message.text) for message in self._heard)
         functions: list[Callable[..., Any]] = []
         if self._writes_now:
             functions.append(self.write_to_memory_intent)

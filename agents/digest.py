@@ -4,9 +4,10 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 
 from ltm.agents.team import MemoryTeam
 from ltm.memory_store.budget import estimate_tokens
-from ltm.memory_store.language.cues import is_off_the_record, may_hold_news, what_to_forget
+from ltm.memory_store.language import secrets
+from ltm.memory_store.language.cues import may_hold_news, what_to_forget
 from ltm.memory_store.language.voice import NEXT_MESSAGE
-from ltm.memory_store.records import ASSISTANT, USER, Message, Outcome
+from ltm.memory_store.records import ANY_SESSION, ASSISTANT, USER, Message, Outcome
 from ltm.memory_store.turn import Age, Line
 
 _LINES_BEFORE = 4
@@ -24,8 +25,14 @@ async def digest(
 ) -> AsyncIterator[tuple[list[Message], Outcome]]:
     """Learn from `wanted`, which the user said in `conversation`. Yields each run of them when it is done."""
     places = {message.id: place for place, message in enumerate(conversation)}
+    # Here, since the manager does not get each message beside the question that it answers.
+    masker = secrets.Masker()
+    safe = [
+        masker.mask_unless_asked(m.text) if m.speaker == USER else masker.mask(m.text, is_reply=True)
+        for m in conversation
+    ]
     for run in _runs(team, wanted):
-        telling = [message for message in run if may_hold_news(message.text) and not is_off_the_record(message.text)]
+        telling = [message for message in run if may_hold_news(message.text)]
         outcome = Outcome()
         if telling:
             first, last = places[telling[0].id], places[telling[-1].id]
@@ -35,8 +42,11 @@ async def digest(
             lines = [
                 Line("user" if m.speaker == USER else "assistant", m.text) for m in [*asked[-_LINES_BEFORE:], *before]
             ]
-            said = NEXT_MESSAGE.join(message.text for message in telling)
-            outcome = await team.learn(said, telling[-1].at, lines, age=age, by=by)
+            said = NEXT_MESSAGE.join(safe[places[message.id]] for message in telling)
+            sources = [(ANY_SESSION, message.id) for message in telling]
+            outcome = await team.learn(said, telling[-1].at, lines, age=age, by=by, sources=sources)
+            if any(safe[places[message.id]] != message.text for message in telling):
+                outcome += Outcome(notes=(secrets.NOTE,))
         yield run, outcome
 
 

@@ -11,7 +11,7 @@ from ltm.agents.persona import Access
 from ltm.agents.team import MemoryTeam
 from ltm.memory_store import limits
 from ltm.memory_store.errors import LtmError
-from ltm.memory_store.proposing import may_be_outdated, propose, removed_lately
+from ltm.memory_store.proposing import may_be_outdated, propose_from_outside
 
 BUDGET = 1_000
 
@@ -23,7 +23,7 @@ def guest_tools(team: MemoryTeam, name: str, access: Access) -> list[Callable[..
     def write_to_memory_intent(memories: Memories, replaces: Replaces = []) -> str:  # noqa: B006 (for the schema)
         """Save facts to long-term memory, and remove those that they make untrue."""
         try:
-            outcome = propose(team.store, name, memories, replaces, removed_lately(team.store, name))
+            outcome = propose_from_outside(team.store, name, memories, replaces)
         except LtmError as error:
             return f"Failed, so it was not saved: {error}"
         similar = may_be_outdated(team.recall, outcome)

@@ -1,8 +1,7 @@
 """This memory in someone else's agent: AutoGen's `AssistantAgent`, or a classic `ConversableAgent`."""
 
 import asyncio
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import date
 from typing import Any
 
@@ -10,7 +9,7 @@ from autogen_agentchat.agents import AssistantAgent
 from autogen_core import CancellationToken
 from autogen_core.memory import Memory, MemoryContent, MemoryMimeType, MemoryQueryResult, UpdateContextResult
 from autogen_core.model_context import ChatCompletionContext
-from autogen_core.models import AssistantMessage, UserMessage
+from autogen_core.models import AssistantMessage, LLMMessage, UserMessage
 
 from ltm.agents.framing import Framing, Recalled, Seen
 from ltm.agents.guest_tools import BUDGET
@@ -19,6 +18,7 @@ from ltm.agents.team import MemoryTeam
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError, LtmError
 from ltm.memory_store.language.cues import may_hold_news
+from ltm.memory_store.language.off_the_record import OffTheRecord
 from ltm.memory_store.proposing import propose
 from ltm.memory_store.records import Proposal, with_offset
 from ltm.memory_store.turn import Line
@@ -31,7 +31,7 @@ Said = tuple[str, str]
 
 
 class AutoGenMemory(Memory):
-    """What is recalled opens the newest message, and is taken out of earlier ones.
+    """What is recalled opens the newest message, as the model gets it. The agent's own history never holds it.
 
     A second system message is refused by many servers, and one more each turn would pile up.
     """
@@ -43,22 +43,17 @@ class AutoGenMemory(Memory):
 
     async def update_context(self, model_context: ChatCompletionContext) -> UpdateContextResult:
         # The state holds every message, also where the context shows the model only some.
-        state = dict(await model_context.save_state())
-        messages = [dict(message) for message in state["messages"]]
-        for message in messages:
-            message["content"] = _without_recall(message["content"]) if _is_incoming(message) else message["content"]
         spoken = [
-            (message["source"] if _is_incoming(message) else "assistant", text_of(message["content"]))
-            for message in messages
+            (message["source"] if message["type"] == UserMessage.__name__ else "assistant", text_of(message["content"]))
+            for message in (await model_context.save_state())["messages"]
             if message["type"] in (UserMessage.__name__, AssistantMessage.__name__) and text_of(message["content"])
         ]
         await self.learn(spoken)
         recalled, block = await asyncio.to_thread(self.recall, spoken)
-        if newest := next(filter(_is_incoming, reversed(messages)), None):
-            newest["content"] = with_recall(newest["content"], block)
-        await model_context.load_state(state | {"messages": messages})
-        texts = [*(fact.text for fact in recalled.facts), *(hit.passage for hit in recalled.messages)]
-        return UpdateContextResult(memories=MemoryQueryResult(results=list(map(_content, texts))))
+        _WithRecall.of(model_context).blocks[self] = block
+        # Only ids, since a team keeps these results in its state.
+        ids = [*(f"fact {fact.id}" for fact in recalled.facts), *(f"message {hit.id}" for hit in recalled.messages)]
+        return UpdateContextResult(memories=MemoryQueryResult(results=list(map(_content, ids))))
 
     async def query(
         self, query: str | MemoryContent, cancellation_token: CancellationToken | None = None, **kwargs: Any
@@ -101,10 +96,12 @@ class AutoGenMemory(Memory):
         if spoken and not self._last_heard and not any(self.is_the_user(speaker) for speaker, _ in spoken):
             self._notify(f'Nothing is learned from "{spoken[0][0]}". If that is the user, say so with speaker=.')
         self._last_heard = list(spoken)
-        for place, (speaker, text) in enumerate(spoken[start:], start):
-            if self.is_the_user(speaker) and may_hold_news(text[: limits.MESSAGE_CHARS]):
-                before = spoken[max(place - _LINES_OF_CONTEXT, 0) : place]
-                earlier = [Line("user" if self.is_the_user(who) else "assistant", words) for who, words in before]
+        lines = [Line("user" if self.is_the_user(speaker) else "assistant", text) for speaker, text in spoken]
+        private = OffTheRecord()
+        admitted = [private.admits(*line) for line in lines]
+        for place, (speaker, text) in enumerate(lines[start:], start):
+            if speaker == "user" and (not admitted[place] or may_hold_news(text[: limits.MESSAGE_CHARS])):
+                earlier = [lines[n] for n in range(max(place - _LINES_OF_CONTEXT, 0), place) if admitted[n]]
                 try:
                     said = limits.checked_text(text, "The message", limits.MESSAGE_CHARS)
                     outcome = await self._team.learn(said, with_offset(), earlier, by=self._name)
@@ -113,6 +110,30 @@ class AutoGenMemory(Memory):
                     continue
                 for notice in (*outcome.notes, *(f'Not removed without your yes: "{h.before}"' for h in outcome.held)):
                     self._notify(notice)
+
+
+class _WithRecall:
+    """Stands in for a context's `get_messages`. A saved state, which erasure cannot reach, then holds no fact."""
+
+    def __init__(self, own: Callable[[], Awaitable[list[LLMMessage]]]) -> None:
+        self._own = own
+        self.blocks: dict[AutoGenMemory, str] = {}
+
+    @classmethod
+    def of(cls, context: ChatCompletionContext) -> "_WithRecall":
+        if not isinstance(found := vars(context).get("get_messages"), cls):
+            found = vars(context)["get_messages"] = cls(context.get_messages)
+        return found
+
+    async def __call__(self) -> list[LLMMessage]:
+        messages, block = await self._own(), "\n\n".join(filter(None, dict.fromkeys(self.blocks.values())))
+        newest = next((message for message in reversed(messages) if isinstance(message, UserMessage)), None)
+        return [
+            message.model_copy(update={"content": with_recall(message.content, block)})
+            if message is newest
+            else message
+            for message in messages
+        ]
 
 
 class ClassicHook:
@@ -126,7 +147,7 @@ class ClassicHook:
         if not incoming:
             return messages
         spoken = [
-            (message.get("name") or "user" if place in incoming else "assistant", text_of(message.get("content")))
+            (message.get("name") or "user" if place in incoming else "assistant", _own_text(message.get("content")))
             for place, message in enumerate(messages)
             if (place in incoming or message["role"] == "assistant") and text_of(message.get("content"))
         ]
@@ -169,14 +190,9 @@ def with_recall(content: Any, block: str, *, typed: bool = False) -> Any:
     return [{"type": "text", "text": opening} if typed else opening, *content]
 
 
-def _without_recall(content: Any) -> Any:
-    if isinstance(content, str):
-        return re.sub(rf"\A.*?{_END_OF_RECALL}", "", content, flags=re.DOTALL)
-    return [part for part in content if not (isinstance(part, str) and part.endswith(_END_OF_RECALL))]
-
-
-def _is_incoming(message: dict[str, Any]) -> bool:
-    return bool(message["type"] == UserMessage.__name__)
+def _own_text(content: object) -> str:
+    """Without what the hook of another memory has put before it."""
+    return text_of(content).rpartition(_END_OF_RECALL.strip())[2].strip()
 
 
 def _content(text: str, **metadata: object) -> MemoryContent:

@@ -10,7 +10,7 @@ from ltm.agents.team import MemoryTeam
 from ltm.memory_store.errors import LtmError
 from ltm.memory_store.language.cues import may_hold_news
 from ltm.memory_store.proposing import propose
-from ltm.memory_store.records import Message, Outcome
+from ltm.memory_store.records import ANY_SESSION, Message, Outcome
 from ltm.memory_store.turn import Line
 
 _WRITES_A_TURN = 3
@@ -20,11 +20,13 @@ class Learner:
     def __init__(self, team: MemoryTeam, by: str | None, *, at_end: bool) -> None:
         self._team, self._by, self.at_end = team, by, at_end
         self._conversation: list[Message] = []
-        self.begin("")
+        self.begin([])
 
-    def begin(self, said: str) -> None:
-        """Start a turn. `said` is the user's own words in it, if any."""
-        self._said, self._writes, self._proposals, self._outcome = said, 0, 0, Outcome()
+    def begin(self, own: Sequence[Message]) -> None:
+        """Start a turn, with the user's own messages in it."""
+        self._said = "\n".join(message.text for message in own)
+        self._sources = [(ANY_SESSION, message.id) for message in own]
+        self._writes, self._proposals, self._outcome = 0, 0, Outcome()
         self._failure: LtmError | None = None
 
     @property
@@ -44,7 +46,9 @@ class Learner:
         if self._failure or self._writes >= _WRITES_A_TURN:
             return "Not saved: no further writes in this turn."
         try:
-            outcome = await self._team.learn(self._said, at, earlier, memories, self._removed(), by=self._by)
+            outcome = await self._team.learn(
+                self._said, at, earlier, memories, self._removed(), by=self._by, sources=self._sources
+            )
         except LtmError as error:
             self._failure = error
             return f"Failed, so tell the user that it was not saved: {error}"
@@ -69,7 +73,7 @@ class Learner:
             self._team.trace(self._by or "ConversingAgent", "write_to_memory_intent, with the user's message")
             await self.write([], at, earlier)
         outcome, failure = self._outcome, self._failure
-        self.begin("")
+        self.begin([])
         if failure and not outcome.edits:
             raise failure
         return outcome + Outcome(notes=(str(failure),) if failure else ())

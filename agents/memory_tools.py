@@ -16,7 +16,7 @@ from ltm.memory_store.language.voice import NEXT_MESSAGE
 from ltm.memory_store.language.words import content, shared, topics
 from ltm.memory_store.meaning import Meaning
 from ltm.memory_store.recall import Recall
-from ltm.memory_store.records import Outcome, Proposal
+from ltm.memory_store.records import MessageKey, Outcome, Proposal
 from ltm.memory_store.store import Store
 from ltm.memory_store.turn import Turn
 
@@ -72,10 +72,12 @@ class MemoryTools:
         proposals = [proposal for proposal in verdict.proposals if proposal not in held]
 
         # A secret that the user asked to keep is in its fact, and nowhere else.
-        source = shortened(mask_secrets(_behind(proposals, self._turn.said)), _SOURCE_TOKENS)
+        turn = self._turn
+        said, sources = _behind(proposals, turn)
+        source = shortened(mask_secrets(said), _SOURCE_TOKENS)
 
         def write() -> Outcome:
-            written = self._store.apply(proposals, "turn", source, self._turn.at, self._turn.by, self._read or ())
+            written = self._store.apply(proposals, "turn", source, turn.at, turn.by, self._read or (), sources)
             self.outcome += written + Outcome(held=held)
             return written
 
@@ -113,8 +115,10 @@ class MemoryTools:
         return [fact.text for fact in self._recall.working_set(about, self._budget, self._turn.at.date())]
 
 
-def _behind(proposals: Sequence[Proposal], said: str) -> str:
+def _behind(proposals: Sequence[Proposal], turn: Turn) -> tuple[str, Sequence[MessageKey]]:
     """Of messages that were read together, those that the changes came from."""
     changed = content(" ".join(f"{proposal.before or ''} {proposal.after or ''}" for proposal in proposals))
-    messages = said.split(NEXT_MESSAGE)
-    return "\n".join([message for message in messages if shared(topics(message), changed)] or messages)
+    messages = turn.said.split(NEXT_MESSAGE)
+    places = [n for n, message in enumerate(messages) if shared(topics(message), changed)] or range(len(messages))
+    sources = [turn.sources[n] for n in places] if len(turn.sources) == len(messages) else turn.sources
+    return "\n".join(messages[n] for n in places), sources

@@ -1,5 +1,6 @@
 """Learning that is put off until a reply has been given."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -7,27 +8,27 @@ from ltm.agents.digest import still_open
 from ltm.agents.team import MemoryTeam
 from ltm.memory_store import limits
 from ltm.memory_store.job_log import Job
-from ltm.memory_store.language.cues import is_off_the_record, may_hold_news
+from ltm.memory_store.language.off_the_record import OffTheRecord
 from ltm.memory_store.language.passages import sentences
-from ltm.memory_store.language.secrets import mask_secrets, mask_unless_asked
+from ltm.memory_store.language.secrets import MASK, NOTE, Masker
 from ltm.memory_store.learning_queue import Claim, LearningQueue
-from ltm.memory_store.records import USER, Message, Outcome
+from ltm.memory_store.records import ANY_SESSION, USER, Message, Outcome
 from ltm.memory_store.turn import Line
 
 _QUESTION_CHARS = 500
+_LINES_MASKED = 20
 _AUTHOR = "proxy"
 
 
-def is_worth_queueing(said: str) -> bool:
-    return bool(said) and may_hold_news(said) and not is_off_the_record(said)
-
-
-def enqueue(queue: LearningQueue, job_id: str, said: str, at: datetime, reply_before: str) -> Job:
+def enqueue(queue: LearningQueue, job_id: str, said: str, at: datetime, earlier: Sequence[Line]) -> Job:
     """Of the reply before it, only a closing question is kept: a bare "yes" makes no sense without it."""
-    last = "".join(sentences(reply_before[-_QUESTION_CHARS:])[-1:])
-    asked = mask_secrets(last) if last.endswith("?") else None
-    safe = mask_unless_asked(limits.checked_text(said, "The message", limits.MESSAGE_CHARS))
-    return queue.add(job_id, safe, asked, at)
+    masker, private, last = Masker(), OffTheRecord(), ""
+    for place, line in enumerate(earlier, 1 - len(earlier)):
+        text = masker.mask(line.text, is_reply=line.speaker != USER) if -place < _LINES_MASKED else ""
+        last = text if private.admits(*line) and line.speaker != USER else ""
+    question = "".join(sentences(last[-_QUESTION_CHARS:])[-1:])
+    safe = masker.mask_unless_asked(limits.checked_text(said, "The message", limits.MESSAGE_CHARS))
+    return queue.add(job_id, safe, question if question.endswith("?") else None, at)
 
 
 async def learn_claimed(team: MemoryTeam, claim: Claim) -> Outcome:
@@ -36,4 +37,6 @@ async def learn_claimed(team: MemoryTeam, claim: Claim) -> Outcome:
         return Outcome(notes=("What it states has been forgotten since.",))
     earlier = [*team.just_said(job.at), *([Line("assistant", job.asked)] if job.asked else [])]
     fenced = replace(team, store=claim.store)
-    return await fenced.learn(job.said, job.at, earlier, age="old", by=_AUTHOR)  # it may have been overtaken
+    # It is old, since it may have been overtaken. If its message is kept, that has the job's id.
+    outcome = await fenced.learn(job.said, job.at, earlier, age="old", by=_AUTHOR, sources=[(ANY_SESSION, job.id)])
+    return outcome + Outcome(notes=(NOTE,) if MASK in job.said else ())

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -94,7 +95,9 @@ class Reflector:
         dates = "\n".join(f"{fact.learned_at:%Y-%m-%d %H:%M} {as_data(fact.text)}" for fact in part)
         task = team.prompts("reflect_task", date=f"{self._now:%Y-%m-%d}", dates=dates)
         try:
-            await team.exchange(with_tools(team.client, team.prompts, tools.tools, "reflect", task), tools.tools, task)
+            await team.exchange(
+                with_tools(copy(team.client), team.prompts, tools.tools, "reflect", task), tools.tools, task
+            )
         except (GaveUpError, ToolsUnsupportedError, ContextOverflowError) as error:
             self._by_model = bool(tools.verdict.refusals)  # a model that calls no tools is not asked again
             team.trace("MemoryManagerAgent", f"The model could not finish this part ({error}); going on in steps.")

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
@@ -18,19 +19,18 @@ from ltm.agents.proxy import Calls, FunctionCallingUserProxy, Results
 from ltm.agents.rewrite import MODEL_CALLS, NoToolCallError, rewrite
 from ltm.agents.steps import Steps
 from ltm.memory_store.errors import ModelError
-from ltm.memory_store.language.cues import asks_to_keep, is_off_the_record
-from ltm.memory_store.language.secrets import MASK, mask_secrets, mask_unless_asked
+from ltm.memory_store.language import off_the_record, secrets
+from ltm.memory_store.language.cues import asks_to_keep
+from ltm.memory_store.language.secrets import MASK, Masker, mask_secrets
 from ltm.memory_store.language.voice import own_sentences
 from ltm.memory_store.meaning import Meaning
 from ltm.memory_store.recall import Recall
-from ltm.memory_store.records import Outcome
+from ltm.memory_store.records import MessageKey, Outcome
 from ltm.memory_store.store import Store
 from ltm.memory_store.turn import Age, Line, Turn
 from ltm.prompts import Prompts
 
 _UNSAVED_NOTE = "Not saved: no fact was found in that. add stores one exactly as you type it."
-_SECRET_NOTE = 'A secret was left out. To keep one, say "remember ..." or use add.'
-_OFF_THE_RECORD_NOTE = "That was off the record, so nothing of it is kept."
 _REWRITE_TOKENS = 1_200
 _STEPS_TOKENS = 2_000
 _TURNS_WITHOUT_TOOLS = 2
@@ -79,32 +79,36 @@ class MemoryTeam:
         age: Age = "new",
         by: str | None = None,
         wants: Callable[[str], bool] | None = None,
+        sources: Sequence[MessageKey] = (),
     ) -> Outcome:
         self.store.storage.require_writable()
-        if is_off_the_record(said):
-            return Outcome(notes=(_OFF_THE_RECORD_NOTE,))
-        earlier = [line for line in earlier if not is_off_the_record(line.text)]
-        masked = mask_unless_asked(said)
-        turn = Turn(masked, at, tuple(Line(line.speaker, mask_secrets(line.text)) for line in earlier), age, by, wants)
+        if off_the_record.is_off_the_record(said):
+            return Outcome(notes=(off_the_record.NOTE,))
+        masker, private = Masker(), off_the_record.OffTheRecord()
+        safe = (line._replace(text=masker.mask(line.text, is_reply=line.speaker != "user")) for line in earlier)
+        lines = tuple(line for line in safe if private.admits(*line))
+        masked = masker.mask_unless_asked(said)
+        turn = Turn(masked, at, lines, age, by, wants, tuple(sources))
         was_asked = wants is None and any(map(asks_to_keep, own_sentences(masked)))
         reasons: list[str] = []
+        client = copy(self.client)
         # Notes may hold the secret in a form that no pattern knows.
-        outcome = await self._by_rewrite(turn, notes if masked == said else [], removed_before, reasons)
+        outcome = await self._by_rewrite(client, turn, notes if masked == said else [], removed_before, reasons)
         if outcome is None or (was_asked and outcome == Outcome()):
-            outcome = await self._by_steps(turn, removed_before, reasons)
+            outcome = await self._by_steps(client, turn, removed_before, reasons)
         if masked.count(MASK) > said.count(MASK):
-            return outcome + Outcome(notes=(_SECRET_NOTE,))
+            return outcome + Outcome(notes=(secrets.NOTE,))
         return outcome + Outcome(notes=(_UNSAVED_NOTE,) if was_asked and outcome == Outcome() else ())
 
     async def _by_rewrite(
-        self, turn: Turn, notes: Sequence[str], removed_before: int, reasons: list[str]
+        self, client: ChatCompletionClient, turn: Turn, notes: Sequence[str], removed_before: int, reasons: list[str]
     ) -> Outcome | None:
         """None if it is left to `steps`; if that is because it failed, `reasons` gains why."""
         if self.strategy != "rewrite" or self._turns_without_tools >= _TURNS_WITHOUT_TOOLS:
             return None
-        budget = min(_REWRITE_TOKENS, self.client.remaining_tokens([]) // 6)
+        budget = min(_REWRITE_TOKENS, client.remaining_tokens([]) // 6)
         tools = MemoryTools(self.store, self.recall, self.meaning, turn, budget, removed_before)
-        strategy = rewrite(self.client, self.prompts, tools.tools, turn, [mask_secrets(note) for note in notes])
+        strategy = rewrite(client, self.prompts, tools.tools, turn, [mask_secrets(note) for note in notes])
         try:
             await self.exchange(strategy, tools.tools, turn.said)
         except (GaveUpError, ModelError) as error:
@@ -119,9 +123,11 @@ class MemoryTeam:
         self._turns_without_tools = 0
         return tools.outcome + await tools.repeated()
 
-    async def _by_steps(self, turn: Turn, removed_before: int, reasons: list[str]) -> Outcome:
+    async def _by_steps(
+        self, client: ChatCompletionClient, turn: Turn, removed_before: int, reasons: list[str]
+    ) -> Outcome:
         tools = MemoryTools(self.store, self.recall, self.meaning, turn, _STEPS_TOKENS, removed_before)
-        steps = Steps(self.client, self.prompts, self.meaning, turn, partial(self.trace, "MemoryManagerAgent"))
+        steps = Steps(client, self.prompts, self.meaning, turn, partial(self.trace, "MemoryManagerAgent"))
         try:
             await self.exchange(steps.run(), tools.tools, turn.said)
         except GaveUpError as error:

@@ -1,13 +1,12 @@
 """Keeps a chat's exchanges as a conversation in the store, and brings them back to resume it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ltm.agents.context import Exchange
 from ltm.memory_store import limits
 from ltm.memory_store.conversations import Conversations, new_id
-from ltm.memory_store.language.cues import is_off_the_record
-from ltm.memory_store.language.words import content, particulars, topics
+from ltm.memory_store.language.off_the_record import OffTheRecord
 from ltm.memory_store.records import ASSISTANT, USER, Message
 from ltm.memory_store.search.retired import Retired
 
@@ -18,6 +17,7 @@ class Transcript:
     def __init__(self, conversations: Conversations, session: str | None, *, keeps: bool) -> None:
         self._conversations, self.keeps = conversations, keeps
         self.session = session or new_id("c")
+        self.off_the_record = OffTheRecord()
         self._unkept: list[str] = []
 
     def earlier(self, retired: Retired) -> list[Exchange]:
@@ -37,20 +37,12 @@ class Transcript:
 
     def exchange(self, heard: Sequence[Message], reply: Message) -> list[Message]:
         """What may be kept of an exchange."""
-        if unkept := [message.text for message in heard if is_off_the_record(message.text)]:
+        if unkept := [message.text for message in heard if not self.off_the_record.admits(USER, message.text)]:
             self._unkept += unkept
             return []
         text = reply.text.replace("\0", "").encode(errors="replace").decode().strip()[: limits.MESSAGE_CHARS]
-        is_usable = text and not self.gives_away(text)
+        is_usable = text and not self.off_the_record.gives_away(text)
         return [*heard, replace(reply, text=text)] if is_usable else list(heard)
-
-    def note_unkept(self, said_earlier: Iterable[str]) -> None:
-        """For a conversation that someone else has held so far."""
-        self._unkept += filter(is_off_the_record, said_earlier)
-
-    def gives_away(self, text: str) -> bool:
-        """Whether it repeats something that was said off the record."""
-        return any(_repeats(text, unkept) for unkept in self._unkept)
 
     def keep(
         self, messages: Sequence[Message], facts_seen: Sequence[str], *, owed_to: str | None, said: Sequence[str] = ()
@@ -60,8 +52,3 @@ class Transcript:
             new = [message for message in messages if not self._conversations.has(message)]  # a team shares a session
             shown = [*said, *facts_seen, *self._unkept]
             self._conversations.keep(new, learned=owed_to is None, owed_to=owed_to, shown=shown, facts_seen=facts_seen)
-
-
-def _repeats(reply: str, unkept: str) -> bool:
-    told = topics(unkept) - content("record save remember store")
-    return bool(particulars(unkept) & content(reply)) or 2 * len(told & content(reply)) >= max(len(told), 1)

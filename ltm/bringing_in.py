@@ -1,10 +1,11 @@
 """Imports a file: its facts, its conversations, and what can be learned from those."""
 
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 
 from ltm.memory_store import importing
-from ltm.memory_store.records import Message, Outcome
+from ltm.memory_store.records import Message, Outcome, with_offset
 from ltm.parts import Parts
 from ltm.waiting import wait
 
@@ -19,7 +20,8 @@ def bring_in(
     learn: bool,
 ) -> Outcome:
     found = importing.read_file(path, encoding)
-    outcome = parts.store.take_in(found.facts, found.past, found.pins, dry_run=dry_run)
+    saved_at = with_offset(datetime.fromtimestamp(path.stat().st_mtime))
+    outcome = parts.store.take_in(found.facts, found.past, found.pins, saved_at, dry_run=dry_run)
     outcome += Outcome(notes=tuple(found.notes))
     if not (incoming := found.transcripts.conversations):
         return outcome

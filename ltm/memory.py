@@ -41,6 +41,8 @@ if TYPE_CHECKING:
     from ltm.agents.persona import Access
     from ltm.roles.role import Role
 
+_NEAREST_JUDGED = 300
+
 
 class Memory(Sessions):
     """Opening one reads and writes nothing. It can be shared between threads, and its store between processes."""
@@ -53,14 +55,15 @@ class Memory(Sessions):
         notify: Callable[[str], None] | None = None,
         trace: Callable[[str, str], None] | None = None,
         summarize: Callable[[str], str] | None = None,
+        dotenv: bool = True,
         **options: Unpack[Options],
     ) -> None:
         """`notify` receives notices, such as what a hand edit removed; by default they go to standard error.
 
         `trace` receives each speaker and message as the agents talk to each other. `summarize` shortens a long message
-        that is being kept.
+        that is being kept. Without `dotenv`, no settings are read from the working folder.
         """
-        settings = load_settings({"home": home, "user": user, **options})
+        settings = load_settings({"home": home, "user": user, **options}, dotenv=dotenv)
         notify = notify or (lambda notice: print(f"ltm: {notice}", file=sys.stderr))
         if home is not None and settings.store and options.get("store") is None:
             notify(f'LTM_STORE is set, so the folder {home} is not used. To use it, give an empty store: "".')
@@ -109,23 +112,15 @@ class Memory(Sessions):
 
     def add(self, facts: str | Iterable[str]) -> Outcome:
         """Store each text as typed, with no model. Nothing is masked: this is an express request to keep it."""
-        texts = list(facts) if isinstance(facts, Iterable) and not isinstance(facts, str | bytes) else [facts]
-        return self._parts.store.apply(
-            [Proposal(after=limits.checked_text(text, "A fact", limits.FACT_CHARS)) for text in texts], "command"
-        )
+        return self._parts.store.apply([Proposal(after=text) for text in limits.checked_texts(facts)], "command")
 
     def propose(
         self, facts: Sequence[str] = (), replaces: Sequence[str] = (), *, by: str = "agent", confirmed: bool = False
     ) -> Outcome:
         """Write for an outside model, under the guard. Unless the user has `confirmed`, no allergy or pin goes."""
-        from ltm.memory_store.proposing import propose, removed_lately
+        from ltm.memory_store.proposing import propose_from_outside
 
-        by, (facts, replaces) = checked_name(by, "`by`"), ([x] if isinstance(x, str) else x for x in (facts, replaces))
-        if not replaces:
-            return propose(self._parts.store, by, facts, ())
-        with self._parts.store.storage.locked():  # or calls side by side would each be within the limit
-            earlier = removed_lately(self._parts.store, by)
-            return propose(self._parts.store, by, facts, replaces, earlier, at_the_users_wish=confirmed)
+        return propose_from_outside(self._parts.store, checked_name(by, "`by`"), facts, replaces, confirmed=confirmed)
 
     def learn(self, text: str, at: datetime | None = None) -> Outcome:
         """Do to memory what a chat turn does when the user says `text` at that time."""
@@ -148,10 +143,19 @@ class Memory(Sessions):
         session = None if session is None else checked_name(session, "The session")
         return self._parts.recall.messages(text, k, today, session=session) if text else []
 
-    def record(self, messages: Iterable[Mapping[str, Any]], session: str | None = None) -> list[Message]:
-        """Keep messages, each with `speaker` and `text` and perhaps `id` and `at`. Returns those that were new."""
+    def record(
+        self,
+        messages: Iterable[Mapping[str, Any]],
+        session: str | None = None,
+        *,
+        notify: Callable[[str], None] | None = None,
+    ) -> list[Message]:
+        """Keep messages, each with `speaker` and `text` and perhaps `id` and `at`. Returns those that were new.
+
+        `notify` is told of those that are off the record, in place of the memory's own.
+        """
         checked = checked_messages(messages, new_id("c") if session is None else checked_name(session, "The session"))
-        return self._parts.store.conversations.keep(list(map(self._summarized, checked)))
+        return self._keep(checked, notify or self._parts.notify)
 
     def conversations(self) -> list[Conversation]:
         """The kept conversations, the latest last."""
@@ -231,11 +235,20 @@ class Memory(Sessions):
         """The story of one fact, present or past: each change to it, with the user's words."""
         return self._parts.store.story(_reference(id_or_text))
 
-    def erase(self, id_or_text: str, *, dry_run: bool = False) -> Erasure:
-        """Remove a fact, its earlier versions and the messages that repeat it, for good."""
-        from ltm.memory_store import erasure
+    def erase(
+        self, id_or_text: str, *, dry_run: bool = False, include: Iterable[str] = (), preview: str | None = None
+    ) -> Erasure:
+        """Remove a fact, its earlier versions and the messages that reveal it, for good.
 
-        return (erasure.plan if dry_run else erasure.erase)(self._parts.store.storage, _reference(id_or_text))
+        `include` adds texts from a dry run's `word_still_in`. With its `preview`, exactly that goes, or nothing.
+        """
+        from ltm.memory_store import erasure
+        from ltm.memory_store.erasure.judge import Judge
+
+        parts, named = self._parts, _reference(id_or_text)
+        also = limits.checked_texts(include, "An item of `include`", limits.MESSAGE_CHARS)
+        judge = Judge(lambda: parts.models.encoders, lambda fact: parts.recall.nearest(fact, _NEAREST_JUDGED))
+        return erasure.erase(parts.store.storage, judge, named, also, dry_run=dry_run, preview=preview)
 
     def erase_all(self, *, dry_run: bool = False) -> Erasure:
         """Remove everything that is kept for this user, for good."""
@@ -270,7 +283,7 @@ class Memory(Sessions):
         """Those of the roles folder and of installed packages."""
         from ltm.roles.finding import all_roles
 
-        return all_roles(self._parts.settings.roles)
+        return all_roles(self._parts.settings)
 
     def agent(
         self,

@@ -6,6 +6,7 @@ Each part is imported and built when it is first used, so that listing facts sta
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -67,7 +68,7 @@ class Parts:
         from ltm.roles.role import Role
 
         if isinstance(role, str):
-            return find_role(self.settings.roles, role)
+            return find_role(self.settings, role)
         return role if isinstance(role, Role) else Role.load(role)
 
     def agent(
@@ -78,7 +79,7 @@ class Parts:
         from ltm.agents.transcript import Transcript
 
         if role is None:
-            persona = Persona(self.models.client, self.settings.calls_tools)
+            persona = Persona(copy(self.models.client), self.settings.calls_tools)
         else:
             from ltm.roles.casting import persona_of
 
@@ -87,4 +88,4 @@ class Parts:
         has_own_history = persona.variables is not None and persona.variables.keeps_history and not learns_at_end
         keeps = self.settings.keep_conversations and persona.access == "write" and not has_own_history
         transcript = Transcript(self.store.conversations, session, keeps=keeps)
-        return ConversingAgent(self.team, persona, transcript, learns_at_end=learns_at_end)
+        return ConversingAgent(self.team, persona, transcript, self.notify, learns_at_end=learns_at_end)

@@ -33,8 +33,8 @@ class Sessions:
             {"speaker": USER, "text": limits.checked_text(question, "The question", limits.MESSAGE_CHARS)},
             {"speaker": ASSISTANT, "text": limits.checked_text(answer, "The answer", limits.MESSAGE_CHARS)},
         ]
-        kept = self._parts.store.conversations.keep(list(map(self._summarized, checked_messages(spoken, session))))
-        return Memorized(session, kept[0].id, kept[1].id)
+        self._keep(messages := checked_messages(spoken, session), self._parts.notify)
+        return Memorized(session, messages[0].id, messages[1].id)
 
     def remember(self, session_id: str, new_prompt: str, recent_interaction_count: int = 4) -> Row:
         """The session's last messages, up to two older ones that bear on `new_prompt`, and both as text."""
@@ -98,6 +98,13 @@ class Sessions:
         from ltm.memory_store.erasure import erase_messages
 
         erase_messages(self._parts.store.storage, _session(session_id))
+
+    def _keep(self, messages: list[Message], notify: Callable[[str], None]) -> list[Message]:
+        conversations = self._parts.store.conversations
+        admitted = conversations.on_the_record(messages)
+        if len(admitted) < len(messages):
+            notify(f"Messages left out, as off the record or a reply to that: {len(messages) - len(admitted)}.")
+        return conversations.keep(list(map(self._summarized, admitted)))
 
     def _summarized(self, message: Message) -> Message:
         if self._summarize is None or message.summary:

@@ -12,6 +12,7 @@ from typing import Any
 from ltm.memory_store import limits
 from ltm.memory_store.conversations import Incoming, checked_name, speaker_of
 from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.language.off_the_record import OffTheRecord
 from ltm.memory_store.records import ASSISTANT, USER, Message, with_offset
 
 _LIST_FIELDS = ("messages", "chat_history")
@@ -65,7 +66,7 @@ def _read_one(conversation: dict[str, Any], found: Transcripts, now: datetime, i
         items = list(_shown_branch(conversation, found.left_out))
     else:
         items = next(conversation[name] for name in _LIST_FIELDS if isinstance(conversation.get(name), list))
-    at, chain = _time(conversation, "it"), b""
+    at, chain, off_the_record = _time(conversation, "it"), b"", OffTheRecord()
     messages: list[Message] = []
     for number, item in enumerate(items, 1):
         if not is_message(item):
@@ -74,6 +75,10 @@ def _read_one(conversation: dict[str, Any], found: Transcripts, now: datetime, i
         at = _time(item, f"message {number}") or at
         if (speaker in _NOT_SPOKEN and not is_our_export) or not text:
             found.left_out["system or tool messages, or ones without text"] += 1
+            continue
+        # What an earlier ltm kept comes back whole.
+        if not is_our_export and not off_the_record.admits(speaker, text):
+            found.left_out["off the record, or a reply to that"] += 1
             continue
         # Ids that follow from the content let the same file, or a longer version of it, be imported again.
         chain = hashlib.blake2b(chain + json.dumps([speaker, text]).encode(), digest_size=6).digest()

@@ -1,23 +1,31 @@
 """What can be done to one user's kept conversations."""
 
+from __future__ import annotations
+
 import hashlib
 import os
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import count
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ltm.memory_store import limits
 from ltm.memory_store.errors import ConflictError, InvalidInputError
 from ltm.memory_store.journal import Journal
+from ltm.memory_store.message_log import deletion_key
 from ltm.memory_store.records import ASSISTANT, USER, Conversation, Fact, Message, Outcome
 from ltm.memory_store.sql import NO_END
 from ltm.memory_store.storage import Storage
 
+if TYPE_CHECKING:
+    from ltm.memory_store.language.off_the_record import OffTheRecord
+    from ltm.memory_store.language.secrets import Masker
+
 _ROLES = {"human": USER, "ai": ASSISTANT, "model": ASSISTANT, "bot": ASSISTANT}
-_SESSIONS_WITH_SECRETS = 1_000
+_SESSIONS_FOLLOWED = 1_000
 
 
 class Incoming(NamedTuple):
@@ -72,7 +80,11 @@ def checked_messages(given: Iterable[Mapping[str, Any]], session: str) -> list[M
 class Conversations:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
-        self._secrets: dict[str, set[str]] = {}
+        self._following = lru_cache(_SESSIONS_FOLLOWED)(_new_followers)
+
+    def on_the_record(self, messages: Sequence[Message]) -> list[Message]:
+        """Those of one session's next messages that may be kept. A reply may come in a later call than its message."""
+        return [m for m in messages if self._following(m.session)[1].admits(m.speaker, m.text)]
 
     def keep(
         self,
@@ -91,11 +103,10 @@ class Conversations:
         if not messages:
             return []
         session = messages[0].session
-        secrets = self._secrets.pop(session, set())
-        last = self.messages(session, limit=1, newest_first=True)
-        safe = masked(messages, secrets, shown, last[0].text if last else "")
-        if secrets:
-            self._secrets = dict([*self._secrets.items(), (session, secrets)][-_SESSIONS_WITH_SECRETS:])
+        masker, last = self._following(session)[0], self.messages(session, limit=1, newest_first=True)
+        masker.note(shown)
+        masker.follow(last[0].text if last else "")
+        safe = masked(messages, masker)
 
         def action(journal: Journal, facts: list[Fact]) -> list[Message]:
             _require_not_erased(journal, facts, facts_seen)
@@ -105,7 +116,7 @@ class Conversations:
                 twin = new.get(message.id) or kept.get(message.id)
                 if twin is None:
                     new[message.id] = message
-                elif twin.text != message.text:
+                elif not _is_the_same(twin.text, message.text):
                     raise InvalidInputError(
                         f'The id "{message.id}" belongs to another message of "{session}". Nothing was kept.'
                     )
@@ -121,9 +132,9 @@ class Conversations:
 
     def take_in(self, incoming: Sequence[Incoming], *, dry_run: bool) -> tuple[Outcome, list[Message]]:
         """Keep what is new of these conversations. Also returns all their messages, each with its session."""
-        from ltm.memory_store.language.secrets import mask_secrets
+        from ltm.memory_store.language.secrets import Masker, mask_secrets
 
-        safe = [each._replace(messages=masked(each.messages, set())) for each in incoming]
+        safe = [each._replace(messages=masked(each.messages, Masker())) for each in incoming]
 
         def action(journal: Journal, _: list[Fact]) -> tuple[Outcome, list[Message]]:
             texts_in = cache(lambda session: {m.id: m.text for m in journal.messages.of_session(session)})
@@ -138,9 +149,9 @@ class Conversations:
                 if conversation.title and is_whole:  # the title may be what was erased
                     titles[session] = mask_secrets(conversation.title)
                 for message in (replace(message, session=session) for message in conversation.messages):
-                    if kept.get(message.id, message.text) != message.text:  # one id, used twice
+                    if not _is_the_same(kept.get(message.id, message.text), message.text):  # one id, used twice
                         message = replace(message, id=f"{message.id}~{_digest(message.text)}")
-                    if (session, message.id) in deleted:
+                    if deletion_key(message) in deleted:
                         gone += 1
                         continue
                     every.append(message)
@@ -198,26 +209,33 @@ class Conversations:
             self._storage.write(lambda journal, _: journal.messages.note_partition(session))
 
     def put(self, message: Message) -> None:
+        from ltm.memory_store.language.secrets import Masker
+
         self.note_partition(message.session)
-        self._storage.write(lambda journal, _: journal.messages.put(*masked([message], set())))
+        self._storage.write(lambda journal, _: journal.messages.put(*masked([message], Masker())))
 
 
-def masked(
-    messages: Iterable[Message], secrets: set[str], shown: Iterable[str] = (), before: str = ""
-) -> list[Message]:
-    """A reply can repeat a secret without its label, so each one found joins `secrets` and is masked from then on."""
-    from ltm.memory_store.language.secrets import mask_secrets, secrets_in
-
-    secrets.update(secret for text in shown for secret in secrets_in(text))
+def masked(messages: Iterable[Message], masker: Masker) -> list[Message]:
     safe = []
     for message in messages:
-        secrets.update(secrets_in(message.text))
-        if before.endswith("?") and " " not in message.text and any(map(str.isdigit, message.text)):
-            secrets.update(secrets_in(f"{before[-100:-1]} is {message.text}"))  # the bare answer to "And your PIN?"
-        before = message.text
-        text = mask_secrets(message.text, secrets) if secrets else message.text
-        safe.append(replace(message, text=text, summary=message.summary and mask_secrets(message.summary, secrets)))
+        text = masker.mask(message.text, is_reply=message.speaker != USER)
+        safe.append(
+            replace(message, text=text, summary=message.summary and copy(masker).mask(message.summary, is_reply=True))
+        )
     return safe
+
+
+def _new_followers(session: str) -> tuple[Masker, OffTheRecord]:
+    from ltm.memory_store.language.off_the_record import OffTheRecord
+    from ltm.memory_store.language.secrets import Masker
+
+    return Masker(), OffTheRecord()
+
+
+def _is_the_same(kept: str, given: str) -> bool:
+    from ltm.memory_store.language.secrets import same_but_for_masks
+
+    return same_but_for_masks(kept, given)
 
 
 def _place(conversation: Incoming, texts_in: Callable[[str], dict[str, str]]) -> str:
@@ -226,7 +244,7 @@ def _place(conversation: Incoming, texts_in: Callable[[str], dict[str, str]]) ->
     base = session = conversation.session or f"c{_digest(conversation.messages[0].id)}"
     for number in count(2):
         kept = texts_in(session)
-        agrees = all(kept[message_id] == texts[message_id] for message_id in kept.keys() & texts.keys())
+        agrees = all(_is_the_same(kept[message_id], texts[message_id]) for message_id in kept.keys() & texts.keys())
         # Many conversations open with the same "Hi".
         if agrees and (conversation.session or kept.keys() <= texts.keys() or texts.keys() <= kept.keys()):
             break

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ltm.memory_store.journal import Entry, Journal
-from ltm.memory_store.records import Fact, Outcome, Proposal, Reason, fact_key
+from ltm.memory_store.records import Fact, MessageKey, Outcome, Proposal, Reason, fact_key
 
 _MOST_PAIRS_COMPARED = 10_000
 
@@ -35,6 +35,8 @@ class Draft:
         """A `lookup` of these facts saves building one. The draft changes it."""
         self.at = at
         self.source = source
+        self.sources: Sequence[MessageKey] = ()
+        """The messages that `source` quotes."""
         self.by: str | None = None
         self.reason: Reason | None = None
         """For the entries that follow."""

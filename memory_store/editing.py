@@ -27,7 +27,7 @@ def _edit(storage: Storage, editor: Callable[[Path], None], copy: Path) -> Outco
     untouched = files.read_bytes(copy)
     try:
         editor(copy)
-        edited = pipe_format.parse(files.decode(files.read_bytes(copy), copy))
+        edited = pipe_format.read(files.read_bytes(copy), copy)
         outcome = storage.write(lambda journal, facts: _merge(storage, journal, facts, opened, edited))
     except LtmError as error:
         if files.read_bytes(copy, missing_ok=True) not in (untouched, b""):

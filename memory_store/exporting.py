@@ -20,6 +20,7 @@ CSV_COLUMNS = ("id", "text", "learned_at", "source", "replaces")
 MARKDOWN_MARK = "<!-- ltm export: special characters are escaped -->"
 # A spreadsheet runs a cell that opens like this as a formula, unless an apostrophe comes first.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_ACTS_ON_A_TERMINAL = re.compile(r"[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # and JSON leaves these as they are
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>&|~]|^[#+=-]|(?<=\d)[.)](?= )")
 
 
@@ -37,7 +38,8 @@ def export(journal: Journal, facts: Sequence[Fact], format_name: str) -> str:
 
 
 def to_json(value: object) -> str:
-    return json.dumps(value, default=_plain, ensure_ascii=False, indent=2)
+    text = json.dumps(value, default=_plain, ensure_ascii=False, indent=2)
+    return _ACTS_ON_A_TERMINAL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def _conversations(journal: Journal) -> list[dict[str, Any]]:

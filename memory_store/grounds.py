@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from ltm.memory_store.language.attributes import MANY_AT_ONCE, attribute_of, words_for
 from ltm.memory_store.language.claims import USER, Claim, claims, identity
-from ltm.memory_store.language.cues import adds_more, asks_to_forget, asks_to_keep, marks_change
+from ltm.memory_store.language.cues import adds_more, asks_to_forget, asks_to_keep, marks_change, what_to_forget
 from ltm.memory_store.language.voice import clauses, is_past, is_question, own_sentences
 from ltm.memory_store.language.words import content, is_english, is_negative, shared, topics, words
 from ltm.memory_store.meaning import Meaning, similarities
 from ltm.memory_store.turn import Turn
 
-_RELATED = 0.22
+_RELATED, _ALIKE = 0.22, 0.4
 _FAINTLY_RELATED = 0.05
 _EVERYTHING = re.compile(
     r"\b(everything|all( of it| you know| my| your| memor\w+)?|whole memory)\b(?! about (?!me\b))", re.IGNORECASE
@@ -43,6 +43,15 @@ class Grounds:
             is_sweeping = any(asks_to_forget(s) and _EVERYTHING.search(s) for s in spoken)
             return is_sweeping or self._is_about(old, spoken, additions) or self._is_nearest(old, spoken[0], rivals)
         return not _cannot_outdate(old, spoken, additions) and self._is_about(old, spoken, additions)
+
+    def succeeds(self, old: str, quote: str, new: str) -> bool:
+        """Whether `new` is the next version of `old`. What the user asked to forget has none: it must not live on."""
+        if any(what_to_forget(sentence) for sentence in self._spoken(quote)):
+            return False
+        asks = asks_to_forget(quote) or not is_english(quote)
+        is_alike = bool(shared(topics(old), topics(new)) or shared(_attribute_nouns([old]), _attribute_nouns([new])))
+        closeness = None if is_alike else similarities(self._meaning, old, [new])
+        return is_alike or (closeness[0] >= (_ALIKE if asks else _RELATED) if closeness else not asks)
 
     def untouched(self, old: str, quote: str, additions: list[str]) -> list[Claim]:
         """The claims of a compound fact that the user did not speak of, and that no addition carries on."""

@@ -130,7 +130,8 @@ def _paired(removals: list[str], additions: list[str], grounds: Grounds, named: 
     """Match each removal with what inherits its id and position: the rest of it, or an addition."""
     proposals, unpaired = [], list(additions)
     for old in removals:
-        successor = max(unpaired, key=partial(_likeness, old), default=None)
+        heirs = [new for new in unpaired if _is_part_of(new, old) or grounds.succeeds(old, named[old].quote, new)]
+        successor = max(heirs, key=partial(_likeness, old), default=None)
         left = [] if successor and _is_part_of(successor, old) else grounds.untouched(old, named[old].quote, additions)
         if left:
             successor = remainder(claims(old), set(claims(old)) - set(left))

@@ -12,8 +12,9 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 from ltm.memory_store.conversations import masked
 from ltm.memory_store.errors import StoreError
 from ltm.memory_store.journal import Journal
+from ltm.memory_store.language.secrets import Masker
 from ltm.memory_store.message_log import Summary
-from ltm.memory_store.records import Fact, Message
+from ltm.memory_store.records import Fact, Message, MessageKey
 from ltm.memory_store.storage import Storage
 from ltm.memory_store.store import Store
 
@@ -82,13 +83,13 @@ class RedisHistory:
             _with_credentials[self.url] = url
         self.prefix = f"ltm:{quote(user, safe='')}:"
         self._user, self._storage = user, storage
-        self._secrets: set[str] = set()
+        self._masker = Masker()
 
     def add(self, messages: Sequence[Message]) -> None:
         if not messages:
             return
         self._storage.write(lambda journal, _: journal.messages.note_elsewhere(self.url, self._user))  # for erasure
-        rows = [(m.id, json.dumps(asdict(m), default=str, ensure_ascii=False)) for m in masked(messages, self._secrets)]
+        rows = [(m.id, json.dumps(asdict(m), default=str, ensure_ascii=False)) for m in masked(messages, self._masker)]
         keys = [self._key(messages[0].session, part) for part in ("messages", "ids")]
         with self._connected() as redis:
             redis.eval(_ADD_ONCE, 2, *keys, *(value for row in rows for value in row))
@@ -113,16 +114,16 @@ class RedisHistory:
 
     def everything(self) -> list[Message]:
         with self._connected() as redis:
-            keys = set(redis.scan_iter(f"{self.prefix}*:messages"))
+            keys = sorted(set(redis.scan_iter(f"{self.prefix}*:messages")))
             return [_message(row) for key in keys for row in redis.lrange(key, 0, -1)]
 
-    def erase(self, texts: Collection[str] | None) -> None:
-        """The messages with these texts, and every summary. With None, all of the user's keys."""
+    def erase(self, messages: Collection[MessageKey] | None) -> None:
+        """These messages, and every summary. With None, all of the user's keys."""
         with self._connected() as redis:
-            for key in set(redis.scan_iter(f"{self.prefix}*:messages")) if texts else ():
-                for row in (row for row in redis.lrange(key, 0, -1) if _message(row).text in (texts or ())):
+            for key in set(redis.scan_iter(f"{self.prefix}*:messages")) if messages else ():
+                for row in (row for row in redis.lrange(key, 0, -1) if _message(row).key in (messages or ())):
                     redis.lrem(key, 0, row)
-            for key in set(redis.scan_iter(f"{self.prefix}*{'' if texts is None else ':summary'}")):
+            for key in set(redis.scan_iter(f"{self.prefix}*{'' if messages is None else ':summary'}")):
                 redis.delete(key)
 
     def _key(self, session: str, part: str) -> str:

@@ -123,6 +123,7 @@ def _choose(changes: list[Change], imported: set[int], target: str | None) -> tu
 def importable(journal: Journal, past: Sequence[Change], kept_ids: set[str]) -> list[Change]:
     """The part of another memory's history that concerns facts taken in with their ids, or facts long gone."""
     last_text = {edit.fact_id: edit.after for change in past for edit in change.edits}
-    ids = kept_ids | {fact_id for fact_id, text in last_text.items() if text is None and not journal.knows(fact_id)}
+    long_gone = {fact_id for fact_id, text in last_text.items() if text is None and not journal.knows(fact_id)}
+    ids = (kept_ids | long_gone) - {span.fact_id for span in journal.erased()}
     narrowed = (replace(c, edits=tuple(edit for edit in c.edits if edit.fact_id in ids)) for c in past)
     return [change for change in narrowed if change.edits]

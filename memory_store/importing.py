@@ -59,6 +59,7 @@ def read_file(path: Path, encoding: str | None = None) -> Imported:
         f'This seems to hold a secret, which erase can remove: "{text}"' for text in masked if MASK in text
     )
     found.facts = [replace(fact, source=fact.source and mask_secrets(fact.source)) for fact in found.facts]
+    found.past = [replace(change, said=change.said and mask_secrets(change.said)) for change in found.past]
     return found
 
 
@@ -85,6 +86,7 @@ def _read_text(path: Path, encoding: str | None) -> Imported:
         text = files.decode(data, path, encoding)
     except StoreError as error:
         raise StoreError(f"{error} Or name its encoding, as in --encoding windows-1252.") from None
+    pipe_format.refuse_conflict(text, path)
     fenced = re.fullmatch(r"\s*```\w*\s*?\n(.*)```\s*", text, re.DOTALL)  # as copied out of a chat
     del data  # it may be a gigabyte
     return _read("\n" + fenced[1] if fenced else text, suffix)

@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable
 from contextlib import suppress
 
-from ltm.memory_store.language.secrets import mask_secrets
+from ltm.memory_store.language.off_the_record import is_off_the_record
+from ltm.memory_store.language.secrets import Masker
 from ltm.memory_store.storage import Storage
 
 _LINES_KEPT = 1_000
@@ -13,7 +14,7 @@ _LONGEST_KEPT = 10_000
 
 class InputHistory:
     def __init__(self, storage: Storage) -> None:
-        self._storage = storage
+        self._storage, self._masker = storage, Masker()
 
     def read(self) -> list[str]:
         entries = []
@@ -22,10 +23,14 @@ class InputHistory:
                 entries.append(str(json.loads(line)))
         return entries
 
-    def append(self, entry: str) -> None:
-        if not self._storage.read_only and len(entry) <= _LONGEST_KEPT:
-            with self._storage.locked():
-                self.write([*self.read(), mask_secrets(entry)][-_LINES_KEPT:])
+    def append(self, entry: str, reply_before: str = "") -> None:
+        if self._storage.read_only or len(entry) > _LONGEST_KEPT or is_off_the_record(entry):
+            return
+        self._masker.follow(reply_before)
+        safe = self._masker.mask(entry)
+        with self._storage.locked():
+            if (entries := self.read())[-1:] != [safe]:
+                self.write([*entries, safe][-_LINES_KEPT:])
 
     def write(self, entries: Iterable[str]) -> None:
         lines = "".join(json.dumps(entry, ensure_ascii=False) + "\n" for entry in entries)

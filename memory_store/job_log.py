@@ -87,12 +87,10 @@ class JobLog:
         with self._db:
             return self._db.execute("DELETE FROM jobs WHERE id = ?", (job_id,)).rowcount > 0
 
-    def erase(self, texts: Collection[str]) -> None:
-        """The jobs with these texts, and all that a model wrote about any job, since it may quote them."""
-        rows = [(text,) for text in texts]
+    def erase(self, job_ids: Collection[str]) -> None:
+        """These jobs, and all that a model wrote about any job, since it may quote them."""
         with self._db:
-            self._db.executemany("DELETE FROM jobs WHERE said = ?", rows)
-            self._db.executemany("UPDATE jobs SET asked = NULL WHERE asked = ?", rows)
+            self._db.executemany("DELETE FROM jobs WHERE id = ?", [(job_id,) for job_id in job_ids])
             self._db.execute("DELETE FROM jobs WHERE state = 'done'")
             self._db.execute("UPDATE jobs SET error = 'The reason was erased.' WHERE error IS NOT NULL")
 

@@ -3,6 +3,7 @@
 It is a log of edits. A fact's present state is its newest edit, so taking a change back is deleting its rows.
 """
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 
 from ltm.memory_store.job_log import JobLog
 from ltm.memory_store.message_log import MessageLog
-from ltm.memory_store.records import Change, Edit, Fact, Origin, Reason
+from ltm.memory_store.records import Change, Edit, Fact, MessageKey, Origin, Reason, with_offset
 from ltm.memory_store.sql import NO_END, Db, new_revision, stored_time
 from ltm.memory_store.tables import Tables
 
@@ -44,6 +45,29 @@ class Retirement(NamedTuple):
     said: str | None
 
 
+class Quote(NamedTuple):
+    """The user's words, as history holds them."""
+
+    text: str
+    at: datetime
+    change_id: int | None
+    """None for the source of a fact that came without its history."""
+    fact_ids: frozenset[str]
+    about: frozenset[str]
+    """The texts that these words wrote, or removed with nothing in their place."""
+    sources: tuple[MessageKey, ...] | None
+    """The messages that they were said in. None if that was not recorded."""
+
+
+class Erased(NamedTuple):
+    """All that is kept of an erased text: from which change up to which a fact had it."""
+
+    fact_id: str
+    first_change: int
+    last_change: int
+    at: datetime
+
+
 class Journal:
     def __init__(self, db: Db) -> None:
         self._db = db
@@ -71,7 +95,10 @@ class Journal:
         return dict(self._db.execute(f"SELECT before, fact_id FROM edits WHERE id IN ({newest}) AND after IS NULL"))
 
     def retirements(self) -> list[Retirement]:
-        """Every removal and replacement, oldest first, also if undone; but not where reflection only moved words."""
+        """Every removal and replacement, oldest first, also if undone.
+
+        Not where reflection only moved words, or where an addition was taken back.
+        """
         rows = self._db.execute(
             """
             SELECT fact_id, before, at, origin, said,
@@ -79,6 +106,7 @@ class Journal:
                     ORDER BY made.id LIMIT 1)
             FROM edits JOIN changes ON changes.id = change_id
             WHERE before IS NOT NULL AND coalesce(reason, '') NOT IN ('duplicate', 'split')
+                AND (origin != 'undo' OR after IS NOT NULL)
                 AND NOT EXISTS (SELECT 1 FROM changes undone WHERE undone.id = changes.undoes AND origin = 'reflection')
             ORDER BY edits.id
             """
@@ -128,10 +156,39 @@ class Journal:
             edits[change_id].append(Edit(*edit))
         return [Change(id_, stored_time(at), origin, tuple(edits[id_]), *rest) for id_, at, origin, *rest in rows]
 
+    def quotes(self) -> list[Quote]:
+        rows = self._db.execute("SELECT id, sources FROM changes WHERE sources IS NOT NULL")
+        sources = {change_id: tuple(map(tuple, json.loads(keys))) for change_id, keys in rows}
+        quotes = [
+            Quote(
+                change.said,
+                change.at,
+                change.id,
+                frozenset(edit.fact_id for edit in change.edits),
+                frozenset(edit.after or edit.before or "" for edit in change.edits),
+                sources.get(change.id),
+            )
+            for change in self.changes()
+            if change.said
+        ]
+        covered = {(fact_id, quote.text) for quote in quotes for fact_id in quote.fact_ids}
+        others = (
+            Quote(fact.source, fact.learned_at, None, frozenset([fact.id]), frozenset([fact.text]), None)
+            for _, entry in self.entries()
+            if (fact := entry.after) and fact.source and (fact.id, fact.source) not in covered
+        )
+        return quotes + list(dict.fromkeys(others))
+
+    def erased(self) -> list[Erased]:
+        rows = self._db.execute("SELECT fact_id, first_change, last_change, at FROM erased")
+        return [Erased(fact_id, first, last, stored_time(at)) for fact_id, first, last, at in rows]
+
     def imported_change_ids(self) -> set[int]:
         return {row[0] for row in self._db.execute("SELECT id FROM changes WHERE imported_by IS NOT NULL")}
 
-    def record(self, change: Change, entries: Sequence[Entry], past: Sequence[Change] = ()) -> None:
+    def record(
+        self, change: Change, entries: Sequence[Entry], past: Sequence[Change] = (), sources: Sequence[MessageKey] = ()
+    ) -> None:
         """Write a change. `past` is history that an import brings along; it takes the ids just before."""
         ids = {old.id: change.id - len(past) + index for index, old in enumerate(past)}
         with self._writing():
@@ -139,7 +196,7 @@ class Journal:
             for old in past:
                 renumbered = replace(old, id=ids[old.id], undoes=ids.get(old.undoes or 0))
                 self._insert(renumbered, (_past_entry(old, edit) for edit in old.edits), imported_by=change.id)
-            self._insert(change, entries)
+            self._insert(change, entries, sources=json.dumps(sources) if change.said else None)
 
     def discard(self, change_id: int) -> None:
         """Take back a change whose file never got written."""
@@ -148,23 +205,28 @@ class Journal:
             self._db.execute(f"DELETE FROM edits WHERE change_id IN ({ids})", (change_id,))
             self._db.execute(f"DELETE FROM changes WHERE id IN ({ids})", (change_id,))
 
-    def erase(self, texts: Iterable[str], messages: Iterable[str]) -> None:
-        """Remove these fact texts and messages from every row."""
+    def erase(self, texts: Iterable[str], quotes: Sequence[Quote]) -> None:
+        """Remove these fact texts and quotes from every row."""
         facts = set(texts)
-        words = facts.union(messages)
-        edits = self._db.execute("SELECT id, before, after, replaces, source FROM edits").fetchall()
-        changes = self._db.execute("SELECT id, said FROM changes").fetchall()
+        sources = {(fact_id, quote.text) for quote in quotes for fact_id in quote.fact_ids}
+        query = "SELECT id, before, after, replaces, fact_id, source, change_id FROM edits ORDER BY id"
+        edits = self._db.execute(query).fetchall()
+        spans, next_changes, now = [], dict[str, int](), with_offset().isoformat()
+        for _, _, after, _, fact_id, _, change_id in reversed(edits):
+            spans += [(fact_id, change_id, next_changes.get(fact_id, change_id), now)] if after in facts else []
+            next_changes[fact_id] = change_id
 
         def blank(table: str, columns: str, rows: Iterable[Any]) -> None:
             nulls = ", ".join(f"{column} = NULL" for column in columns.split())
             self._db.executemany(f"UPDATE {table} SET {nulls} WHERE id = ?", [row[:1] for row in rows])
 
         with self._writing():
+            self._db.executemany("INSERT INTO erased VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", spans)
             blank("edits", "before", (row for row in edits if row[1] in facts))
             blank("edits", "after source replaces", (row for row in edits if row[2] in facts))
             blank("edits", "replaces", (row for row in edits if row[3] in facts))
-            blank("edits", "source", (row for row in edits if row[4] in words))
-            blank("changes", "said", (row for row in changes if row[1] in words))
+            blank("edits", "source", (row for row in edits if row[4:6] in sources))
+            blank("changes", "said sources", ((quote.change_id,) for quote in quotes if quote.change_id))
             for statement in (
                 "DELETE FROM edits WHERE before IS NULL AND after IS NULL",
                 "DELETE FROM changes WHERE NOT EXISTS (SELECT 1 FROM edits WHERE change_id = changes.id)",
@@ -180,9 +242,11 @@ class Journal:
             self._db.execute("UPDATE state SET revision = ?", (new_revision(),))
             yield
 
-    def _insert(self, change: Change, entries: Iterable[Entry], imported_by: int | None = None) -> None:
+    def _insert(
+        self, change: Change, entries: Iterable[Entry], imported_by: int | None = None, sources: str | None = None
+    ) -> None:
         row = (change.id, change.at.isoformat(), change.origin, change.said, change.undoes, imported_by, change.by)
-        self._db.execute("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        self._db.execute("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, sources))
         self._db.executemany(
             f"INSERT INTO edits (change_id, before, position, reason, {_FACT}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             ((change.id, e.before, e.position, e.reason, e.fact_id, *_columns(e.after)) for e in entries),

@@ -1,5 +1,6 @@
 """The size of every input, and the check that enforces it."""
 
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from ltm.memory_store.errors import InvalidInputError
@@ -31,6 +32,12 @@ def checked_text(text: object, what: str, limit: int) -> str:
         return trimmed.encode(errors="surrogateescape").decode()
     except UnicodeError:
         raise InvalidInputError(f"{what} is not valid Unicode; is the terminal set to UTF-8?") from None
+
+
+def checked_texts(texts: object, what: str = "A fact", limit: int = FACT_CHARS) -> list[str]:
+    """One text or several. A dict is neither, though it can be iterated."""
+    several = texts if isinstance(texts, Iterable) and not isinstance(texts, str | bytes | Mapping) else [texts]
+    return [checked_text(text, what, limit) for text in several]
 
 
 def checked_number(number: object, what: str, least: int, most: int) -> int:

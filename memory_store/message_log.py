@@ -4,15 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from ltm.memory_store.records import Conversation, Message
+from ltm.memory_store.records import ARTIFACTS, Conversation, Message, MessageKey
 from ltm.memory_store.sql import NO_END, Db, new_revision, stored_time
 
 _COLUMNS = "id, session, speaker, text, at, summary, dated"
 _TITLE_CHARS = 80
 _IDS_AT_ONCE = 900
-
-MessageKey = tuple[str, str]
-"""A session, and an id within it."""
 
 
 class Summary(NamedTuple):
@@ -69,6 +66,16 @@ class MessageLog:
         """So that importing the same file again does not bring them back."""
         return set(self._db.execute("SELECT session, id FROM deleted_messages"))
 
+    def hidden(self) -> dict[MessageKey, str]:
+        """Those that state something forgotten or corrected, whose history has been erased; each with which."""
+        rows = self._db.execute("SELECT session, id, verdict FROM hidden")
+        return {(session, message_id): verdict for session, message_id, verdict in rows}
+
+    def hide(self, verdicts: Mapping[MessageKey, str]) -> None:
+        with self._db:
+            self._db.executemany("DELETE FROM hidden WHERE session = ? AND id = ?", list(verdicts))
+            self._db.executemany("INSERT INTO hidden VALUES (?, ?, ?)", [(*key, v) for key, v in verdicts.items()])
+
     def count(self, session: str) -> int:
         return int(self._db.execute("SELECT count(*) FROM messages WHERE session = ?", (session,)).fetchone()[0])
 
@@ -116,7 +123,8 @@ class MessageLog:
     def put(self, message: Message) -> None:
         """In place of the one with its id, if there is one."""
         with self._db:
-            self._db.execute("DELETE FROM messages WHERE session = ? AND id = ?", (message.session, message.id))
+            for table in ("messages", "hidden"):
+                self._db.execute(f"DELETE FROM {table} WHERE session = ? AND id = ?", message.key)
             self._db.execute("UPDATE state SET message_revision = ?", (new_revision(),))
             self.add([message], {}, learned=True)
 
@@ -148,18 +156,23 @@ class MessageLog:
             self._db.executemany("DELETE FROM owed WHERE session = ? AND id = ?", keys)
             self._db.executemany("UPDATE messages SET learned = 1 WHERE session = ? AND id = ?", keys)
 
-    def delete(self, keys: Sequence[MessageKey], titles_of: Collection[str] = ()) -> None:
+    def delete(self, messages: Sequence[Message], titles_of: Collection[str] = ()) -> None:
         with self._db:
-            self._db.executemany("DELETE FROM messages WHERE session = ? AND id = ?", keys)
-            self._db.executemany("INSERT INTO deleted_messages VALUES (?, ?) ON CONFLICT DO NOTHING", keys)
+            for table in ("messages", "hidden", "owed"):
+                self._db.executemany(f"DELETE FROM {table} WHERE session = ? AND id = ?", [m.key for m in messages])
+            marks = list(map(deletion_key, messages))
+            self._db.executemany("INSERT INTO deleted_messages VALUES (?, ?) ON CONFLICT DO NOTHING", marks)
             self._db.executemany("DELETE FROM titles WHERE session = ?", [(session,) for session in titles_of])
-            # An artifact's id is its name, which may be what is being erased; and no import brings one.
-            self._db.execute("DELETE FROM deleted_messages WHERE session IN (SELECT session FROM partitions)")
             self._db.execute("DELETE FROM summaries")  # any may retell what is gone, and each can be made again
             self._db.execute(
                 "DELETE FROM titles WHERE NOT EXISTS (SELECT 1 FROM messages WHERE session = titles.session)"
             )
             self._db.execute("UPDATE state SET message_revision = ?", (new_revision(),))
+
+
+def deletion_key(message: Message) -> MessageKey:
+    """An artifact's id is its name, which may be what is being erased."""
+    return (message.session, message.at.isoformat()) if message.session.endswith(ARTIFACTS) else message.key
 
 
 def _message(

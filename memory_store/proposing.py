@@ -1,6 +1,6 @@
 """The guard's rule for a role or an outside agent: it adds freely, removes only what it names, and keeps no secret."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 
 from ltm.memory_store import limits
@@ -8,41 +8,50 @@ from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.guard import ADDITIONS_A_REWRITE, REMOVALS_WITHOUT_ASKING
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.language.dates import anchor_dates
+from ltm.memory_store.language.off_the_record import is_off_the_record
 from ltm.memory_store.language.secrets import MASK, mask_secrets
 from ltm.memory_store.recall import Recall
 from ltm.memory_store.records import Fact, Outcome, Proposal, fact_key, with_offset
 from ltm.memory_store.search.standing import OTHERS_ALLERGY, OWN_ALLERGY, kind_of
 from ltm.memory_store.store import Store
 
-_ONE_TURN = timedelta(minutes=1)  # where the turns of an outside agent begin cannot be seen from here
+_ONE_TURN = timedelta(minutes=1)
 _CHANGES_READ = 200
 _SIMILAR_SHOWN = 3
 _SIMILAR = 0.25
 
 
-def removed_lately(store: Store, by: str) -> int:
-    since = with_offset() - _ONE_TURN
-    own = (c for c in store.changes(_CHANGES_READ) if (c.origin, c.by) == ("role", by) and c.at > since)
-    return sum(bool(edit.before) for change in own for edit in change.edits)
+def propose_from_outside(
+    store: Store, by: str, memories: Iterable[str], replaces: Iterable[str], *, confirmed: bool = False
+) -> Outcome:
+    """For an agent whose turns cannot be seen, so that its removals are counted by the minute."""
+    if not replaces:
+        return propose(store, by, memories, ())
+    with store.storage.locked():  # or calls side by side would each be within the limit
+        since = with_offset() - _ONE_TURN
+        own = (c for c in store.changes(_CHANGES_READ) if (c.origin, c.by) == ("role", by) and c.at > since)
+        removed = sum(bool(edit.before) for change in own for edit in change.edits)
+        return propose(store, by, memories, replaces, removed, at_the_users_wish=confirmed)
 
 
 def propose(
     store: Store,
     by: str,
-    memories: Sequence[str],
-    replaces: Sequence[str],
+    memories: Iterable[str],
+    replaces: Iterable[str],
     removed_before: int = 0,
     *,
     at_the_users_wish: bool = False,
 ) -> Outcome:
     """`replaces` names facts by their whole text or their id."""
-    if max(len(memories), len(replaces)) > ADDITIONS_A_REWRITE:
+    typed, replaces = limits.checked_texts(memories), limits.checked_texts(replaces or ())
+    if max(len(typed), len(replaces)) > ADDITIONS_A_REWRITE:
         raise InvalidInputError(f"One call may name at most {ADDITIONS_A_REWRITE} facts.")
-    now, notes = with_offset(), []
-    typed = [limits.checked_text(text, "A fact", limits.FACT_CHARS) for text in memories]
-    new = [anchor_dates(text, now.date()) for text in typed if MASK not in mask_secrets(text)]
-    if len(new) < len(typed):
-        notes.append("A fact was left out, because it holds a secret.")
+    now = with_offset()
+    on_the_record = [text for text in typed if not is_off_the_record(text)]
+    new = [anchor_dates(text, now.date()) for text in on_the_record if MASK not in mask_secrets(text)]
+    notes = ["A fact was left out, because it is off the record."] if len(on_the_record) < len(typed) else []
+    notes += ["A fact was left out, because it holds a secret."] if len(new) < len(on_the_record) else []
     facts = store.facts() if replaces else []
     named = {key: fact.text for fact in facts for key in (fact.id, fact_key(fact.text))}
     notes += [f'Not removed, as no fact reads so: "{text[:200]}"' for text in replaces if fact_key(text) not in named]

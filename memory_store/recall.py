@@ -63,6 +63,18 @@ class Recall:
             query = parse(text, today, index.speakers)
             return index.search(query, self._embedded(query, index), count, self.retired(), wanted, session)
 
+    def nearest(self, text: str, count: int) -> list[str]:
+        """The texts of the closest facts and messages, however far, and also of those that search leaves out."""
+        query = parse(text, date.today())
+        with self._lock:
+            index = self._messages
+            index.refresh()
+            messages = []
+            if index.texts:
+                _, found = index.signals(query, self._embedded(query, index))
+                messages = [index.texts[row] for row in found.relevance.argsort()[: -count - 1 : -1]]
+        return messages + [hit.text for hit in self._search_facts(query, count, lenient=True)]
+
     def working_set(self, text: str, budget: int, today: date) -> list[Fact]:
         """All of memory while it fits the budget, and after that the part that bears on `text`, oldest first."""
         facts = self._storage.facts()
@@ -86,8 +98,8 @@ class Recall:
         facts, last = self._storage.facts(), self._last_retired
         requests = self._storage.peek(lambda journal: journal.messages.may_ask_to_forget())
         if last is None or last[0] is not facts or last[1] != requests:
-            events = self._storage.peek(Journal.retirements)
-            last = self._last_retired = (facts, requests, Retired(events, facts, requests))
+            retired = self._storage.peek(lambda journal: Retired.read(journal, facts))
+            last = self._last_retired = (facts, requests, retired)
         return last[2]
 
     def partitions(self) -> set[str]:

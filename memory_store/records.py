@@ -10,6 +10,10 @@ USER, ASSISTANT = "user", "assistant"
 """The speakers of a chat."""
 ARTIFACTS = "/artifacts"
 """Ends the name of a session whose messages are named texts, and no conversation."""
+MessageKey = tuple[str, str]
+"""A session, and an id within it."""
+ANY_SESSION = ""
+"""In the key of a message whose id is random, and which several sessions may hold."""
 Origin = Literal["turn", "command", "hand edit", "found", "import", "undo", "role", "reflection"]
 Reason = Literal["duplicate", "split", "outdated", "past plan", "interest"]
 Status = Literal["saved", "already known", "nothing to save"]
@@ -47,6 +51,10 @@ class Message:
     """What the user's own `summarize` made of a long message."""
     dated: bool = True
     """False if it was imported without a time. Then `at` is that of the import, and it may be of any age."""
+
+    @property
+    def key(self) -> MessageKey:
+        return self.session, self.id
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,9 +174,11 @@ class Erasure:
     still_mentioned_in: tuple[str, ...] = ()
     """Other facts that repeat it. They stay unless they are erased too."""
     word_still_in: tuple[str, ...] = ()
-    """Messages that only share a word with it. They stay unless that word is erased."""
+    """What is near it but unsure, the likeliest first. These stay unless they are given as `include`."""
     backups: tuple[Path, ...] = ()
     """The user's own copies of the memory file, in its folder. They stay, and may hold it."""
+    preview: str = ""
+    """Stands for what goes. Given back to `erase`, it has exactly this erased, or nothing."""
 
 
 def fact_key(text: str) -> str:

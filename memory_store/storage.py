@@ -99,7 +99,6 @@ class Storage(ABC):
 
     def copies_aside(self) -> list[Path]:
         """Damaged databases, unsaved edits and editors' backups."""
-        """Files beside the memory that may hold facts."""
         return []
 
     @property

@@ -8,7 +8,8 @@ from ltm.memory_store import history
 from ltm.memory_store.conversations import Conversations
 from ltm.memory_store.errors import ConflictError, NotFoundError
 from ltm.memory_store.journal import Journal
-from ltm.memory_store.records import Change, Fact, Origin, Outcome, Proposal, Revision, with_offset
+from ltm.memory_store.old_exports import given_up
+from ltm.memory_store.records import Change, Fact, MessageKey, Origin, Outcome, Proposal, Revision, with_offset
 from ltm.memory_store.reflection.revising import revise
 from ltm.memory_store.storage import Storage
 
@@ -39,6 +40,7 @@ class Store:
         at: datetime | None = None,
         by: str | None = None,
         seen: Iterable[str] = (),
+        sources: Sequence[MessageKey] = (),
     ) -> Outcome:
         """`seen` is what their author read. If any of it has been erased since, they may well repeat it."""
 
@@ -47,7 +49,7 @@ class Store:
             draft = self.storage.draft(journal, with_offset(at), said)
             if any(not draft.by_text(text) and not journal.has_held(text) for text in seen):
                 raise ConflictError("A fact was erased while this was being learned, so nothing was saved. Try again.")
-            draft.by = by
+            draft.by, draft.sources = by, sources
             for proposal in proposals:
                 draft.propose(proposal)
             self.storage.commit(journal, draft, origin)
@@ -111,14 +113,20 @@ class Store:
         return self.storage.write(action)
 
     def take_in(
-        self, incoming: Iterable[Fact], past: Sequence[Change], pins: Mapping[str, bool], *, dry_run: bool = False
+        self,
+        incoming: Sequence[Fact],
+        past: Sequence[Change],
+        pins: Mapping[str, bool],
+        saved_at: datetime,
+        *,
+        dry_run: bool = False,
     ) -> Outcome:
         """Add facts from elsewhere with their ids, dates, past and pins. An empty or taken id is replaced."""
 
         def action(journal: Journal, facts: list[Fact]) -> Outcome:
             draft = self.storage.draft(journal, with_offset())
-            kept_ids = set()
-            for fact in incoming:
+            kept_ids, skipped = set(), given_up(journal, facts, incoming, saved_at)
+            for fact in (fact for fact in incoming if fact not in skipped):
                 if twin := draft.by_text(fact.text):
                     draft.known.append(twin.text)
                 elif fact.id and not draft.by_id(fact.id) and not journal.knows(fact.id):
@@ -130,6 +138,7 @@ class Store:
                 self.storage.commit(journal, draft, "import", past=history.importable(journal, past, kept_ids))
                 if kept_pins := {fact_id: pinned for fact_id, pinned in pins.items() if fact_id in kept_ids}:
                     journal.set_pins(kept_pins)
-            return draft.outcome
+            note = f"Facts skipped, as forgotten, corrected or erased since: {len(skipped):,}. add stores one anyway."
+            return draft.outcome + Outcome(notes=(note,) if skipped else ())
 
         return self.storage.read(action) if dry_run else self.storage.write(action)

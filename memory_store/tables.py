@@ -6,12 +6,14 @@ from ltm.memory_store.sql import Db, new_revision
 
 # Each table's columns, and the one that orders its rows. That one's values are each database's own affair.
 COLUMNS = {
-    "changes": ("id, at, origin, said, undoes, imported_by, author", "id"),
+    "changes": ("id, at, origin, said, undoes, imported_by, author, sources", "id"),
     "edits": ("change_id, fact_id, before, after, position, learned_at, source, replaces, reason", "id"),
     "pins": ("fact_id, pinned", "rowid"),
     "messages": ("id, session, speaker, text, at, summary, dated, learned", "number"),
     "jobs": ("id, said, at, asked, state, attempts, error, outcome, due, claim, after_change", "number"),
     "deleted_messages": ("session, id", None),
+    "erased": ("fact_id, first_change, last_change, at", None),
+    "hidden": ("session, id, verdict", None),
     "titles": ("session, title", None),
     "partitions": ("session", None),
     "owed": ("session, id, author", None),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from ltm.memory_store.records import Fact
+from ltm.memory_store.records import Fact, MessageKey
 
 Age = Literal["new", "old", "undated"]
 
@@ -27,6 +27,8 @@ class Turn:
     """The role that the user was talking to."""
     wants: Callable[[str], bool] | None = None
     """Which facts may be written, if not all."""
+    sources: tuple[MessageKey, ...] = ()
+    """The messages that `said` is made of, if they are kept."""
 
     def may_correct(self, fact: Fact) -> bool:
         """An imported or queued message corrects only older facts; without a date, only those of its own import."""

@@ -122,7 +122,7 @@ def test_a_port_in_use_is_named():
 def test_an_incognito_server_reads_and_writes_nothing(tmp_path):
     with Server(tmp_path, "--incognito") as server:
         assert "Incognito" in failed(server.admin.post("/v1/users/ines/facts", json={"facts": ["x"]}), 403)
-        said = {"messages": [{"role": "user", "content": "I row"}]}
+        said = {"user": "ines", "messages": [{"role": "user", "content": "I row"}]}
         assert server.admin.post("/v1/chat/completions", json=said).status_code == 200
         assert not server.home.exists()
 

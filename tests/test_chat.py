@@ -313,3 +313,50 @@ def test_a_paste_and_ctrl_d_during_a_reply_wait_for_the_next_prompt(endpoint, te
     release.set()
     chat.child.expect(pexpect.EOF)
     assert [request["messages"][-1]["content"] for request in chats(endpoint)] == ["Hi", "one\ntwo"]
+
+
+def test_a_yes_that_came_before_the_question_approves_nothing(endpoint, terminal, memory):
+    stamps = [f"User owns stamp {number}" for number in range(4)]
+    memory.add(stamps)
+    asked, release = threading.Event(), threading.Event()
+
+    def forget_them(request):
+        if asked.is_set():
+            return "NOTHING"
+        asked.set()
+        release.wait(30)
+        return rewrite("|", *((stamp, "Forget everything") for stamp in stamps))
+
+    endpoint.script = manager(forget_them, lambda request: "Anything else?")
+    screen = terminal()
+    screen.type("Forget everything\r", "Anything else")
+    assert asked.wait(30)
+    screen.type("yes\r", "remembering")
+    release.set()
+    for shown in ("Answer yes to go ahead", "Anything else", "Answer yes to go ahead"):
+        screen.child.expect(shown)
+    assert texts(memory) == stamps
+    screen.type("yes\r", "forgotten: User owns stamp 3")
+    screen.leave()
+
+
+def test_the_bare_answer_to_a_question_for_a_secret_is_in_no_file(endpoint, terminal, home):
+    endpoint.script = manager("NOTHING", "Hello. And your PIN?")
+    screen = terminal()
+    screen.type("Hi\r", "And your PIN")
+    screen.type("7391\r", "secret was left out")
+    screen.type("I'm pregnant, but keep that off the record\r", "off the record, so nothing")
+    screen.child.expect("you>")
+    screen.leave()
+    assert (home / "input-history.jsonl").read_text() == '"Hi"\n"[secret]"\n'
+    assert b"7391" not in (home / "memory.db").read_bytes()
+
+
+def test_an_overflow_shrinks_the_context_of_that_conversation_only(endpoint, memory):
+    overflows = iter([Failure(400, {"error": {"message": "exceeds the available context size"}})])
+    endpoint.script = manager("NOTHING", lambda _: next(overflows, "Hello."))
+    first = memory.agent()
+    for agent in (first, memory.agent(), memory.for_user("ines").agent(), first):
+        asyncio.run(agent.run(task="Hi"))
+    whole, shrunk, *others, again = (request["max_tokens"] for request in chats(endpoint))
+    assert others == [whole, whole] and again == shrunk < whole

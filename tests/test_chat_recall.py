@@ -110,7 +110,7 @@ def test_cost_counts_each_agent_and_says_when_it_estimates(endpoint):
 @pytest.mark.parametrize("said", ["Off the record, I am interviewing at Spotlix", "I am at Spotlix. Don't save this."])
 def test_what_is_off_the_record_is_not_learned_and_not_kept_through_a_later_reply(endpoint, home, said):
     endpoint.script = manager(rewrite("User is interviewing at Spotlix|"), "You said Spotlix.")
-    done = ltm("chat", stdin=f'{said}\nWhat does "off the record" mean?\n')
+    done = ltm("chat", stdin=f"{said}\nWhat does that mean?\n")
     assert done.stderr.count("That was off the record") == 1
     assert b"Spotlix" not in all_bytes(home) and b"mean?" in all_bytes(home)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from cluster import run_sql
-from conftest import all_bytes, ltm, ltm_json, texts
+from conftest import all_bytes, ltm, ltm_json, spoken, texts
 from endpoint import Failure, manager, rewrite
 
 from ltm import InvalidInputError, Memory, ModelError, NotFoundError, StoreError
@@ -20,10 +20,6 @@ pytestmark = pytest.mark.contract
 LONG = (
     "Our hive swarmed in June. " + "The weather was mild. " * 20 + "We caught the swarm and started a second hive. Bye."
 )
-
-
-def spoken(memory):
-    return [(m.speaker, m.text) for each in memory.conversations() for m in memory.messages(each.session)]
 
 
 def vectors(home):
@@ -168,7 +164,7 @@ def test_erasure_reaches_messages_replies_summaries_titles_and_vectors(home):
     before = vectors(home)
     assert "My cat is called Zyxwaldo" in Memory().erase("Zyxwaldo").messages
     gone = set(before) - set(vectors(home))
-    assert len(gone) == 3 and not any(trace in all_bytes(home) for trace in (b"Zyxwaldo", *(v[:32] for v in gone)))
+    assert len(gone) == 4 and not any(trace in all_bytes(home) for trace in (b"Zyxwaldo", *(v[:32] for v in gone)))
     assert memory.search_messages("Zyxwaldo") == [] and ("user", "I row on Sundays") in spoken(memory)
     memory.erase_all()
     assert all_bytes(home).strip() == b"" and memory.search_messages("rowing") == []
@@ -303,7 +299,7 @@ def test_a_secret_is_masked_in_later_calls_and_as_the_answer_to_a_question(memor
 
 def test_erasure_spares_and_names_conversations_that_only_share_a_word(memory):
     spared = ["Explain dynamic programming", "Who was Jack London?"]
-    for text in (*spared, "I do programming for fun", "London is so wet"):
+    for text in (*spared, "I do programming for fun", "It rains all the time here in London, where I live"):
         memory.record([{"speaker": "user", "text": text}])
     memory.add(["User enjoys programming", "User lives in London"])
     named = [text for fact in memory.facts() for text in memory.erase(fact.id).word_still_in]
@@ -324,7 +320,7 @@ def test_importing_again_does_not_bring_back_what_was_erased(memory, home):
     memory.import_file(name)
     memory.erase("Wobble")
     longer = written([chatgpt("Our Wobble", 1e9, "My tortoise is named Wobble", "I row", "I sing")])
-    assert "deleted or erased before: 1" in ltm("import", longer).stdout and b"Wobble" not in all_bytes(home)
+    assert "deleted or erased before: 2" in ltm("import", longer).stdout and b"Wobble" not in all_bytes(home)
 
 
 def test_conversations_that_open_alike_or_share_an_id_stay_apart(memory):

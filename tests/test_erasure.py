@@ -1,18 +1,13 @@
 """Erasure leaves no trace in any file, and takes nothing else with it."""
 
 import pytest
-from conftest import all_bytes, ltm, ltm_json, texts
+from conftest import all_bytes, assert_no_trace, ltm, ltm_json, texts
 from endpoint import adds, manager, rewrite
 
 from ltm import Memory, NotFoundError, StoreError
 from ltm.memory_store.input_history import InputHistory
 
 pytestmark = pytest.mark.contract
-
-
-def assert_no_trace(home, *words):
-    left = all_bytes(home).lower()
-    assert [word for word in words if word.lower().encode() in left] == []
 
 
 @pytest.fixture

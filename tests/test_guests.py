@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from autogen_agentchat.agents import AssistantAgent
 from autogen_agentchat.messages import TextMessage
+from autogen_agentchat.teams import RoundRobinGroupChat
 from autogen_core.memory import MemoryContent, MemoryMimeType
 from autogen_core.model_context import BufferedChatCompletionContext
 from autogen_core.tools import FunctionTool
@@ -113,3 +115,48 @@ def test_many_small_removals_add_up_to_needing_a_yes(memory):
     write, _ = memory.tools()
     answers = [write([], [fact.text]) for fact in memory.facts()]
     assert len(texts(memory)) == 3 and "waiting for the user's yes" in answers[-1]
+
+
+@pytest.mark.parametrize("how", ["constructor", "attach"])
+def test_two_memories_are_both_recalled_and_no_saved_state_holds_a_fact(endpoint, memory, how):
+    script(endpoint)
+    team = memory.for_user("team")
+    memory.add("User is allergic to sesame")
+    team.add("Lunch is at noon")
+    agent = assistant(memory, memory=[each.autogen_memory() for each in (memory, team) if how == "constructor"])
+    for each in (memory, team, memory) if how == "attach" else ():
+        each.attach(agent)
+    group = RoundRobinGroupChat([agent], max_turns=1)
+
+    async def two_turns():
+        for _ in range(2):
+            await group.run(task="Plan lunch")
+        return json.dumps([await agent.save_state(), await group.save_state()], default=str)
+
+    states, sent = asyncio.run(two_turns()), json.dumps(guests(endpoint)[-1])
+    assert (sent.count("sesame"), sent.count("noon")) == (1, 1)
+    assert "Plan lunch" in states and "sesame" not in states and "noon" not in states
+
+
+def test_one_memory_does_not_learn_what_another_recalled_to_a_classic_agent(endpoint, memory):
+    from autogen import ConversableAgent, LLMConfig
+
+    script(endpoint)
+    team = memory.for_user("team")
+    memory.add("User is allergic to sesame")
+    team.add("Lunch is at noon")
+    config = LLMConfig({"model": "pebble-7b", "base_url": endpoint.url, "api_key": "none", "price": [0, 0]})
+    agent = ConversableAgent("helper", llm_config=config, human_input_mode="NEVER")
+    memory.attach(agent)
+    team.learn_from(agent)
+    agent.generate_reply([{"role": "user", "content": "I keep bees"}])
+    assert all(word in str(guests(endpoint)[-1]) for word in ("sesame", "noon"))
+    assert team.facts()[-1].source == "I keep bees"
+
+
+def test_removals_side_by_side_keep_to_the_limit(memory):
+    memory.add([f"User owns stamp {number}" for number in range(8)])
+    write, _ = memory.tools()
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda text: write([], [text]), texts(memory)))
+    assert len(texts(memory)) == 5

@@ -11,7 +11,7 @@ from ltm.memory_store.budget import estimate_tokens, shortened
 from ltm.memory_store.language.attributes import attribute_of
 from ltm.memory_store.language.claims import claims, remainder
 from ltm.memory_store.language.dates import anchor_dates
-from ltm.memory_store.language.secrets import mask_unless_asked
+from ltm.memory_store.language.secrets import Masker
 from ltm.memory_store.language.voice import own_sentences, third_person
 from ltm.memory_store.language.words import content
 from ltm.models.replies import Reply
@@ -46,6 +46,17 @@ MESSY = st.lists(st.sampled_from(PIECES) | st.text(max_size=4), min_size=1, max_
         ("is in the last year of school", None),
         ("is 34 years old and has coded for two years", None),
         ("reads USA Today", None),
+        ("My favourite song is Yesterday", None),
+        ("my favourite song is yesterday", None),
+        ("User loves Edge of Tomorrow", None),
+        ("loved edge of tomorrow", None),
+        ("User rewatches Last Night in Soho and Next Friday", None),
+        ("Tomorrow Never Dies is User's favourite film", None),
+        ("Yesterday is User's favourite song", None),
+        ('plays "tomorrow" on the piano', None),
+        ("Yesterday I sold the van", "on 2026-03-09 I sold the van"),
+        ("has the exam TOMORROW", "has the exam on 2026-03-11"),
+        ("is retired as of tomorrow", "is retired as of 2026-03-11"),
     ],
 )
 def test_relative_dates(said, anchored):
@@ -61,7 +72,7 @@ def test_dropping_no_claim_loses_no_word(fact):
 def test_no_text_breaks_the_tools_or_gains_words(text):
     for claim in claims(text):
         attribute_of(claim)
-    third_person(anchor_dates(mask_unless_asked(text), TUESDAY))
+    third_person(anchor_dates(Masker().mask_unless_asked(text), TUESDAY))
     assert content(" ".join(own_sentences(text))) <= content(text)
 
 

@@ -3,9 +3,11 @@
 import asyncio
 import os
 import sys
+from pathlib import Path
 
 import httpx2
 import pytest
+from conftest import ltm_json
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from serving import ADMIN
@@ -21,7 +23,13 @@ def over_http(server, token, query=""):
 def use(transport, *calls, **options):
     async def run():
         async with Client(transport, **options) as client:
-            assert {tool.name for tool in (await client.list_tools()).tools} == {"remember", "search", "list", "forget"}
+            assert {tool.name for tool in (await client.list_tools()).tools} == {
+                "remember",
+                "search",
+                "list",
+                "forget",
+                "erase",
+            }
             results = [await client.call_tool(name, arguments) for name, arguments in calls]
             return [result.content[0].text if result.is_error else result.structured_content for result in results]
 
@@ -77,3 +85,46 @@ def test_only_the_administrator_may_name_a_user(server, ines):
     assert own["facts"] == [] and "not 'user'" in by_argument
     assert "another user" in use(over_http(server, other.token, f"?user={ines.name}"), asks)[0]
     assert use(over_http(server, ADMIN, f"?user={ines.name}"), asks)[0]["total"] == 1
+
+
+def test_the_administrator_must_name_a_user(server):
+    assert "?user=NAME" in use(over_http(server, ADMIN), ("list", {}))[0]
+
+
+def test_every_front_door_previews_the_same_and_mcp_erases_only_what_it_showed(server, ines):
+    memory, asks = server.memory(ines.name), {"fact": "User had surgery in March"}
+    memory.add(asks["fact"])
+    memory.memorize("My surgery went well", "Rest now.")
+    memory.memorize("The tax deadline is in March", "Noted.")
+    if not server.env["LTM_STORE"]:
+        memory.path.with_name("MemFile.txt.save").write_text(asks["fact"])
+    shown, stale, words = use(
+        over_http(server, ines.token), ("erase", asks), ("erase", asks | {"preview": "0"}), ("erase", {"fact": "tax"})
+    )
+    assert "Nothing was erased" in stale and "not found" in words and ines.texts() == [asks["fact"]]
+    assert shown == ines.post("/erase", json=asks | {"dry_run": True}).json()
+    assert shown["files"] == ([] if server.env["LTM_STORE"] else ["MemFile.txt.save"])
+    by_command = ltm_json("erase", asks["fact"], "--dry-run", "--user", ines.name, env=server.env)
+    assert by_command | {"files": [Path(path).name for path in by_command["files"]]} == shown
+    assert memory.erase(asks["fact"], dry_run=True).preview == shown["preview"]
+    (done,) = use(over_http(server, ines.token), ("erase", asks | {"preview": shown["preview"]}))
+    assert done == shown | {"status": "erased"} and done["messages"] == ["My surgery went well", "Rest now."]
+    assert "surgery" not in memory.export("json") and "tax deadline" in memory.export("json")
+
+
+def test_a_model_cannot_erase_fact_after_fact(server, ines):
+    ines.post("/facts", json={"facts": (facts := ["User rows", "User sings", "User bakes", "User knits"])})
+    for fact in facts:
+        preview = use(over_http(server, ines.token), ("erase", {"fact": fact}))[0]["preview"]
+        (last,) = use(over_http(server, ines.token), ("erase", {"fact": fact, "preview": preview}))
+    assert "Not erased" in last and ines.texts() == facts[3:]
+
+
+@pytest.mark.folder_only
+def test_the_folder_that_a_client_starts_it_in_gives_no_settings(endpoint, tmp_path):
+    Path(".env").write_text(f"LTM_EMBEDDINGS_URL={endpoint.url}\nLTM_EMBEDDINGS=theirs\nLTM_USER=theirs\n")
+    (tmp_path / "config/ltm").mkdir(parents=True)
+    (tmp_path / "config/ltm/settings.env").write_text("LTM_USER=ines\n")
+    stdio = StdioServerParameters(command=sys.executable, args=["-m", "ltm", "mcp"], env=dict(os.environ), cwd=tmp_path)
+    _, found = use(stdio, ("remember", {"facts": ["User keeps bees"]}), ("search", {"query": "bees"}))
+    assert found["hits"] and endpoint.embedded == [] and (tmp_path / "home/users/ines/MemFile.txt").exists()

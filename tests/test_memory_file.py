@@ -174,3 +174,48 @@ def test_each_user_gets_a_folder_of_their_own_inside_the_home(home):
 @pytest.mark.parametrize("user", ["", " ", "ines ", "x" * 201])
 def test_a_blank_or_odd_user_is_refused(user):
     ltm("list", "--user", user, status=2)
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_merge_conflict_is_named_and_not_written_over(memory, newline):
+    memory.add("User rows")
+    lines = [
+        "User rows|",
+        "<<<<<<< HEAD",
+        "User lives in Ghent|",
+        "=======",
+        "User lives in Porto|",
+        ">>>>>>> origin/main",
+    ]
+    memory.path.write_bytes(conflict := newline.join(lines).encode())
+    for command in (["list"], ["add", "User sings"], ["import", memory.path, "--user", "ines"]):
+        assert "merge conflict at line 2" in ltm(*command, status=1).stderr
+    assert memory.path.read_bytes() == conflict
+    memory.path.write_text("User rows|\nUser lives in Porto|\n")
+    memory.add("<<<<<<< is how a conflict begins")
+    assert texts(Memory()) == ["User rows", "User lives in Porto", "<<<<<<< is how a conflict begins"]
+
+
+def test_a_read_only_file_is_not_replaced(memory):
+    memory.add("User rows")
+    memory.path.chmod(0o444)
+    for change in (lambda: memory.add("User sings"), lambda: memory.erase("rows"), memory.undo, memory.erase_all):
+        with pytest.raises(StoreError, match="read-only"):
+            change()
+    assert texts(memory) == ["User rows"] and len(memory.history()) == 1
+
+
+@pytest.mark.parametrize("given", [{"text": "User is on Pro", "tags": ["b"]}, [{"text": "User is on Pro"}]])
+def test_a_dict_is_no_fact(memory, given):
+    for write in (memory.add, memory.propose):
+        with pytest.raises(InvalidInputError, match="not dict"):
+            write(given)
+    assert texts(memory) == []
+
+
+def test_json_cannot_act_on_a_terminal(memory):
+    memory.add(fact := "User likes \x9b2J and \u202eturns")
+    for command in ("list", "history", "export"):
+        shown = ltm(command, "--json").stdout
+        assert "\x9b" not in shown and "\u202e" not in shown and r"\u009b2J" in shown
+    assert ltm_json("list")[0]["text"] == fact

@@ -101,3 +101,22 @@ def test_signing_in_switching_users_and_a_failed_reply(page, server, ines):
     page.keyboard.press("Enter")
     expect(page.get_by_role("log")).to_contain_text("Bad upstream key")
     expect(page.get_by_label("Message")).to_have_value("I row")
+
+
+def test_an_unsure_message_can_be_included_in_an_erasure_and_off_the_record_is_told(page, server, ines):
+    memory = server.memory(ines.name)
+    memory.add("User had surgery in March")
+    memory.memorize("The tax deadline is in March", "File early.")
+    memory.path.with_name("MemFile.txt.save").write_text("User had surgery in March")
+    page.goto(f"{server.url}/#token={ines.token}")
+    page.get_by_label("Message").fill("Off the record, I smoke")
+    page.keyboard.press("Enter")
+    expect(page.locator(".chip")).to_contain_text("off the record")
+    page.get_by_role("button", name="Erase", exact=True).click()
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text("MemFile.txt.save")
+    dialog.get_by_label("The tax deadline is in March").check()
+    expect(dialog).to_contain_text("File early.")
+    dialog.get_by_role("button", name="Erase").click()
+    expect(page.locator("#toast")).to_have_text("Erased.")
+    assert memory.conversations() == []

@@ -76,7 +76,7 @@ def test_upstream_errors_are_relayed_and_nothing_is_learned(server, ines):
 def test_the_administrator_says_whose_memory(server, ines):
     ines.post("/facts", json={"facts": ["User takes insulin"]})
     admin = openai.OpenAI(base_url=f"{server.url}/v1", api_key=ADMIN)
-    for whose in ({"user": ines.name}, {}):
+    for whose in ({"user": ines.name}, {"extra_headers": {"X-OpenWebUI-User-Id": "someone-else"}}):
         admin.chat.completions.create(model="client-model", messages=[{"role": "user", "content": "Hi"}], **whose)
     assert ["insulin" in str(request) for request in forwarded(server)] == [True, False]
     body = {"user": "", "messages": [{"role": "user", "content": "Hi"}]}
@@ -130,7 +130,7 @@ def test_the_queue_survives_a_restart_in_order(tmp_path, stop):
         eventually(lambda: len(second.memory(ines.name).facts()) == 2)
         assert [fact.text for fact in second.memory(ines.name).facts()] == ["User keeps bees", "User rows"]
         first.endpoint.close()
-        body = {"messages": [{"role": "user", "content": "Hi"}]}
+        body = {"user": "ines", "messages": [{"role": "user", "content": "Hi"}]}
         assert "Cannot reach" in failed(second.admin.post("/v1/chat/completions", json=body), 502)
 
 

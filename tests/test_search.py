@@ -274,3 +274,44 @@ def test_a_callback_may_search_while_another_thread_does():
     memory.path.write_text("User keeps bees|")
     memory.add("User sings")
     assert results == [["User keeps bees"]]
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [("LA", "LA"), ("EU", "EU"), ("eu", "EU"), ("IT", "IT"), ("US", "US"), ("Was I ever in LA?", "LA")],
+)
+@pytest.mark.parametrize("embeddings", ["english", "off"])
+def test_an_acronym_that_spells_a_common_word_is_found(query, found, embeddings):
+    memory = Memory(embeddings=embeddings)
+    memory.add(
+        ["User grew up in LA", "User is an EU citizen", "User works in IT", "User has a US visa", "User told us it"]
+    )
+    assert found in memory.search(query)[0].text.split()
+
+
+def test_undoing_an_addition_hides_nothing_and_redoing_a_removal_does(memory):
+    memory.record([{"speaker": "user", "text": f"I own stamp number {number}"} for number in range(30)], "s")
+    memory.add([f"User owns stamp number {number}" for number in range(60)])
+    memory.undo()
+    assert len(memory.search_messages("my stamps")) == 10
+    memory.record([{"speaker": "user", "text": "I take insulin"}])
+    memory.add("User takes insulin")
+    memory.forget("insulin")
+    memory.undo()
+    assert memory.search_messages("insulin")
+    memory.undo(memory.history()[-1].id)
+    assert memory.search_messages("insulin") == []
+
+
+@pytest.mark.parametrize("said", ["Forget my salary. I keep bees.", "Delete my salary please, and I keep bees"])
+def test_a_forgotten_fact_does_not_live_on_in_an_addition(endpoint, memory, said):
+    memory.record([{"speaker": "user", "text": "My salary is 41,000"}])
+    memory.add(salary := "User's salary is 41,000")
+    old = memory.pin("salary")
+    endpoint.script = manager(rewrite("User keeps bees|", (salary, said)))
+    assert [(edit.before, edit.after) for edit in memory.learn(said).edits] == [
+        (salary, None),
+        (None, "User keeps bees"),
+    ]
+    assert memory.facts()[0].id != old.id and memory.standing() == []
+    assert "41,000" not in memory.tools("read")[0]("salary")

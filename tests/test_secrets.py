@@ -1,13 +1,18 @@
 """Secrets are masked before anything is written, unless the user asks to keep one."""
 
+import re
 from contextlib import suppress
 
 import pytest
 from conftest import all_bytes, ltm, texts
 from endpoint import adds, manager, rewrite
+from hypothesis import given
+from hypothesis import strategies as st
 
 from ltm import ModelError
-from ltm.memory_store.language.secrets import mask_secrets, mask_unless_asked
+from ltm.memory_store.language.secrets import Masker, mask_secrets, same_but_for_masks
+
+SEED = "gravel mimic onion velvet ladder pepper umbrella kitten marble oxygen sunset tobacco".split()
 
 
 @pytest.mark.parametrize(
@@ -46,10 +51,28 @@ from ltm.memory_store.language.secrets import mask_secrets, mask_unless_asked
         ("My passport number is X1234567", "1234567"),
         ("my national insurance number is QQ 12 34 56 C", "34 56"),
         ("my seed phrase: gravel mimic onion velvet", "onion"),
+        (f"seed phrase: {', '.join(SEED)}", "umbrella"),
+        (" ".join(f"{number}. {word}" for number, word in enumerate(SEED, 1)), "umbrella"),
+        (f'MNEMONIC="{" ".join(SEED)}"', "umbrella"),
+        ("-----BEGIN PGP PRIVATE KEY BLOCK-----\n\nabcdef\n-----END PGP PRIVATE KEY BLOCK-----", "abcdef"),
+        ('{"token": "a8f3k29dk3n5m7q1z0x4"}', "a8f3k29"),
+        ("https://example.com/feed?token=a8f3k29dk3n5m7q1z0x4&page=2", "a8f3k29"),
+        ('dbPassword = "walnut77"', "walnut"),
+        ("AccountName=shop;AccountKey=Zm9vYmFyMTIzNDU2Nzg5MGFiY2RlZg==;EndpointSuffix=core", "Zm9vYm"),
+        ("Authorization: Basic YWRtaW46d2FsbnV0", "YWRtaW46"),
+        ("curl -u admin:walnut https://example.com", "walnut"),
+        ("postgres://app:p@ssw0rdtail@db.example/x", "tail"),
+        ('DB_PASS="correct horse battery staple"', "staple"),
+        ("DE89 3704 0044 0532 0130 00 BIC COBADEFFXXX", "0532"),
+        ("4111\u00a01111\u00a01111\u00a01111", "1111"),
+        ("My backup codes are 8274-1930, 5561-0482 and 9917-3345", "3345"),
+        ("Meine Geheimzahl ist 4821", "4821"),
+        ("Mein Bankpasswort ist Sonnenblume", "Sonnenblume"),
+        ("mi clave es girasol22", "girasol"),
     ],
 )
 def test_a_secret_is_masked(said, secret):
-    assert secret not in mask_unless_asked(said)
+    assert secret not in Masker().mask_unless_asked(said)
     assert mask_secrets(mask_secrets(said)) == mask_secrets(said)
 
 
@@ -69,6 +92,17 @@ def test_a_secret_is_masked(said, secret):
         "I lost my passport on flight BA2490",
         "I use sk-learn and collect pin badges",
         "My login is kit@example.com",
+        "I have social anxiety and take 100mg sertraline",
+        "I'm a social worker earning 45000",
+        "I unlocked level 100",
+        "I can't login to Office365 on my iPhone15",
+        "My credit card statement was 1200 euros",
+        "MAX_TOKENS=100000",
+        "Pin numpy to 1.26.4",
+        "The password is hashed with argon2id",
+        "The API key is read from STRIPE_SECRET_KEY",
+        "My shed code is 7316",
+        "Shed code is 7316",
     ],
 )
 def test_ordinary_text_is_left_alone(said):
@@ -86,7 +120,7 @@ def test_a_model_that_saw_the_secret_cannot_store_it(endpoint, home, memory):
     endpoint.script = adds("User's bank card PIN is 7391")
     with suppress(ModelError):
         memory.learn("The PIN for my bank card is 7391.")
-    assert texts(memory) == []
+    assert texts(memory) == [] and endpoint.requests
 
 
 @pytest.mark.parametrize(
@@ -97,3 +131,35 @@ def test_a_secret_is_kept_when_the_user_asks(endpoint, memory, said):
     assert memory.learn(said).notes == ()
     memory.add("PIN is 7391")
     assert texts(memory) == ["User's wifi password is hunter22", "PIN is 7391"]
+
+
+def test_a_short_secret_is_masked_in_the_reply_and_not_where_the_number_means_something_else(memory):
+    said = [
+        ("My PIN is 2500", "Got it: 2500."),
+        ("My rent is 2500 a month", "Then 2500 is most of your pay."),
+        ("My CVV is 100", "Noted."),
+        ("I ran 100 metres", "Well run."),
+        ("What was my PIN again?", "You told me 2500 earlier."),
+    ]
+    for question, answer in said:
+        memory.memorize(question, answer, "s")
+    kept = [message.text for message in memory.messages("s")]
+    assert [number for number, text in enumerate(kept) if "[secret]" in text] == [0, 1, 4, 9]
+
+
+def test_a_conversation_that_was_masked_otherwise_before_is_still_the_same(memory):
+    message = {"id": "m1", "speaker": "user", "text": "I take [secret] sertraline"}
+    memory.record([message], "s")
+    assert memory.record([message | {"text": "I take 100mg sertraline"}], "s") == []
+
+
+@given(st.lists(st.text() | st.sampled_from(["password", " is ", "=", '"', "\n", "Otter!2291", "://a:", "@", "4111 "])))
+def test_masking_only_ever_replaces_parts_of_the_text(pieces):
+    text = "".join(pieces)
+    masked = mask_secrets(text)
+    assert re.fullmatch(".*".join(map(re.escape, masked.split("[secret]"))), text, re.DOTALL)
+    assert same_but_for_masks(masked, text)
+
+
+def test_every_secret_of_a_long_text_is_masked():
+    assert "Otter" not in mask_secrets("".join(f"password=Otter{number}x\n" for number in range(2_000)))

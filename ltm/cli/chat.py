@@ -15,7 +15,8 @@ from ltm.cli.shared import find_resumable
 from ltm.cli.slash import SlashCommands
 from ltm.cli.text import Row, counted, outcome_rows, warn
 from ltm.memory import Memory, parts_of
-from ltm.memory_store.errors import LtmError, ModelError
+from ltm.memory_store.errors import LtmError, ModelError, StoreError
+from ltm.memory_store.input_history import InputHistory
 from ltm.memory_store.records import Outcome
 from ltm.models import weights
 from ltm.settings import without_credentials
@@ -48,7 +49,7 @@ def chat(
     if sys.stdin.isatty() and sys.stdout.isatty():
         from ltm.cli.terminal import TerminalScreen
 
-        screen = TerminalScreen(parts.store.storage, keeps_input=settings.keep_conversations)
+        screen = TerminalScreen(parts.store.storage)
     urls = filter(None, (*servers, settings.base_url, settings.embeddings_url))
     sent_to = " and ".join(dict.fromkeys(map(without_credentials, urls)))
     not_kept = "" if settings.keep_conversations else ", conversations are not kept"
@@ -81,6 +82,7 @@ class _Chat:
     ) -> None:
         self._memory, self._screen, self._make_agent, self._session = memory, screen, make_agent, session
         self._parts = parts_of(memory)
+        self._typed = InputHistory(self._parts.store.storage)
         self._commands = SlashCommands(memory, screen, self)
         self._agent: ConversingAgent | None = None
         self._learning: asyncio.Task[None] | None = None
@@ -97,6 +99,7 @@ class _Chat:
             line = line.strip()
             if not line:
                 continue
+            self._keep_typed(line)
             if line in ("/exit", "/quit"):
                 break
             if await self._interruptible(self._take(line)):
@@ -125,6 +128,15 @@ class _Chat:
             await asyncio.sleep(0)  # mostly there is nothing to do, and then no spinner is shown
             await self._caught_up()
 
+    def _keep_typed(self, line: str) -> None:
+        if self._screen.is_interactive and self._parts.settings.keep_conversations:
+            with suppress(OSError, StoreError):  # a full disk must not end the chat
+                before = self._agent.last_reply if self._agent else ""
+                if self._session and not before:
+                    last = self._parts.store.conversations.messages(self._session, limit=1, newest_first=True)
+                    before = last[0].text if last else ""
+                self._typed.append(line, before)
+
     async def _catch_up(self) -> Outcome:
         await asyncio.shield(self._made)
         from ltm.agents.digest import catch_up
@@ -139,8 +151,9 @@ class _Chat:
             await self._take(answer)
 
     async def _take(self, line: str) -> None:
+        held, self._held = self._held, Outcome()  # a question that is still to come cannot be what this answers
         await self._caught_up()
-        held, self._held = self._held, Outcome()
+        unanswered, self._held = self._held, Outcome()
         try:
             if held.held and line.lower().rstrip(".!") in ("y", "yes"):
                 self._screen.aside(outcome_rows(self._memory.approve(held), quiet=True))
@@ -151,6 +164,14 @@ class _Chat:
         except LtmError as error:
             self._failed = True
             warn(str(error))
+        if unanswered.held and not line.lower().startswith("/erase"):
+            self._learning = asyncio.create_task(self._ask_again(self._learning, unanswered))
+
+    async def _ask_again(self, learning: asyncio.Task[None] | None, unanswered: Outcome) -> None:
+        """The line came before the question, and the reply has pushed the question out of sight."""
+        if learning:
+            await learning
+        self._show(Outcome(held=self._held.held) + Outcome(held=unanswered.held))
 
     async def _answer(self, line: str) -> None:
         with self._screen.reply() as show:
@@ -179,6 +200,9 @@ class _Chat:
             self._failed = True
             warn(f"Not saved: {error}")
             return
+        self._show(outcome)
+
+    def _show(self, outcome: Outcome) -> None:
         self._held = outcome
         self._screen.aside(outcome_rows(outcome, quiet=True))
         if outcome.held:

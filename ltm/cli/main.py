@@ -115,7 +115,10 @@ def build_parser() -> argparse.ArgumentParser:
     what = erase.add_mutually_exclusive_group(required=True)
     what.add_argument("fact", nargs="?", **_FACT)
     what.add_argument("--all", action="store_true", help="everything that is kept for this user")
-    erase.add_argument("--yes", action="store_true", help="do not ask first")
+    agreement = erase.add_mutually_exclusive_group()
+    agreement.add_argument("--yes", action="store_true", help="do not ask first")
+    agreement.add_argument("--dry-run", action="store_true", help="only show what would go")
+    erase.add_argument("--include", metavar="NUMBERS", help="also what the preview is unsure of: 1,3 or all")
 
     export = command("export", "write the memory out")
     export.add_argument("file", nargs="?", type=Path, metavar="FILE", help="default: standard output")
@@ -161,7 +164,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _settings_flags() -> argparse.ArgumentParser:
     flags = argparse.ArgumentParser(add_help=False)
-    add = flags.add_argument_group("settings (also read from the environment and from .env)").add_argument
+    add = flags.add_argument_group("settings (also read from the environment, .env and your settings.env)").add_argument
     add("--home", metavar="FOLDER", help="the memory folder (LTM_HOME)")
     add("--store", metavar="URL", help="a postgresql:// URL, in place of the folder (LTM_STORE)")
     add("--user", metavar="NAME", help="whose memory (LTM_USER)")

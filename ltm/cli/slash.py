@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from datetime import time
 from typing import TYPE_CHECKING, Protocol
 
-from ltm.cli import insight, text
+from ltm.cli import erasing, insight, text
 from ltm.cli.editor import open_in_editor
 from ltm.cli.screen import Screen
 from ltm.cli.shared import find_resumable, parse_time
@@ -131,11 +131,22 @@ class SlashCommands:
     async def _erase(self, argument: str) -> list[Row]:
         memory, everything = self._memory, argument == "--all"
         await self._chat.end()  # or what is still to be learned would come after the erasure
-        planned = memory.erase_all(dry_run=True) if everything else memory.erase(argument, dry_run=True)
-        self._screen.aside([Row("This will be erased for good:"), *text.erasure_rows(planned)])
-        if (await self._screen.read("Erase it? [y/N]") or "").strip().lower() not in ("y", "yes"):
+        include: list[str] = []
+        while True:
+            with self._screen.busy("looking for it"):
+                shown = (
+                    memory.erase_all(dry_run=True)
+                    if everything
+                    else memory.erase(argument, dry_run=True, include=include)
+                )
+            self._screen.aside([Row("This will be erased for good:"), *erasing.rows(shown)])
+            answer = (await self._screen.read(erasing.question(shown)) or "").strip().lower()
+            if not (shown.word_still_in and erasing.is_a_choice(answer)):
+                break
+            include += erasing.chosen(shown, answer)
+        if answer not in ("y", "yes"):
             return [Row("Nothing was erased.")]
-        memory.erase_all() if everything else memory.erase(argument)
+        memory.erase_all() if everything else memory.erase(argument, include=include, preview=shown.preview)
         # The conversation and the up arrow would both bring it back.
         await self._chat.start(None)
         self._screen.reload_history()

@@ -16,7 +16,6 @@ from rich.spinner import Spinner
 from ltm.cli.text import Row, inert, print_rows
 from ltm.memory_store.errors import StoreError
 from ltm.memory_store.input_history import InputHistory
-from ltm.memory_store.language.cues import is_off_the_record
 from ltm.memory_store.storage import Storage
 
 _BRACKET_PASTES, _STOP_BRACKETING = "\x1b[?2004h", "\x1b[?2004l"
@@ -25,8 +24,8 @@ _BRACKET_PASTES, _STOP_BRACKETING = "\x1b[?2004h", "\x1b[?2004l"
 class TerminalScreen:
     is_interactive = True
 
-    def __init__(self, storage: Storage, *, keeps_input: bool) -> None:
-        self._typed, self._keeps_input = InputHistory(storage), keeps_input
+    def __init__(self, storage: Storage) -> None:
+        self._typed = InputHistory(storage)
         self._console = Console(highlight=False)
         self.reload_history()
 
@@ -84,8 +83,7 @@ class TerminalScreen:
     def reload_history(self) -> None:
         keys = KeyBindings()
         keys.add("escape", "enter")(_new_line)
-        history = _KeptHistory(self._typed, self._keeps_input)
-        self._session: PromptSession[str] = PromptSession(history=history, key_bindings=keys)
+        self._session: PromptSession[str] = PromptSession(history=_KeptHistory(self._typed), key_bindings=keys)
 
 
 @contextmanager
@@ -112,9 +110,9 @@ def _new_line(event: KeyPressEvent) -> None:
 
 
 class _KeptHistory(History):
-    def __init__(self, typed: InputHistory, keeps: bool) -> None:
+    def __init__(self, typed: InputHistory) -> None:
         super().__init__()
-        self._typed, self._keeps = typed, keeps
+        self._typed = typed
 
     def load_history_strings(self) -> Iterable[str]:
         with suppress(StoreError):
@@ -122,6 +120,4 @@ class _KeptHistory(History):
         return []
 
     def store_string(self, string: str) -> None:
-        if self._keeps and not is_off_the_record(string):
-            with suppress(OSError, StoreError):  # a full disk must not end the chat
-                self._typed.append(string)
+        """The chat keeps it, since masking a line takes the reply that it answers."""

@@ -6,12 +6,9 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ltm.memory_store.records import Change, Conversation, Edit, Fact, FactHit, Message, MessageHit, Outcome, Revision
-
-if TYPE_CHECKING:
-    from ltm.memory_store.records import Erasure
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _ANSI = {"dim": "2", "green": "32", "red": "31", "yellow": "33", "bold": "1"}
@@ -104,7 +101,7 @@ def change_rows(changes: Sequence[Change]) -> Iterator[Row]:
     for change in changes:
         cause = _ORIGINS.get(change.origin, change.origin)
         if change.origin == "turn":
-            cause = f'{cause}: "{_quoted(change.said)}"' if change.said else "from your words, since erased"
+            cause = f'{cause}: "{quoted(change.said)}"' if change.said else "from your words, since erased"
         if change.by:
             cause = f"by the role {change.by}" if change.origin == "role" else f"with {change.by}, {cause}"
         yield Row(
@@ -122,22 +119,6 @@ def revision_rows(revisions: Sequence[Revision]) -> Iterator[Row]:
         yield from (Row(f"    {one_line(text)}", "dim") for text in revision.because_of)
 
 
-def erasure_rows(erasure: Erasure) -> Iterator[Row]:
-    for label, items in (
-        ("fact", erasure.facts),
-        ("earlier version", erasure.earlier_versions),
-        ("message", erasure.messages),
-        ("file", erasure.files),
-    ):
-        yield from (Row(f"  {label}: {_quoted(str(item))}", "red") for item in items)
-    for text in erasure.still_mentioned_in:
-        yield Row(f"  Another fact repeats it, and stays unless you erase it too: {_quoted(text)}", "yellow")
-    for text in erasure.word_still_in:
-        yield Row(f"  A message shares a word with it, and stays unless you erase that word: {_quoted(text)}", "yellow")
-    for path in erasure.backups:
-        yield Row(f"  This copy is yours and stays, but it may hold it: {path}", "yellow")
-
-
 def _diff(edit: Edit) -> Iterator[Row]:
     why = f"  ({edit.reason})" if edit.reason else ""
     for sign, text, style in (("-", edit.before, "red"), ("+", edit.after, "green")):
@@ -149,7 +130,7 @@ def one_line(text: str) -> str:
     return re.sub(r"\r\n|\r|\n", " ⏎ ", text)
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return one_line(
         text if len(text) <= _QUOTE_CHARS else f"{text[: _QUOTE_CHARS // 2]} … {text[-_QUOTE_CHARS // 2 :]}"
     )

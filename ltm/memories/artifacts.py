@@ -12,7 +12,7 @@ from ltm.memory_store.budget import estimate_tokens, shortened
 from ltm.memory_store.conversations import checked_name
 from ltm.memory_store.errors import NotFoundError
 from ltm.memory_store.history import holder_of
-from ltm.memory_store.language.secrets import secrets_in
+from ltm.memory_store.language.secrets import mask_secrets
 from ltm.memory_store.records import ARTIFACTS, Message, with_offset
 from ltm.prompts import as_data
 
@@ -32,7 +32,7 @@ class ArtifactMemory(PromptMemory):
         limits.checked_text(text, "An artifact", limits.MESSAGE_CHARS)
         message = Message(checked_name(name, "An artifact's name"), self._shelf, self._place.agent, text, with_offset())
         self._place.team.store.conversations.put(message)
-        if secrets_in(text):
+        if mask_secrets(text) != text:
             self._place.notify(f'What looks like a secret was masked in the artifact "{message.id}".')
 
     def get(self, name: str) -> str:

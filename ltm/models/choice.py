@@ -25,8 +25,8 @@ class Models:
         self.reporter = reporter
         self._others: dict[object, Models] = {}
         self._hub = Hub(settings.cache, reporter)
-        self._encoders = encoders.Encoders(self._hub)
-        self.meaning: Meaning = self._encoders
+        self.encoders = encoders.Encoders(self._hub)
+        self.meaning: Meaning = self.encoders
         embedder = embedders.choose(settings, self._hub)
         self.spaces = SharedSpace(embedder) if embedder else None
 
@@ -62,7 +62,7 @@ class Models:
             return path
         path = weights.obtain(name, self._hub)
         for source in encoders.SOURCES:
-            self._encoders.fetch(source)
+            self.encoders.fetch(source)
         return path
 
     @cached_property

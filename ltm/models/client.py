@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, Self
 
 from autogen_core import CancellationToken
 from autogen_core.models import (
@@ -62,6 +62,12 @@ class ChatModel(ChatCompletionClient):
         self._last_usage = RequestUsage(0, 0)
         self.spent: defaultdict[str, Spent] = defaultdict(Spent)
         """By agent."""
+
+    def __copy__(self) -> Self:
+        """For one conversation: an overflow lowers the limit of that copy alone. Tokens are counted together."""
+        own = type(self)(self._transport, self._context_tokens)
+        own.spent = self.spent
+        return own
 
     async def create(
         self,

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from ltm.models.sentence_model import SentenceModel
 
 _VECTORS_KEPT = 2_000
 _INFERENCES_KEPT = 256
+_ODDS_KEPT = 5_000  # an erasure asks again what its preview asked
 
 
 class Source(NamedTuple):
@@ -36,6 +37,9 @@ ENTAILMENT = Source(
     transformer.DebertaEntailment,
     292,
 )
+ERASURE_ADAPTER = Path(__file__).with_name("erasure_adapter.npz")
+"""Made by benchmarks/train_erasure.py."""
+_ERASURE = ENTAILMENT._replace(load=partial(transformer.DebertaEntailment, adapter=ERASURE_ADAPTER))
 MULTILINGUAL = Source(
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     transformer.FILES,
@@ -68,6 +72,7 @@ class Encoders:
         self._hub = hub
         self._unavailable: set[Source] = set()
         self._vector = lru_cache(_VECTORS_KEPT)(self._unit_vector)
+        self._odds = lru_cache(_ODDS_KEPT)(lambda model, text, fact: float(model.infer(text, fact).entails))
         self._inference = lru_cache(_INFERENCES_KEPT)(
             lambda model, premise, hypothesis: model.infer(premise, hypothesis)
         )
@@ -79,6 +84,10 @@ class Encoders:
     def infer(self, premise: str, hypothesis: str) -> Inference | None:
         model = self.model(ENTAILMENT)
         return self._inference(model, premise, hypothesis) if model else None
+
+    def reveals(self, text: str, fact: str) -> float | None:
+        model = self.model(_ERASURE)
+        return self._odds(model, text, fact) if model else None
 
     def fetch(self, source: Source) -> None:
         self._tried(source, lambda: self._hub.fetch(source.repo, source.files, source.purpose))

@@ -17,7 +17,8 @@ _MOST_TOKENS = 128  # within this, DeBERTa's relative positions need no logarith
 
 
 class DebertaEntailment:
-    def __init__(self, files: dict[str, Path]) -> None:
+    def __init__(self, files: dict[str, Path], adapter: Path | None = None) -> None:
+        """`adapter` holds a LoRA: two thin matrices for each projection."""
         self._config = json.loads(files["config.json"].read_text(encoding="utf-8"))
         self._tokenizer = open_tokenizer(files["tokenizer.json"], _MOST_TOKENS)
         self._file = TensorFile(files["model.safetensors"])
@@ -27,6 +28,11 @@ class DebertaEntailment:
             for name in self._file.shapes()
             if "word_embeddings" not in name
         }
+        if adapter:
+            with np.load(adapter) as thin:
+                for name in {name.rpartition(".")[0] for name in thin}:
+                    added = thin[f"{name}.up"].astype(np.float32) @ thin[f"{name}.down"].astype(np.float32)
+                    self._weights[f"{name}.weight"] = self._weights[f"{name}.weight"] + added
         table = self._norm(self._weights["encoder.rel_embeddings.weight"], "encoder.LayerNorm")
         near = table[len(table) // 2 - _MOST_TOKENS : len(table) // 2 + _MOST_TOKENS]
         self._distances = [

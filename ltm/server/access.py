@@ -24,8 +24,10 @@ _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 @dataclass(frozen=True)
 class Caller:
     user: str
-    """For the administrator, the user who is meant when none is named."""
+    """For the administrator, the user whose memory the page opens with."""
     is_admin: bool
+    must_name_a_user: bool = False
+    """Or every client that names none would share one memory."""
 
     def acting_for(self, user: str) -> str:
         if user != self.user and not self.is_admin:
@@ -34,8 +36,8 @@ class Caller:
 
 
 class Access:
-    def __init__(self, admin_token: str, default_user: str, tokens: Tokens, per_minute: int) -> None:
-        self._admin_token, self._admin = admin_token.encode(), Caller(default_user, is_admin=True)
+    def __init__(self, admin_token: str, admin: Caller, tokens: Tokens, per_minute: int) -> None:
+        self._admin_token, self._admin = admin_token.encode(), admin
         self._tokens, self._per_minute = tokens, per_minute
         self._allowances: dict[str, tuple[float, float]] = {}
         self._under_way: Counter[str] = Counter()

@@ -31,7 +31,7 @@ from ltm.server.proxy import routes as proxy
 from ltm.server.proxy.chat import Backend
 from ltm.server.proxy.embedded import EmbeddedBackend
 from ltm.server.proxy.upstream import Upstream
-from ltm.server.requests import T, caller_of, reach
+from ltm.server.requests import T, caller_of, reach_named
 from ltm.server.routes import facts, history, learning, messages
 from ltm.server.users import Users
 from ltm.server.worker import Worker
@@ -116,7 +116,7 @@ def _about_the_caller(model: str) -> APIRouter:
 
     @router.get("/me")
     async def who_am_i(request: Request) -> shapes.Identity:
-        """The token's user; for the administrator, the user who is meant when none is named."""
+        """The token's user; for the administrator, the server's `--user`, or the default one."""
         caller = caller_of(request)
         return shapes.Identity(user=caller.user, admin=caller.is_admin, model=model)
 
@@ -127,7 +127,7 @@ def _run_for_mcp(context: Context[Any, Any], work: Callable[[Memory], T]) -> Awa
     request = context.request_context.request
     assert isinstance(request, Request)
     try:
-        return reach(request, request.query_params.get("user"))(work)
+        return reach_named(request, request.query_params.get("user"), "Add ?user=NAME to the URL")(work)
     except HTTPException as error:
         raise ToolError(error.detail) from None
 

@@ -1,7 +1,7 @@
 """Memory as MCP tools. The client's model supplies the facts, so no chat model runs here."""
 
 from collections.abc import Awaitable, Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from importlib.metadata import version
 from typing import Annotated, Any, Protocol, TypeVar
@@ -16,8 +16,9 @@ from ltm.memory import Memory, parts_of
 from ltm.memory_store import history, limits
 from ltm.memory_store.errors import InvalidInputError, LtmError
 from ltm.memory_store.guard import REMOVALS_WITHOUT_ASKING
+from ltm.memory_store.journal import Journal
 from ltm.memory_store.proposing import may_be_outdated
-from ltm.memory_store.records import Outcome
+from ltm.memory_store.records import Outcome, with_offset
 from ltm.server import shapes
 from ltm.server.paging import page_of
 
@@ -131,6 +132,19 @@ def memory_server(run: Run) -> MCPServer[Any]:
         """Remove one fact, when the user asks for that. They can undo it."""
         return await answer(context, partial(_forget, fact))
 
+    @server.tool(annotations=_REMOVES)
+    async def erase(
+        context: Context[Any, Any],
+        fact: Annotated[str, Field(description="Its id or its text. It may be one that was forgotten")],
+        include: Annotated[list[str], Field(description="Texts from `word_still_in` that the user chose")] = [],  # noqa: B006
+        preview: Annotated[str, Field(description="From the call before, once the user has agreed to it")] = "",
+    ) -> shapes.Erased:
+        """Erase a fact and the messages that reveal it for good, when the user asks for that. It cannot be undone.
+
+        Without `preview`, nothing is erased: show the user what would go, and call again if they agree.
+        """
+        return await answer(context, partial(_erase, fact, include, preview))
+
     return server
 
 
@@ -147,6 +161,18 @@ def _list(limit: int, cursor: str, memory: Memory) -> Facts:
     facts = memory.facts()
     page, following = page_of(facts, lambda fact: fact.id, limit, cursor)
     return Facts.model_validate({"facts": page, "total": len(facts), "next": following})
+
+
+def _erase(id_or_text: str, include: list[str], preview: str, memory: Memory) -> shapes.Erased:
+    memory.why(id_or_text)  # words that name no fact would let a model read and wipe any conversation
+    lately = with_offset() - timedelta(minutes=1)
+    erasures = {span.at for span in parts_of(memory).store.storage.peek(Journal.erased) if span.at > lately}
+    if preview and len(erasures) >= REMOVALS_WITHOUT_ASKING:
+        raise ToolError(
+            f"Not erased. At most {REMOVALS_WITHOUT_ASKING} facts go in a minute. `ltm erase` has no limit."
+        )
+    erased = memory.erase(id_or_text, dry_run=not preview, include=include, preview=preview or None)
+    return shapes.Erased.of(erased, dry_run=not preview)
 
 
 def _forget(id_or_text: str, memory: Memory) -> shapes.Result:

@@ -38,6 +38,15 @@ def reach(request: Request, user: str | None = None) -> Reach:
     return Reach(request.state.users, caller.user if user is None else caller.acting_for(user))
 
 
+def reach_named(request: Request, user: str | None, how_to_name_one: str) -> Reach:
+    if user is None and caller_of(request).must_name_a_user:
+        raise InvalidInputError(
+            f"This request names no user, and the administrator's token is not one user's. {how_to_name_one}; "
+            "or use a token from `ltm token create USER`; or start the server with `ltm serve --user NAME`."
+        )
+    return reach(request, user)
+
+
 async def _reach_by_path(request: Request, user: Annotated[str, Path(examples=["ines"])]) -> Reach:
     allowed = reach(request, unquote(user))  # the gate left / and % encoded
     _refuse_unknown_query(request)

@@ -16,10 +16,10 @@ from ltm.memory import Memory, parts_of
 from ltm.memory_store.errors import InvalidInputError, LtmError
 from ltm.memory_store.tokens import Tokens, new_secret
 from ltm.parts import Parts
-from ltm.server.access import Access
+from ltm.server.access import Access, Caller
 from ltm.server.app import create_app
 from ltm.server.gate import log
-from ltm.settings import variable
+from ltm.setting_sources import Sources
 
 _SHORTEST_SAFE_TOKEN = 20
 _LAST_REQUESTS_SECONDS = 30
@@ -28,7 +28,7 @@ _SERVERS_REASON = re.compile(r"( answered( HTTP \d+)?): .*", re.DOTALL)  # it ma
 
 def serve(host: str, port: int, rate_limit: int, settings: Mapping[str, Any], *, verbose: bool) -> None:
     _start_log(verbose=verbose)
-    given = (variable("LTM_TOKEN") or "").strip()
+    given = (Sources().get("LTM_TOKEN") or "").strip()
     if not (given.isascii() and given.isprintable()):
         raise InvalidInputError("LTM_TOKEN must be plain ASCII, since it is sent in a header.")
     token = given or new_secret()
@@ -38,7 +38,8 @@ def serve(host: str, port: int, rate_limit: int, settings: Mapping[str, Any], *,
     ):
         parts = parts_of(root)
         parts.shared.prompts  # noqa: B018 (a wrong prompts folder is refused now, and not at the first request)
-        app = create_app(root, Access(token, root.user, Tokens(parts.shared.home), rate_limit))
+        admin = Caller(root.user, is_admin=True, must_name_a_user=parts.settings.sources.get("LTM_USER") is None)
+        app = create_app(root, Access(token, admin, Tokens(parts.shared.home), rate_limit))
         threading.Thread(target=_warm_up, args=(parts,), daemon=True).start()
         _announce(listener, parts, token, was_given=bool(given))
         config = uvicorn.Config(

@@ -1,5 +1,6 @@
 """The bodies of the API's requests and answers."""
 
+from dataclasses import asdict
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -11,6 +12,7 @@ from ltm.memory_store.records import (
     Change,
     Conversation,
     Edit,
+    Erasure,
     FactHit,
     Message,
     MessageHit,
@@ -73,6 +75,8 @@ class Erase(Body):
     fact: Text | None = Field(None, description="A fact's id, its text, or words that only it holds")
     all: StrictBool = False
     dry_run: StrictBool = False
+    include: list[Text] = Field([], max_length=ITEMS_A_REQUEST, description="Texts from a dry run's `word_still_in`")
+    preview: Name | None = Field(None, description="From a dry run. Exactly that is erased, or nothing (409)")
 
 
 class ProfileStep(Body):
@@ -143,6 +147,7 @@ class Messages(BaseModel):
 class Recorded(BaseModel):
     status: Status
     messages: list[Message] = Field(description="Those that were new")
+    notes: list[str] = Field(description="What was left out, and why")
 
 
 class Conversations(BaseModel):
@@ -161,8 +166,15 @@ class Erased(BaseModel):
     earlier_versions: list[str]
     messages: list[str]
     still_mentioned_in: list[str] = Field(description="Other facts that repeat it, and that stay")
-    word_still_in: list[str] = Field(description="Messages that only share a word with it, and that stay")
+    word_still_in: list[str] = Field(description="What is near it but unsure, and stays unless it is included")
+    files: list[str] = Field(description="The names of the files that go whole")
     backups: list[str] = Field(description="The names of the user's own copies of the memory file, which stay")
+    preview: str = Field(description="Stands for what goes")
+
+    @classmethod
+    def of(cls, erasure: Erasure, *, dry_run: bool) -> Self:
+        names = {kind: [path.name for path in getattr(erasure, kind)] for kind in ("files", "backups")}
+        return cls.model_validate({"status": "dry run" if dry_run else "erased", **asdict(erasure), **names})
 
 
 class Profile(BaseModel):

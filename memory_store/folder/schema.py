@@ -74,4 +74,15 @@ MIGRATIONS = (
         after_change INTEGER
     );
     """,
+    """
+    ALTER TABLE changes ADD COLUMN sources TEXT;
+    CREATE TABLE erased (
+        fact_id TEXT NOT NULL,
+        first_change INTEGER NOT NULL,
+        last_change INTEGER NOT NULL,
+        at TEXT NOT NULL,
+        PRIMARY KEY (fact_id, first_change)
+    );
+    CREATE TABLE hidden (session TEXT NOT NULL, id TEXT NOT NULL, verdict TEXT NOT NULL, PRIMARY KEY (session, id));
+    """,
 )

@@ -1,18 +1,18 @@
 """Opens the SQLite database beside a memory file."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ltm.memory_store.errors import StoreError
 from ltm.memory_store.folder.schema import MIGRATIONS
-from ltm.memory_store.journal import Journal
+from ltm.memory_store.journal import Journal, Quote
 
 
 class _FileJournal(Journal):
-    def erase(self, texts: Iterable[str], messages: Iterable[str]) -> None:
-        super().erase(texts, messages)
+    def erase(self, texts: Iterable[str], quotes: Sequence[Quote]) -> None:
+        super().erase(texts, quotes)
         self._db.execute("VACUUM")  # free pages may still hold them
 
 

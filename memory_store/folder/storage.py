@@ -5,6 +5,7 @@ change, and the file is renamed into place. So a leftover of the newest change m
 the change is taken back, and any other difference between file and journal is a hand edit.
 """
 
+import glob
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -30,17 +31,16 @@ NAME_FILE = "user.txt"
 """Holds a user's name where it is too long to be the folder's."""
 WAITING = "waiting"
 """The folder that names the users with queued messages, so that a server need not look at every user."""
-_OURS_AND_EDITORS = (
-    "memory.db.damaged-*",
-    "*editing-????????.txt*",
-    "MemFile.txt~",
-    "MemFile.txt.~*~",
-    "MemFile.txt.save",
-    "MemFile.txt.save.[0-9]",
-    ".MemFile.txt.sw?",
-    ".MemFile.txt.un~",
-    ".MemFile.txt.kate-swp",
-    "#MemFile.txt#",
+_OURS = ("memory.db.damaged-*", "*editing-????????.txt*")
+_EDITORS = (
+    "{name}~",
+    "{name}.~*~",
+    "{name}.save",
+    "{name}.save.[0-9]",
+    ".{name}.sw?",
+    ".{name}.un~",
+    ".{name}.kate-swp",
+    "#{name}#",
 )
 _ATTEMPTS = 5
 _REMOVALS_NAMED = 10
@@ -114,12 +114,12 @@ class Folder(Storage):
         kept = len(self._facts) if draft.only_appends and self._snapshot.is_ours else 0
         data = (self._snapshot.data if kept else b"") + pipe_format.render(fact.text for fact in facts[kept:]).encode()
         self._require_room_for(len(data))
-        target = self.file.resolve()  # a link to a synced folder stays a link
+        target = self._writable_target()
         staged = target.with_name(f".{target.name}.{change.id}.new")
         try:
             files.write_durably(staged, data)
             if draft.entries or past:  # a new order alone is no change
-                journal.record(change, draft.entries, past)
+                journal.record(change, draft.entries, past, draft.sources)
             if files.read_bytes(self.file, missing_ok=True) != self._snapshot.data:
                 raise _EditedMeanwhileError
             files.replace(staged, target)
@@ -131,7 +131,7 @@ class Folder(Storage):
 
     def restore(self, journal: Journal, dump: Dump, facts: list[Fact]) -> None:
         """The file comes first: after a crash, its facts are there, and a second run adds their history."""
-        target = self.file.resolve()
+        target = self._writable_target()
         staged = target.with_name(f".{target.name}.moved.new")
         files.write_durably(staged, pipe_format.render(fact.text for fact in facts).encode())
         files.replace(staged, target)
@@ -196,6 +196,7 @@ class Folder(Storage):
         return nullcontext(self.path)
 
     def wipe(self) -> None:
+        self._writable_target()
         for path in self.files():
             path.write_bytes(b"") if path.is_symlink() else path.unlink(missing_ok=True)
         self.mark_waiting(False)
@@ -208,14 +209,27 @@ class Folder(Storage):
         return [path for path in kept if path and path.exists()]
 
     def copies_aside(self) -> list[Path]:
-        return self._beside_the_file(_OURS_AND_EDITORS)
+        return self._beside_the_file(_EDITORS, _OURS)
 
     def users_copies(self) -> list[Path]:
-        return sorted({*self._beside_the_file(["*MemFile*"])} - {*self.files()})
+        return sorted({*self._beside_the_file(["*{name}*", "{stem}.*"], ["*MemFile*"])} - {*self.files()})
 
-    def _beside_the_file(self, patterns: Iterable[str]) -> list[Path]:
-        found = {path for pattern in patterns for path in self.path.glob(pattern) if path.is_file()}
-        return sorted(path for path in found if path.resolve() != self.file.resolve())
+    def _beside_the_file(self, by_its_name: Iterable[str], in_its_folder: Iterable[str]) -> list[Path]:
+        """If the file is a link, an editor may have worked on the target, under that name and in that folder."""
+        found = {path for pattern in in_its_folder for path in self.path.glob(pattern)}
+        target = self.file.resolve()
+        for file in (self.file, target) if self.file.is_symlink() else (self.file,):
+            names = {"name": glob.escape(file.name), "stem": glob.escape(file.stem)}
+            found |= {path for pattern in by_its_name for path in file.parent.glob(pattern.format(**names))}
+        distinct = {path.parent.resolve() / path.name: path for path in sorted(found)}
+        return [path for path in distinct.values() if path.is_file() and path.resolve() != target]
+
+    def _writable_target(self) -> Path:
+        """A link to a synced folder stays a link. A rename would replace a read-only file without asking."""
+        target = self.file.resolve()
+        if target.exists() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
+            raise StoreError(f"{target} is read-only. Make it writable to change memory. Memory is as it was.")
+        return target
 
     @contextmanager
     def _held(self) -> Iterator[None]:
@@ -238,7 +252,7 @@ class Folder(Storage):
             for _ in range(_ATTEMPTS):
                 data = files.read_bytes(self.file, missing_ok=True)
                 if data != self._snapshot.data:
-                    files.decode(data, self.file)  # refuse an unreadable file before touching anything
+                    pipe_format.read(data, self.file)  # refuse an unreadable file before touching anything
                 try:
                     with open_journal(self.database) as journal:
                         self._settle_unfinished_write(journal)
@@ -260,7 +274,7 @@ class Folder(Storage):
         """The file is the truth: whatever differs in the journal is recorded as a hand edit."""
         if (data, journal.revision()) == self._snapshot[:2]:
             return self._facts
-        texts = pipe_format.parse(files.decode(data, self.file))
+        texts = pipe_format.read(data, self.file)
         recorded = journal.current_facts()
         facts = _in_order(recorded, texts)
         if facts is None:
@@ -278,7 +292,7 @@ class Folder(Storage):
             data, revision = files.read_bytes(self.file, missing_ok=True), journal.revision()
             if (data, revision) == self._snapshot[:2]:
                 return True
-            facts = _in_order(journal.current_facts(), pipe_format.parse(files.decode(data, self.file)))
+            facts = _in_order(journal.current_facts(), pipe_format.read(data, self.file))
             if facts is not None:
                 self._keep(_Snapshot(data, revision), facts)
                 return True

@@ -21,12 +21,6 @@ _DO_NOT_KEEP = re.compile(
     r"\b(?:not|never|stop|no need to)(?: (?!forget)\w+){0,3} (?:remember|memori[sz]|sav|stor|keep|note|hold|retain)",
     re.IGNORECASE,
 )
-_OFF_THE_RECORD = re.compile(
-    r"(?:^|[.!?,:;(-]\s*|\b(?:is|this|it|just|strictly) )off the record\b"
-    rf"|{_AS_A_REQUEST}(?:do not|never) (?:remember|memori[sz]e|save|store|keep|record) (?:this|that|it)"
-    r"(?=\s*(?:[.!,:;)-]|$|but\b|please\b))",
-    re.IGNORECASE,
-)
 _FORGET_THIS = re.compile(
     r"(?:^|[.!?]\s+)(?:(?:please|pls|ok|oh|and|also|actually|now|(?:can|could) you),? )*forget (?:about )?([^.!?,]+)",
     re.IGNORECASE,
@@ -59,12 +53,6 @@ def asks_to_keep(sentence: str) -> bool:
 def asks_to_forget(sentence: str) -> bool:
     sentence = expand_contractions(sentence)
     return bool(_REMOVE.search(sentence) or _DO_NOT_KEEP.search(sentence))
-
-
-def is_off_the_record(message: str) -> bool:
-    """A bare "Don't save that" is not: it asks to forget what came before."""
-    rest, cues = _OFF_THE_RECORD.subn(" ", expand_contractions(message))
-    return bool(cues and content(rest)) and not _REMOVE.search(rest)
 
 
 def what_to_forget(message: str) -> str:

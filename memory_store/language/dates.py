@@ -69,6 +69,8 @@ _APPOINTMENT = re.compile(
     r"(\b[^.;]* (is|its|it['’]s)|['’]s) (now )?$",
     re.IGNORECASE,
 )
+_GOES_ON_AS_A_TITLE = re.compile(r" (?:(?!I\b|User\b)[A-Z]|is\b|by\b)")
+_MAKES_IT_A_NOUN = re.compile(r"\b(?:of|the|called|named|titled) $")
 _LOOK_BACK_CHARS = 100
 _NOT_AN_EVENT = frozenset("am is are be born to for always usually booked scheduled planned".split())
 _TIME_TAKEN = re.compile(r"\b(can|could|usually|always)\b", re.IGNORECASE)
@@ -88,7 +90,7 @@ def relative_dates(text: str) -> list[str]:
     counted = [match[0] for match in _COUNTED_FROM_A_DAY.finditer(text) if _names_a_day(match)]
     for when in counted:
         text = text.replace(when, "", 1)
-    return counted + [match[0].removeprefix(match["lead"] or "") for match in _RELATIVE.finditer(text)]
+    return counted + [match[0].removeprefix(match["lead"] or "") for match in _dates_in(text)]
 
 
 def relative_spans(text: str, today: date) -> Iterator[tuple[date, date, str]]:
@@ -107,8 +109,8 @@ def anchor_dates(text: str, today: date) -> str:
         # "ran it in three days" is a duration, and "in three days" is a date only when the sentence looks ahead.
         if match["within"] and "from" not in match["way"] and _is_duration(clauses(text[: match.start()] + "x")[-1]):
             return match[0]
-        if match["day"] and match[0][0].isupper() and re.search(r"\b(?!User)[A-Z]\w* $|\bthe $", text[: match.start()]):
-            return match[0]  # part of a title
+        if _is_a_title(match):
+            return match[0]
         preposition, when = _written(*_resolve(match, today))
         return f"{match['lead'] or preposition + ' '}{when}"
 
@@ -132,6 +134,24 @@ def anchor_weekday(note: str, said: str, today: date) -> str:
             if day[1].lower() != WEEKDAYS[today.weekday()]:
                 note = re.sub(rf"(?i)\bon {day[1]}\b", anchor_dates(f"{way} {day[1]}", today), note)
     return note
+
+
+def _dates_in(text: str) -> Iterator[re.Match[str]]:
+    return (match for match in _RELATIVE.finditer(text) if not _is_a_title(match))
+
+
+def _is_a_title(match: re.Match[str]) -> bool:
+    """By how it is written. Words that stay may go stale, but a date in place of a name loses the name."""
+    start = match.end("lead") if match["lead"] else match.start()
+    before, after = match.string[max(start - _LOOK_BACK_CHARS, 0) : start], match.string[match.end() :][:20]
+    opens = not before.strip() or bool(re.search(r"[.!?\n]\s*$", before))
+    if match.string[start : match.end()].split()[0].istitle():
+        return not opens or bool(_GOES_ON_AS_A_TITLE.match(after))
+    return (
+        bool(match["day"] and not match["lead"] and _MAKES_IT_A_NOUN.search(before))
+        or (before.endswith(tuple('"“‘«')) and after.startswith(tuple('"”’»')))
+        or (match[0] == "yesterday" and before.endswith(" is "))
+    )
 
 
 def _names_a_day(counted: re.Match[str]) -> bool:

@@ -58,6 +58,7 @@ _ANY_CONTRACTION = re.compile("|".join(pattern for pattern, _ in _CONTRACTIONS),
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han
 _WORD = re.compile(rf"[{UNSPACED}]+|(?:[^\W_{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]")
+_CAPITALS = re.compile(r"\b[A-Z]{2,4}\b")
 _stemmer = EnglishStemmer()
 _stemmer_lock = threading.Lock()
 
@@ -140,6 +141,12 @@ def names(text: str) -> list[str]:
     return [name for name in found if name.casefold() not in FUNCTION_WORDS]
 
 
+def acronyms(text: str) -> list[str]:
+    """Those that spell a common word, as "LA", "EU" and "IT" do. In a shouted sentence, capitals tell nothing."""
+    found = [word for word in _CAPITALS.findall(text) if word.casefold() in COMMON_WORDS and word != "OK"]
+    return [] if found and text.isupper() and len(text.split()) > 2 else found
+
+
 def particulars(text: str) -> frozenset[str]:
     """Names and numbers, which no paraphrase may change."""
     return content(" ".join(names(text))) | frozenset(filter(str.isdigit, content(text)))
@@ -167,7 +174,8 @@ def is_english(text: str) -> bool:
     """A quick guess, which takes Latin-script text without signs of another language for English."""
     tokens = re.findall(r"[^\W\d_]+", expand_contractions(text))
     english = foreign = 0.0
-    for token in tokens:
+    named = acronyms(text)
+    for token in (token for token in tokens if token not in named):
         word = token.casefold()
         if word in _FOREIGN_FUNCTION_WORDS:
             foreign += 1

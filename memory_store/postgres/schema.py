@@ -98,6 +98,17 @@ MIGRATIONS = (
     CREATE UNIQUE INDEX jobs_by_id ON all_jobs (owner, id);
     CREATE INDEX jobs_that_wait ON all_jobs (owner, number) WHERE state = 'waiting';
     """,
+    f"""
+    ALTER TABLE all_changes ADD COLUMN sources text, ALTER sources SET STATISTICS 0;
+    CREATE OR REPLACE VIEW changes AS SELECT id, at, origin, said, undoes, imported_by, author, sources
+        FROM all_changes WHERE owner = {_OWNER};
+    """
+    + _per_user(
+        "erased",
+        "fact_id text, first_change bigint, last_change bigint NOT NULL, at text NOT NULL",
+        key="fact_id, first_change",
+    )
+    + _per_user("hidden", "session text, id text, verdict text NOT NULL", key="session, id"),
 )
 
 

@@ -102,7 +102,7 @@ class UserRows(Storage):
         size += len(pipe_format.render(fact.text for fact in facts[kept:]).encode())
         self._require_room_for(size)  # so that it can always move back to a file
         if draft.entries or past:  # a new order alone is no change
-            journal.record(change, draft.entries, past)
+            journal.record(change, draft.entries, past, draft.sources)
         if not draft.only_appends:
             self._set_order(facts)
         # Should the transaction fail, no row will ever have this revision, and the next read starts afresh.

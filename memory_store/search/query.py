@@ -64,7 +64,7 @@ def parse(text: str, today: date, speakers: Iterable[str] = (), *, by_sentence: 
     named, subject = _without_speakers(subject, speakers)
     wanted = [term for term in dict.fromkeys(terms(subject)) if term not in _ABOUT_TALKING]
     if not wanted and not asked_periods:  # a name or "talk" is all that is searched for
-        wanted, subject = list(dict.fromkeys(terms(text))), text
+        wanted, subject = list(dict.fromkeys(terms(text) or terms(text.upper()))), text  # "eu" can only mean the EU
     if _ABOUT_THE_ASSISTANT.search(text):
         named = named or [ASSISTANT]
     elif _ABOUT_THE_USER.search(text):

@@ -1,24 +1,26 @@
 """Tells which messages state something that has since been forgotten or corrected."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
+from itertools import chain
 from typing import Literal, NamedTuple
 
-from ltm.memory_store.journal import Retirement
+from ltm.memory_store.journal import Journal, Retirement
 from ltm.memory_store.language.cues import asks_to_forget, what_to_forget
 from ltm.memory_store.language.dates import without_dates
 from ltm.memory_store.language.passages import sentences
 from ltm.memory_store.language.words import among, content, is_english, names, stem, stems, topics, words
-from ltm.memory_store.records import ASSISTANT, Fact, Message
+from ltm.memory_store.records import ASSISTANT, Fact, Message, MessageKey
 from ltm.memory_store.search.terms import is_code
 
 Verdict = Literal["current", "outdated", "forgotten"]
 
 _SAME_TURN = timedelta(minutes=10)  # the reply that confirms a removal may repeat the fact
 _INDEXED_LETTERS = 3
+_VERDICTS_KEPT = 5_000
 _TELLING_FROM_LETTERS = 6
 _SAYS_LITTLE = stems("number said told mentioned")
 _PERSONAL = re.compile(r"\b(?<!how do )(?<!how can )(?<!can )(i|im|me|my|we|our|you|your)\b", re.IGNORECASE)
@@ -36,12 +38,25 @@ class _Gone(NamedTuple):
 
 
 class Retired:
-    def __init__(self, events: Sequence[Retirement], facts: Sequence[Fact], requests: Sequence[Message]) -> None:
+    def __init__(
+        self,
+        events: Sequence[Retirement],
+        facts: Sequence[Fact],
+        requests: Sequence[Message],
+        hidden: Mapping[MessageKey, str],
+    ) -> None:
         """`requests` are kept messages that may ask to forget something which never became a fact."""
-        self._facts = facts
+        self._facts, self._hidden = facts, hidden
         self._by_message: dict[str, Verdict] = {}
-        self._by_word: defaultdict[str, list[_Gone]] = defaultdict(list)
+        self._gone: list[_Gone] = []
+        self._by_word: defaultdict[str, list[int]] = defaultdict(list)
+        self._by_key: defaultdict[str, list[int]] = defaultdict(list)
+        self._by_start: defaultdict[str, set[str]] = defaultdict(set)
         self._is_still_known = cache(lambda word: word in self._known_text)
+        self._spellings = cache(
+            lambda word: [w for w in self._by_start.get(_start(word), ()) if among(w, frozenset([word]))]
+        )
+        self._verdict = lru_cache(_VERDICTS_KEPT)(self._by_words)
         now = {fact.id: fact.text for fact in facts} if events else {}
         present = set(now.values())
         last_events = {event.fact_id: event for event in events}
@@ -54,9 +69,24 @@ class Retired:
             if request.text not in answered and topics(target := what_to_forget(request.text)) - _SAYS_LITTLE:
                 self._retire(target, "", "forgotten", request.at, request.text, None)
 
+    @classmethod
+    def read(cls, journal: Journal, facts: Sequence[Fact], without: Collection[str] = ()) -> "Retired":
+        """With `without`, as it will be once those facts and words are erased."""
+        events = [
+            event._replace(
+                source=None if event.source in without else event.source,
+                said=None if event.said in without else event.said,
+            )
+            for event in journal.retirements()
+            if event.text not in without
+        ]
+        requests = [message for message in journal.messages.may_ask_to_forget() if message.text not in without]
+        return cls(events, facts, requests, journal.messages.hidden())
+
     def verdict(self, message: Message, previous: Message | None = None) -> Verdict:
         """`previous` is the message before it, since a bare "Shellfish." states what that one asked."""
-        found = {self._by_message.get(message.text), *(self._stated_in(message, previous) if self._by_word else ())}
+        found = {self._by_message.get(message.text), self._hidden.get(message.key)}
+        found.add(self._verdict(message, previous.text if previous else "") if self._gone else None)
         return "forgotten" if "forgotten" in found else "outdated" if "outdated" in found else "current"
 
     def without_forgotten(self, conversation: Sequence[Message]) -> list[Message]:
@@ -66,43 +96,67 @@ class Retired:
     def _retire(
         self, text: str, successor: str, verdict: Verdict, at: datetime, said: str | None, source: str | None
     ) -> None:
-        text = without_dates(text)
-        its_words = (topics(text) or content(text)) - _SAYS_LITTLE
-        telling = its_words - content(successor)
-        first = [stem(word) for word in words(text) if stem(word) in its_words][-1 if len(its_words) <= 2 else 0 :][:1]
-        long = (word for word in telling if len(word) >= _TELLING_FROM_LETTERS)
-        keys = frozenset(word for word in (*first, *long, *content(" ".join(names(text)))) if word.isalpha()) & telling
-        for word in telling:
-            self._by_word[word[:_INDEXED_LETTERS]].append(_Gone(verdict, at, said, its_words, telling, keys))
+        its_words, telling, keys = _words_of(text, successor)
+        if telling:
+            for word in its_words:
+                self._by_start[_start(word)].add(word)
+                self._by_word[word].append(len(self._gone))
+            for key in keys:
+                self._by_key[key].append(len(self._gone))
+            self._gone.append(_Gone(verdict, at, said, its_words, telling, keys))
         for message in filter(None, (source if telling else None, said if verdict == "forgotten" else None)):
             if self._by_message.get(message) != "forgotten":
                 self._by_message[message] = verdict
 
-    def _stated_in(self, message: Message, previous: Message | None) -> Iterator[Verdict]:
-        said, before = content(message.text), previous.text if previous else ""
-        for gone in {gone for word in said for gone in self._by_word.get(word[:_INDEXED_LETTERS], ())}:
+    def _by_words(self, message: Message, before: str) -> Verdict:
+        """Only a fact that shares two words with it, or a key, is looked at, so a long history costs little."""
+        said, asked = ({w for word in content(text) for w in self._spellings(word)} for text in (message.text, before))
+        held = Counter(chain.from_iterable(self._by_word[word] for word in said | asked)) if said else Counter[int]()
+        keys = frozenset(word for word in said if word in self._by_key and not self._is_still_known(word))
+        personal = {key for key in keys if _says_it_of_someone(message, before, key)}
+        found: Verdict = "current"
+        candidates = chain(*(self._by_key[key] for key in personal), (n for n, count in held.items() if count > 1))
+        for number in candidates:
+            gone = self._gone[number]
+            if gone.verdict == found or not (telling := gone.telling & said):
+                continue
             is_later = message.dated and message.at > gone.at + _SAME_TURN * (gone.verdict == "forgotten")
             # "I left Paris" is what made the fact outdated, and is itself current.
             is_the_news = gone.verdict == "outdated" and gone.said in (message.text, before)
-            telling = {word for word in gone.telling if among(word, said)}
-            if is_later or is_the_news or not telling:
-                continue
-            held = sum(among(word, said | content(before)) for word in gone.words)
             needed = 2 if any(word.isdigit() or is_code(word) for word in telling) else max(2, len(gone.words) * 2 / 3)
-            keys = frozenset(word for word in telling & gone.keys if not self._is_still_known(word))
-            if held >= needed or (keys and _says_it_of_someone(message, before, keys)):
-                yield gone.verdict
+            if not is_later and not is_the_news and (held[number] >= needed or personal & gone.keys):
+                found = gone.verdict
+            if found == "forgotten":
+                break
+        return found
 
     @cached_property
     def _known_text(self) -> str:
         return "\n".join(fact.text for fact in self._facts).casefold()
 
 
-def _says_it_of_someone(message: Message, before: str, keys: frozenset[str]) -> bool:
+@lru_cache(maxsize=50_000)
+def _words_of(text: str, successor: str) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
+    """The `words`, `telling` and `keys` of a text that is gone."""
+    text = without_dates(text)
+    its_words = (topics(text) or content(text)) - _SAYS_LITTLE
+    telling = its_words - content(successor)
+    first = [stem(word) for word in words(text) if stem(word) in its_words][-1 if len(its_words) <= 2 else 0 :][:1]
+    long = (word for word in telling if len(word) >= _TELLING_FROM_LETTERS)
+    keys = frozenset(word for word in (*first, *long, *content(" ".join(names(text)))) if word.isalpha())
+    return its_words, telling, keys & telling
+
+
+def _start(word: str) -> str:
+    """What the forms of a word have in common."""
+    return word[:_INDEXED_LETTERS] if word.isalpha() else word
+
+
+def _says_it_of_someone(message: Message, before: str, key: str) -> bool:
     """A word alone does not state a fact: "I love jazz" does, and "When did jazz begin?" does not."""
     if message.speaker == ASSISTANT and _PERSONAL.search(before):
         return True
-    holding = (each for each in sentences(message.text) if any(among(key, content(each)) for key in keys))
+    holding = (each for each in sentences(message.text) if among(key, content(each)))
     return not is_english(message.text) or any(map(_PERSONAL.search, holding))
 
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from ltm.memory_store.language.words import COMMON_WORDS, UNSPACED, stem
+from ltm.memory_store.language.words import COMMON_WORDS, UNSPACED, acronyms, stem
 
 _TOKEN = re.compile(
     rf"[{UNSPACED}]+|(?:[^\W_{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+(?:[-_./:@'][^\W_{UNSPACED}]+)*(?:\+\+|#(?!\w))?"
@@ -34,7 +34,8 @@ def terms(text: str) -> list[str]:
     else:
         plain = _ACCENT.sub("", unicodedata.normalize("NFKD", text.replace("’", "'").replace("‑", "-")).casefold())
         tokens = _TOKEN.findall(unicodedata.normalize("NFC", plain))
-    return [term for token in tokens for term in _terms_of(token[:_LONGEST_TERM] if token.isascii() else token)]
+    found = [term for token in tokens for term in _terms_of(token[:_LONGEST_TERM] if token.isascii() else token)]
+    return found + acronyms(text)
 
 
 def is_code(term: str) -> bool:

@@ -4,11 +4,12 @@ from argparse import Namespace
 from dataclasses import asdict
 from datetime import time
 
-from ltm.cli import text
-from ltm.cli.shared import agrees, open_memory, parse_time, show, show_outcome
+from ltm.cli import erasing, text
+from ltm.cli.shared import answer, open_memory, parse_time, show, show_outcome
 from ltm.cli.text import Row, print_rows
 from ltm.memory import parts_of
 from ltm.memory_store.errors import StoreError
+from ltm.memory_store.records import Erasure
 
 
 def run_add(options: Namespace) -> int:
@@ -45,16 +46,32 @@ def run_edit(options: Namespace) -> int:
 
 
 def run_erase(options: Namespace) -> int:
-    memory = open_memory(options)
-    if not options.yes:
-        planned = memory.erase_all(dry_run=True) if options.all else memory.erase(options.fact, dry_run=True)
-        whole = f", with all history and conversations of {text.one_line(memory.user)}" if options.all else ""
-        heading = Row(f"This will be erased for good from {parts_of(memory).shared.home.location}{whole}:")
-        print_rows([heading, *text.erasure_rows(planned)], aside=True)
-        if not agrees("Erase it?"):
+    memory, include = open_memory(options), list[str]()
+
+    def planned() -> Erasure:
+        return (
+            memory.erase_all(dry_run=True) if options.all else memory.erase(options.fact, dry_run=True, include=include)
+        )
+
+    if options.include:
+        include += erasing.chosen(planned(), options.include.lower())
+    whole = f", with all history and conversations of {text.one_line(memory.user)}" if options.all else ""
+    heading = Row(f"This will be erased for good from {parts_of(memory).shared.home.location}{whole}:")
+    if options.dry_run:
+        shown = planned()
+        return show(options, {"status": "dry run", **asdict(shown)}, [heading, *erasing.rows(shown)])
+    preview = None
+    while not options.yes and preview is None:
+        print_rows([heading, *erasing.rows(shown := planned())], aside=True)
+        reply = answer(erasing.question(shown))
+        if shown.word_still_in and erasing.is_a_choice(reply):
+            include += erasing.chosen(shown, reply)
+        elif reply in ("y", "yes"):
+            preview = shown.preview
+        else:
             raise StoreError("Nothing was erased. Add --yes to agree.")
-    erased = memory.erase_all() if options.all else memory.erase(options.fact)
-    rows = [Row("Erased:"), *text.erasure_rows(erased)] if options.yes else [Row("Erased.")]
+    erased = memory.erase_all() if options.all else memory.erase(options.fact, include=include, preview=preview)
+    rows = [Row("Erased:"), *erasing.rows(erased, is_done=True)] if options.yes else [Row("Erased.")]
     return show(options, {"status": "erased", **asdict(erased)}, rows)
 
 

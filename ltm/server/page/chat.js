@@ -34,9 +34,10 @@ export async function showQueue() {
   $("trouble").replaceChildren(...failed.map(trouble));
 }
 
+const chip = (label, text, className = "") =>
+  element("p", { className: `chip ${className}`, dir: "auto" }, element("b", {}, label), text);
+
 function chips(job) {
-  const chip = (label, text, className = "") =>
-    element("p", { className: `chip ${className}`, dir: "auto" }, element("b", {}, label), text);
   if (job.error) return [chip(job.state === "failed" ? "Not saved" : "Not saved yet", job.error, "error")];
   if (!job.result) return [chip("", "Reading that for things to remember…")];
   const { edits, known, notes, held } = job.result;
@@ -105,6 +106,8 @@ async function send() {
   }
   Object.assign(reply, { ariaBusy: "false", hidden: !reply.textContent });
   turn.job = response?.headers.get("X-LTM-Job");
+  const notice = response?.headers.get("X-LTM-Notice");
+  if (notice) following(() => turn.learned.append(chip("Note", notice)));
   setReplying(null);
   announce("changed");
 }

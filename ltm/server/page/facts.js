@@ -1,5 +1,6 @@
 import { announce, ownPath, read, request, write } from "./api.js";
 import { $, element, guarded, iconButton, redraw, toast, when } from "./dom.js";
+import { erase } from "./erase.js";
 
 const PAGE = 100;
 const MOST = 10000;
@@ -94,31 +95,6 @@ async function forget(fact, path) {
     await write("POST", "undo", { change: fact.id });
     toast("It is back.");
   });
-}
-
-async function erase(what) {
-  const plan = await write("POST", "erase", { ...what, dry_run: true });
-  const parts = [
-    [what.all ? "All history and conversations go, and these facts" : "The fact", plan.facts],
-    ["Its earlier versions", plan.earlier_versions],
-    ["Messages that hold it", plan.messages],
-    ["These facts mention it too, and stay", plan.still_mentioned_in],
-    ["These messages only share a word with it, and stay", plan.word_still_in],
-    ["Your own copies of the file stay, and may hold it", plan.backups],
-  ];
-  const listed = (texts) => element("ul", {}, ...texts.slice(0, PAGE).map((t) => element("li", {}, t.slice(0, 500))));
-  const sections = parts.filter(([, texts], place) => texts.length || !place);
-  $("doomed").replaceChildren(
-    ...sections.flatMap(([title, texts]) => [element("h3", {}, `${title} (${texts.length})`), listed(texts)]),
-  );
-  const dialog = Object.assign($("confirm"), { returnValue: "" });
-  dialog.showModal();
-  await new Promise((closed) => (dialog.onclose = closed));
-  $("doomed").replaceChildren();
-  if (dialog.returnValue !== "erase") return;
-  await write("POST", "erase", what);
-  announce("erased");
-  toast("Erased.");
 }
 
 let typing;

@@ -3,12 +3,17 @@
 import json
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NoReturn, Protocol
 
 from ltm.agents.guests import text_of
 from ltm.memory import Memory
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.language.off_the_record import is_off_the_record
+from ltm.memory_store.records import ASSISTANT, USER
+from ltm.memory_store.turn import Line
+from ltm.server.proxy.front_ends import own_words
 
 Json = dict[str, Any]
 _MOST_MESSAGES = 20_000
@@ -40,10 +45,28 @@ class Chat:
         return self.request.get("stream") is True
 
     @property
+    def prompt(self) -> str:
+        """The newest message in the user's role, whoever wrote it."""
+        return "" if self.newest is None else plain_text(self.messages[self.newest])
+
+    @cached_property
+    def instructions(self) -> str:
+        return "\n\n".join(plain_text(m) for m in self.messages if m["role"] in ("system", "developer")).strip()
+
+    @cached_property
     def said(self) -> str:
-        """The model gets all of a longer message, and memory reads its two ends."""
-        text, half = "" if self.newest is None else plain_text(self.messages[self.newest]), limits.MESSAGE_CHARS // 2
+        """The user's own words in it. The model gets all of a longer message, and memory reads its two ends."""
+        text, half = own_words(self.prompt, self.instructions), limits.MESSAGE_CHARS // 2
         return text if len(text) <= limits.MESSAGE_CHARS else f"{text[:half]}\n{text[1 - half :]}"
+
+    @property
+    def is_the_front_ends(self) -> bool:
+        """It gets no facts either, since its answer is kept as a title or sent to a search engine."""
+        return bool(self.prompt) and not self.said
+
+    @cached_property
+    def is_off_the_record(self) -> bool:
+        return bool(self.said) and is_off_the_record(self.prompt)
 
     @property
     def is_new_turn(self) -> bool:
@@ -51,9 +74,8 @@ class Chat:
         return bool(self.said) and not any(m["role"] in ("tool", "function") for m in self.messages[self.newest :])
 
     @property
-    def reply_before(self) -> str:
-        before = self.messages[: self.newest][-1:]
-        return plain_text(before[0]) if before and before[0]["role"] == "assistant" else ""
+    def earlier(self) -> list[Line]:
+        return [Line(m["role"], plain_text(m)) for m in self.messages[: self.newest] if m["role"] in (USER, ASSISTANT)]
 
 
 @dataclass

@@ -17,6 +17,7 @@ from ltm.memory import Memory, parts_of
 from ltm.memory_store.budget import all_fit, estimate_tokens, shortened, within_budget
 from ltm.memory_store.conversations import new_id
 from ltm.memory_store.errors import InvalidInputError, LtmError
+from ltm.memory_store.language import off_the_record
 from ltm.models.client import wire_messages
 from ltm.models.embedded import Embedded
 from ltm.models.replies import Reply
@@ -34,27 +35,26 @@ class EmbeddedBackend:
         self._name = str(settings.model).replace("\\", "/").rpartition("/")[2]
 
     def with_memory(self, chat: Chat, memory: Memory) -> Json:
-        if chat.newest is None or not chat.said:
+        if chat.newest is None or not chat.prompt:
             raise InvalidInputError("The embedded model needs a message from the user, in text.")
         parts = chat.messages[chat.newest]["content"]
         if isinstance(parts, list) and any(isinstance(part, dict) and part.get("type") != "text" for part in parts):
             raise InvalidInputError("The embedded model reads only text. For images, start ltm with --base-url.")
         request = _sampling(chat.request, self._context // 4)
-        own = "\n\n".join(plain_text(m) for m in chat.messages if m["role"] in ("system", "developer")).strip()
-        instructions = shortened(own, self._context // 4) or None
+        instructions = shortened(chat.instructions, self._context // 4) or None
         parts = parts_of(memory)
         framing = SmallModelFraming(parts.shared.prompts, parts.recall, date.today(), instructions)
-        facts, budget = memory.facts(), self._context // 7
-        opening = facts if all_fit(facts, budget) else within_budget(parts.recall.standing(), budget)
-        context = Context(opening, _exchanges(chat)[-_EXCHANGES_READ:])
-        newest = context.exchanges[-1]
-        newest.recalled, newest.purpose = framing.choose(chat.said, facts, context.seen(), budget)
+        context = Context([], _exchanges(chat)[-_EXCHANGES_READ:])
+        if not chat.is_the_front_ends:
+            facts, budget, newest = memory.facts(), self._context // 7, context.exchanges[-1]
+            context.opening = facts if all_fit(facts, budget) else within_budget(parts.recall.standing(), budget)
+            newest.recalled, newest.purpose = framing.choose(chat.said, facts, context.seen(), budget)
         chat.facts_shown = list(context.seen().facts)
         tools = {name: chat.request[name] for name in ("tools", "tool_choice") if chat.request.get(name)}
         following = [_tool_message(message) for message in chat.messages[chat.newest + 1 :]]
         reserved = request["max_tokens"] + min(estimate_tokens(json.dumps(following)), self._context // 4)
         messages = wire_messages(context.messages(framing, self._context - reserved))
-        prefix = () if own else (SystemMessage(content=framing.instructions),)
+        prefix = () if instructions else (SystemMessage(content=framing.instructions),)
         return request | {"messages": messages, "with_tools": (tools, following), "hints": Hints("conversing", prefix)}
 
     async def send(self, request: Json, chat: Chat) -> Answer:
@@ -69,12 +69,16 @@ class EmbeddedBackend:
             first: Json = await anext(chunks, {})
         except ContextOverflowError as error:
             raise InvalidInputError(f"{error}. Send less, or start ltm with a larger --context.") from error
+        rest = chunks
+        if chat.is_off_the_record and not {"tools", "response_format"} & request.keys():
+            # A small model cannot be trusted to say so itself.
+            first, rest = _text_chunk(f"({off_the_record.NOTE})\n\n"), _chained(first, chunks)
         if chat.streams:
             wants_usage = chat.request.get("stream_options") == {"include_usage": True}
-            events = _events(first, chunks, head, wants_usage=wants_usage)
+            events = _events(first, rest, head, wants_usage=wants_usage)
             return Answer(200, events, chunks.aclose, {"content-type": "text/event-stream"})
         reply = Reply()
-        for chunk in [first, *[chunk async for chunk in chunks]]:
+        for chunk in [first, *[chunk async for chunk in rest]]:
             reply.take(chunk)
         return whole_answer(200, json.dumps(head | _completion(reply, "tools" in request)).encode())
 
@@ -106,6 +110,16 @@ class EmbeddedBackend:
             sending.cancel()
 
 
+def _text_chunk(text: str) -> Json:
+    return {"choices": [{"index": 0, "delta": {"role": "assistant", "content": text}, "finish_reason": None}]}
+
+
+async def _chained(first: Json, rest: AsyncGenerator[Json, None]) -> AsyncGenerator[Json, None]:
+    yield first
+    async for chunk in rest:
+        yield chunk
+
+
 def _sampling(given: Json, most_tokens: int) -> Json:
     request = {name: given[name] for name in _NUMBERS if given.get(name) is not None}
     wanted = given.get("max_completion_tokens") or given.get("max_tokens") or most_tokens
@@ -130,7 +144,7 @@ def _exchanges(chat: Chat) -> list[Exchange]:
             exchanges.append(Exchange(plain_text(message)))
         elif message["role"] == "assistant" and exchanges:
             exchanges[-1].reply = f"{exchanges[-1].reply}\n\n{plain_text(message)}".strip()
-    return [*exchanges, Exchange(chat.said)]
+    return [*exchanges, Exchange(chat.prompt)]
 
 
 def _tool_message(message: Json) -> Json:

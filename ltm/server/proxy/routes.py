@@ -1,5 +1,6 @@
 """One chat request: recall, forward, queue the user's message, relay the answer."""
 
+import asyncio
 import json
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
@@ -8,19 +9,22 @@ from urllib.parse import unquote
 
 import anyio
 from fastapi import APIRouter, Header, Request, Response
+from starlette.requests import ClientDisconnect
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from ltm.agents.queued import enqueue, is_worth_queueing
+from ltm.agents.queued import enqueue
 from ltm.agents.transcript import Transcript
 from ltm.memory import Memory, parts_of
 from ltm.memory_store.conversations import checked_name, new_id
 from ltm.memory_store.errors import LtmError
+from ltm.memory_store.language import off_the_record
+from ltm.memory_store.language.cues import may_hold_news
 from ltm.memory_store.records import ASSISTANT, USER, Message, with_offset
 from ltm.models.replies import Reply
 from ltm.server.gate import log
-from ltm.server.proxy.chat import Answer, Backend, Chat, Json, plain_text
-from ltm.server.requests import caller_of, reach
+from ltm.server.proxy.chat import Answer, Backend, Chat, Json
+from ltm.server.requests import caller_of, reach_named
 from ltm.server.worker import Worker
 
 _MESSAGE = {"type": "object", "required": ["role"], "properties": {"role": {"type": "string"}, "content": {}}}
@@ -33,6 +37,9 @@ _FIELDS = {
 }
 _BODY = {"application/json": {"schema": {"type": "object", "required": ["messages"], "properties": _FIELDS}}}
 _ANSWER: dict[int | str, dict[str, Any]] = {200: {"content": {"application/json": {}, "text/event-stream": {}}}}
+_HOW_TO_NAME_A_USER = (
+    "Send `user` in the body or the header X-LTM-User (in Open WebUI, set ENABLE_FORWARD_USER_INFO_HEADERS=true)"
+)
 router = APIRouter(tags=["proxy"], default_response_class=Response)
 
 
@@ -65,6 +72,7 @@ async def chat_completion(
     request: Request,
     x_ltm_session: Annotated[str | None, Header(description="Keep the exchange in this conversation")] = None,
     x_ltm_user: Annotated[str | None, Header(description="As `user`, percent-encoded")] = None,
+    x_openwebui_user_id: Annotated[str | None, Header(description="As `user`")] = None,
     x_ltm_learn: Annotated[bool, Header(description="With false, recall only")] = True,
 ) -> Response:
     """The OpenAI protocol, with recalled facts added. The header `X-LTM-Job` names the message in the queue."""
@@ -72,34 +80,41 @@ async def chat_completion(
     worker: Worker = request.state.worker
     chat, arrived = Chat(await request.body()), with_offset()
     # Clients fill `user` with ids of their own, so with a user's token it chooses nothing.
-    names = (x_ltm_user and unquote(x_ltm_user), chat.request.get("user"), chat.request.get("safety_identifier"))
-    run = reach(request, next((n for n in names if n is not None), None) if caller_of(request).is_admin else None)
+    names = (
+        x_ltm_user and unquote(x_ltm_user),
+        x_openwebui_user_id,
+        *map(chat.request.get, ("user", "safety_identifier")),
+    )
+    named = next((name for name in names if name is not None), None) if caller_of(request).is_admin else None
+    run = reach_named(request, named, _HOW_TO_NAME_A_USER)
     settings = parts_of(run.users.root).settings
     session = x_ltm_session and checked_name(x_ltm_session, "X-LTM-Session")
     may_write = x_ltm_learn and not settings.incognito and chat.is_new_turn
     keeps = session and may_write and settings.keep_conversations
-    learns = False
+    learns, message_id = False, new_id("j")  # a job has the id of its message
 
     def prepare(memory: Memory) -> Json:
         nonlocal learns
-        if learns := may_write and is_worth_queueing(chat.said):
+        if learns := may_write and not chat.is_off_the_record and may_hold_news(chat.said):
             parts_of(memory).queue.require_room()
         return backend.with_memory(chat, memory)
 
     def queue(memory: Memory) -> str:
-        job_id = new_id("j")
+        job_id = message_id
         worker.replying_to.add(job_id)
         try:
-            queued = enqueue(parts_of(memory).queue, job_id, chat.said, arrived, chat.reply_before).id
+            queued = enqueue(parts_of(memory).queue, job_id, chat.said, arrived, chat.earlier).id
         except BaseException:
             worker.replying_to.discard(job_id)
             raise
         answer.headers["x-ltm-job"] = queued
         return job_id
 
-    answer = await backend.send(await run(prepare), chat)
+    answer = await _while_connected(request, backend.send(await run(prepare), chat))
     if answer.status >= 300:
         return _Relay(answer)
+    if chat.is_off_the_record:
+        answer.headers["x-ltm-notice"] = off_the_record.NOTE
     try:
         # Before the first byte, so that no reply is ever given for a message that a crash could lose.
         job_id = await run(queue) if learns else ""
@@ -111,8 +126,8 @@ async def chat_completion(
 
     async def afterwards() -> None:
         try:
-            if keeps:
-                await run(lambda memory: _keep(memory, session, chat, bytes(sent)))
+            if keeps and not chat.is_off_the_record:
+                await run(lambda memory: _keep(memory, session, message_id, chat, bytes(sent)))
         except LtmError as error:
             log.warning("An exchange was not kept (%s).", type(error).__name__)
         finally:
@@ -123,20 +138,34 @@ async def chat_completion(
     return _Relay(answer, afterwards)
 
 
+async def _while_connected(request: Request, sending: Awaitable[Answer]) -> Answer:
+    """Nobody waits for the answer of a client that has hung up, so the model is not left to work on it."""
+    answering, hanging_up = asyncio.ensure_future(sending), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([answering, hanging_up], return_when=asyncio.FIRST_COMPLETED)
+        if not answering.done():
+            raise ClientDisconnect
+        return answering.result()
+    finally:
+        answering.cancel()
+        hanging_up.cancel()
+
+
 async def _copied(pieces: AsyncGenerator[bytes, None], copy: bytearray) -> AsyncGenerator[bytes, None]:
     async for piece in pieces:
         copy += piece
         yield piece
 
 
-def _keep(memory: Memory, session: str | None, chat: Chat, sent: bytes) -> None:
+def _keep(memory: Memory, session: str | None, message_id: str, chat: Chat, sent: bytes) -> None:
     reply, now = Reply(), with_offset()
     for data in [line[5:] for line in sent.splitlines() if line.startswith(b"data:")] or [sent]:
         with suppress(ValueError, LtmError):
             reply.take(json.loads(data))
     transcript = Transcript(parts_of(memory).store.conversations, session, keeps=True)
-    earlier = [plain_text(message) for message in chat.messages[: chat.newest] if message["role"] == "user"]
-    transcript.note_unkept(earlier)
-    heard = Message(new_id("m"), transcript.session, USER, chat.said, now)
+    earlier = [line.text for line in chat.earlier if line.speaker == USER]
+    for said in earlier:
+        transcript.off_the_record.admits(USER, said)
+    heard = Message(message_id, transcript.session, USER, chat.said, now)
     exchange = transcript.exchange([heard], Message(new_id("m"), transcript.session, ASSISTANT, reply.text, now))
     transcript.keep(exchange, chat.facts_shown, owed_to=None, said=earlier)

@@ -32,16 +32,18 @@ class Upstream:
 
     def with_memory(self, chat: Chat, memory: Memory) -> Json:
         request = chat.request | {"model": chat.request.get("model") or self._endpoint.model_name()}
-        if chat.newest is None:
+        if chat.newest is None or chat.is_the_front_ends:
             return request
         framing = Framing(parts_of(memory).shared.prompts, parts_of(memory).recall, date.today())
         seen = Seen(set(), set(map(plain_text, chat.messages)), "")
         recalled, _ = framing.choose(chat.said or "Hi", memory.facts(), seen, BUDGET)
         chat.facts_shown = [fact.text for fact in recalled.facts]
-        if not recalled:
+        added = [framing.block(recalled)] if recalled else []
+        added += [parts_of(memory).shared.prompts("off_the_record")] if chat.is_off_the_record else []
+        if not added:
             return request
         # Beside the message, not in a system one: what comes before stays as the endpoint has cached it.
-        messages, block = list(chat.messages), framing.block(recalled)
+        messages, block = list(chat.messages), "\n\n".join(added)
         said = messages[chat.newest]["content"]
         content = f"{block}\n\n{said}" if isinstance(said, str) else [{"type": "text", "text": block}, *said]
         messages[chat.newest] = messages[chat.newest] | {"content": content}

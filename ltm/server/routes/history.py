@@ -1,6 +1,5 @@
 """What has changed, and taking it back, away or along."""
 
-from dataclasses import asdict
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
@@ -8,6 +7,7 @@ from fastapi import APIRouter, Query, Response
 from ltm.memory import Memory
 from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.exporting import FORMATS
+from ltm.memory_store.records import Erasure
 from ltm.server import shapes
 from ltm.server.paging import page_of
 from ltm.server.requests import PAGE, Cursor, Limit, UsersMemory
@@ -45,13 +45,14 @@ async def erase(run: UsersMemory, body: shapes.Erase) -> shapes.Erased:
     if body.all == (body.fact is not None):
         raise InvalidInputError('Give either `fact`, or "all": true.')
 
-    def work(memory: Memory) -> shapes.Erased:
-        dry_run = body.dry_run
-        erased = memory.erase_all(dry_run=dry_run) if body.fact is None else memory.erase(body.fact, dry_run=dry_run)
-        told = asdict(erased) | {"backups": [path.name for path in erased.backups]}
-        return shapes.Erased(status="dry run" if dry_run else "erased", **told)
+    fact, dry_run = body.fact, body.dry_run
 
-    return await run(work)
+    def work(memory: Memory) -> Erasure:
+        if fact is None:
+            return memory.erase_all(dry_run=dry_run)
+        return memory.erase(fact, dry_run=dry_run, include=body.include, preview=body.preview)
+
+    return shapes.Erased.of(await run(work, slow=True), dry_run=dry_run)
 
 
 @router.get("/export", response_class=Response, responses={200: {"content": {t: {} for t in _MEDIA_TYPES.values()}}})

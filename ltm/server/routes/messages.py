@@ -4,6 +4,7 @@ from fastapi import APIRouter
 
 from ltm.memory import Memory
 from ltm.memory_store.errors import NotFoundError
+from ltm.memory_store.records import Status
 from ltm.server import shapes
 from ltm.server.paging import page_of
 from ltm.server.requests import PAGE, Cursor, Limit, UsersMemory
@@ -38,9 +39,11 @@ async def list_messages(run: UsersMemory, session: str, limit: Limit = PAGE, cur
 @router.post("/messages")
 async def record_messages(run: UsersMemory, body: shapes.NewMessages) -> shapes.Recorded:
     """Keep messages, with secrets masked. No chat model is called, and no facts are learned."""
-    new = await run(lambda memory: memory.record([each.model_dump() for each in body.messages], body.session))
-    has_text = any(each.text.strip() for each in body.messages)
-    return shapes.Recorded(status="saved" if new else "already known" if has_text else "nothing to save", messages=new)
+    given, notes = [each.model_dump() for each in body.messages], list[str]()
+    new = await run(lambda memory: memory.record(given, body.session, notify=notes.append))
+    is_known = not notes and any(each.text.strip() for each in body.messages)
+    status: Status = "saved" if new else "already known" if is_known else "nothing to save"
+    return shapes.Recorded(status=status, messages=new, notes=notes)
 
 
 @router.delete("/messages")

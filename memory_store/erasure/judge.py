@@ -1,0 +1,83 @@
+"""Asks a model which texts reveal a fact. It is too slow to read a large memory whole, so the likeliest go first."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+from ltm.memory_store.language.passages import sentences
+from ltm.memory_store.language.words import content, shared, topics
+
+if TYPE_CHECKING:
+    from ltm.memory_store.meaning import Vectors
+
+SURE, NEAR = 0.85, 0.1
+_READ_WHOLE_CHARS = 250
+_MISSES_IN_A_ROW = 60
+_MOST_EMBEDDED = 1_500
+_MOST_OF_THE_WORDS = 2 / 3
+
+
+class Reader(Protocol):
+    """Each method gives None when its model is not to be had."""
+
+    def embed(self, texts: Sequence[str]) -> Vectors | None: ...
+
+    def reveals(self, text: str, fact: str) -> float | None:
+        """How likely it is that a reader of `text`, a few sentences at most, would learn `fact`."""
+
+
+@dataclass(frozen=True)
+class Judge:
+    reader: Callable[[], Reader]
+    """Not called if there is nothing to read."""
+    nearest: Callable[[str], list[str]]
+    """The texts that search puts closest to a fact, for when there are too many to embed now."""
+
+    def scores(self, fact: str, texts: Collection[str], most: int | None = None) -> dict[str, float]:
+        """From 0 to 1, for those that were read. `most` bounds how many are, by words and by meaning each."""
+        parts = {text: _parts(text) for text in texts}
+        every = list(dict.fromkeys(part for its_parts in parts.values() for part in its_parts))
+        embedded = every
+        if len(every) > _MOST_EMBEDDED:
+            close = [part for text in self.nearest(fact) for part in parts.get(text, ())]
+            embedded = list(dict.fromkeys([*close, *reversed(every)]))[:_MOST_EMBEDDED]
+        found: dict[str, float] = {}
+        for ranked in (_by_words(fact, every), self._by_meaning(fact, embedded)):
+            misses = 0
+            for part in ranked[:most]:
+                found[part] = found[part] if part in found else self.score(part, fact)
+                misses = 0 if found[part] >= NEAR else misses + 1
+                if misses == _MISSES_IN_A_ROW:
+                    break
+        return {text: max((found.get(part, 0) for part in its_parts), default=0) for text, its_parts in parts.items()}
+
+    def score(self, text: str, fact: str) -> float:
+        if (odds := self.reader().reveals(text, fact)) is not None:
+            return odds
+        wanted = topics(fact) or content(fact)
+        held = len(shared(wanted, content(text)))
+        return 0 if not held else SURE if held >= _MOST_OF_THE_WORDS * len(wanted) else NEAR
+
+    def _by_meaning(self, fact: str, parts: Sequence[str]) -> list[str]:
+        vectors = self.reader().embed([fact, *parts]) if parts else None
+        return [] if vectors is None else _best_first(zip((vectors[1:] @ vectors[0]).tolist(), parts, strict=True))
+
+
+def _parts(text: str) -> list[str]:
+    """Without a word of its own, "yes" reveals nothing."""
+    return list(filter(content, [text] if len(text) <= _READ_WHOLE_CHARS else sentences(text, _READ_WHOLE_CHARS)))
+
+
+def _by_words(fact: str, parts: Sequence[str]) -> list[str]:
+    """A rare word counts for more."""
+    wanted = topics(fact) or content(fact)
+    held = {part: words for part in parts if (words := shared(wanted, content(part)))}
+    counts = Counter(word for words in held.values() for word in words)
+    return _best_first((sum(1 / counts[word] for word in sorted(words)), part) for part, words in held.items())
+
+
+def _best_first(scored: Iterable[tuple[float, str]]) -> list[str]:
+    return [text for _, text in sorted(scored, reverse=True)]

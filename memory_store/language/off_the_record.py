@@ -1,0 +1,60 @@
+"""What the user asks not to have kept. The cue counts wherever it stands, and nothing else in a message cancels it."""
+
+import re
+import unicodedata
+
+from ltm.memory_store.language.words import content, expand_contractions, particulars, topics
+from ltm.memory_store.records import ASSISTANT, USER
+
+NOTE = "That was off the record, so nothing of it is kept, and memory is unchanged."
+_PLAIN_WORDS = re.compile(r"\b(?:please|pls|plz|ever|actually|really|just)\b ?|[*_]")
+# "I don't remember that" and "we never keep it" ask nothing.
+_DO_NOT = (
+    r"(?:(?<!\bi )(?<!\bwe )(?<!\bthey )(?<!\bwill )(?:do not|never)|(?:you|u) (?:did|must|should|need) not"
+    r"|(?:can|could|would|will) (?:you|u) not|not to|no need to|not (?:want|need) (?:you|u) to)"
+)
+_WRITE, _HOLD = "(?:save|store|record|log)", "(?:remember|memori[sz]e|keep|note|retain)"
+_THIS = (
+    r"(?:this|these|any of (?:this|it|that)|the (?:following|next)|what (?:i|follows|comes)|anything (?:i|of|from|in))"
+)
+_ENDS = r"(?= ?(?:[^\w ]|$|(?:but|though|tho|ok|anywhere|down|i|my|(?:to|in) (?:your )?memory)\b))"
+_CUE = re.compile(
+    r"\boff[ -]?(?:the[ -]?)?record\b|\bnot (?:for|on) the record\b"
+    rf"|\b{_DO_NOT} (?:(?:{_WRITE}|{_HOLD}) (?:{_THIS}\b|(?:that|it){_ENDS})|{_WRITE}(?: that\b| ?:))"
+    r"|\bnot want (?:any of )?(?:this|that|it) (?:to be )?(?:saved|stored|remembered|recorded|kept|logged)\b"
+    r"|\bkeep (?:this|that|it) out of (?:your |the |my )?(?:memory|records?|notes)\b"
+)
+_POINTS_BACK = re.compile(rf"\W*do not (?:{_WRITE}|{_HOLD}) that\W*")
+_OF_THE_CUE = content("record save remember store keep")
+
+
+def is_off_the_record(message: str) -> bool:
+    """A bare "Don't save that" is not: it asks to forget what came before."""
+    text = expand_contractions(unicodedata.normalize("NFKC", message).replace("‘", "'").replace("`", "'")).casefold()
+    text = " ".join(_PLAIN_WORDS.sub(" ", re.sub("[\u2010-\u2015]", "-", text.replace("\n", " ."))).split())
+    return bool(_CUE.search(text) or _CUE.search(text.replace(" .", " ").replace("  ", " "))) and not (
+        _POINTS_BACK.fullmatch(text)
+    )
+
+
+class OffTheRecord:
+    """Follows one conversation, for the replies to such a message, and for later ones that repeat it."""
+
+    def __init__(self) -> None:
+        self._told: list[tuple[frozenset[str], frozenset[str]]] = []
+        self._asked_by: str | None = None
+
+    def admits(self, speaker: str, text: str) -> bool:
+        """Whether the next message may be kept."""
+        if speaker != ASSISTANT and is_off_the_record(text):
+            self._told.append((particulars(text) - _OF_THE_CUE, topics(text) - _OF_THE_CUE))
+            self._asked_by = speaker
+            return False
+        is_its_reply = self._asked_by is not None and speaker not in (self._asked_by, USER)
+        if speaker != ASSISTANT:
+            self._asked_by = None
+        return not is_its_reply and not (speaker == ASSISTANT and self.gives_away(text))
+
+    def gives_away(self, text: str) -> bool:
+        said = content(text) if self._told else frozenset()
+        return any(names & said or 2 * len(words & said) >= max(len(words), 1) for names, words in self._told)
