@@ -5,6 +5,7 @@ import statistics
 import tempfile
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from erasure_cases import Case, read_cases
@@ -14,6 +15,8 @@ from ltm.memory import parts_of
 from ltm.memory_store.input_history import InputHistory
 from ltm.memory_store.language.secrets import mask_secrets
 from ltm.memory_store.records import USER, Proposal
+
+_STAYING = {"-": "look-alikes stay", "o": "what reveals another fact stays", ".": "unrelated messages stay"}
 
 
 def live(memory: Memory, case: Case) -> None:
@@ -37,8 +40,12 @@ def main() -> None:
     parser.add_argument("--show", action="store_true", help="print what goes wrong; not for the held-out set")
     options = parser.parse_args()
     right, total, seconds = Counter[str](), Counter[str](), []
-    for case in read_cases(options.cases):
-        with tempfile.TemporaryDirectory() as home, Memory(home, store="", dotenv=False) as memory:
+    cases = read_cases(options.cases)
+    for number, case in enumerate(cases):
+        # People tell of more than one private matter.
+        others = [line for step in (1, 7) for line in cases[number - step].standing_alone() if line.reveals]
+        case = replace(case, conversations=[*case.conversations, *([line._replace(mark="o")] for line in others)])
+        with tempfile.TemporaryDirectory() as home, Memory(home, store="", notify=lambda _: None) as memory:
             live(memory, case)
             started = time.perf_counter()
             erased = memory.erase(case.fact)
@@ -49,7 +56,7 @@ def main() -> None:
         for line in (line for lines in case.conversations for line in lines):
             text = mask_secrets(line.text)
             is_gone = text.encode() not in on_disk
-            results = {"look-alikes stay" if line.mark == "-" else "unrelated messages stay": text in kept}
+            results = {_STAYING.get(line.mark, ""): text in kept}
             if line.reveals:
                 results = {"what reveals it is gone": is_gone}
                 results["  or is named in the preview"] = is_gone or text in erased.word_still_in

@@ -1,12 +1,13 @@
 """Trains the adapter with which the entailment model tells whether a text reveals a fact.
 
-It is a LoRA on every projection, learned from examples/erasure_*.txt, and needs the `train` extra. After each pass it
-prints how the tuning cases fare. benchmarks/erasure.py measures erasure as a whole.
+It is a LoRA on every projection, learned from examples/erasure_*.txt, and needs the `train` extra. It is the mean of
+two runs: alone, the first erases other private matters too, and the second misses hints.
 """
 
 import json
 import random
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,8 @@ import numpy as np
 import torch
 from erasure_cases import Case, read_cases
 
-from ltm.models.encoders import ENTAILMENT, ERASURE_ADAPTER
+from ltm.memory_store.language.words import content, shared, topics
+from ltm.models.encoders import ENTAILMENT, ERASURE_ADAPTER, Encoders
 from ltm.models.hub import Hub
 from ltm.models.onnx_runtime import open_tokenizer
 from ltm.models.progress import Reporter
@@ -22,20 +24,38 @@ from ltm.models.tensors import TensorFile
 from ltm.settings import load_settings
 
 HERE = Path(__file__).parent
-PASSES, BATCH, RANK, SCALE = 2, 16, 16, 2
-RUNS = ((1e-3, 0.0), (6e-4, 0.1))
-"""Each a rate and a dropout. The mean of two runs is steadier than either."""
+BATCH, RATE, RANK, SCALE = 16, 1e-3, 16, 2
 _STRANGERS_A_CASE = 2
+_OTHERS_A_CASE, _NEAREST_CASES, _SAME_FACT = 3, 40, 0.62
 _MOST_TOKENS = 128
 Pair = tuple[str, str, bool]
 """A text, a fact, and whether the one reveals the other."""
 
 
-def pairs_of(cases: list[Case], chance: random.Random) -> list[Pair]:
+def pairs_within(cases: list[Case], encoders: Encoders, chance: random.Random) -> list[Pair]:
+    """For telling a disclosure from a look-alike."""
     pairs = [(line.text, case.fact, line.reveals) for case in cases for line in case.standing_alone()]
     pairs += [(other, case.fact, False) for case in cases for other in case.others]
     harmless = [line.text for case in cases for line in case.standing_alone() if not line.reveals]
     return pairs + [(text, case.fact, False) for case in cases for text in chance.sample(harmless, _STRANGERS_A_CASE)]
+
+
+def pairs_across(cases: list[Case], encoders: Encoders, chance: random.Random) -> list[Pair]:
+    """Each fact also meets what reveals other facts, or the model would take any confidence for this one."""
+    vectors = encoders.embed([case.fact.removeprefix("User") for case in cases])
+    if vectors is None:
+        raise SystemExit("Training needs the embedding model.")
+    pairs = []
+    for case, closeness in zip(cases, vectors @ vectors.T, strict=True):
+        pairs += [(line.text, case.fact, line.reveals) for line in case.standing_alone()]
+        pairs += [(other, case.fact, False) for other in case.others]
+        words = topics(case.fact)
+        others = [cases[n] for n in np.argsort(-closeness) if closeness[n] < _SAME_FACT]
+        others = [other for other in others if not shared(words, content(other.fact))]
+        for other in chance.sample(others[:_NEAREST_CASES], _OTHERS_A_CASE) + chance.sample(others, _OTHERS_A_CASE):
+            text = chance.choice([line.text for line in other.standing_alone() if line.reveals])
+            pairs += [] if shared(words, content(text)) else [(text, case.fact, False)]
+    return pairs
 
 
 def batches(pairs: list[Pair], chance: random.Random) -> list[list[Pair]]:
@@ -48,8 +68,7 @@ def batches(pairs: list[Pair], chance: random.Random) -> list[list[Pair]]:
 class Model:
     """ltm's entailment model in PyTorch, over batches, with a product of two thin matrices beside each projection."""
 
-    def __init__(self, files: dict[str, Path], dropout: float) -> None:
-        self._dropout = dropout
+    def __init__(self, files: dict[str, Path]) -> None:
         self._config = json.loads(files["config.json"].read_text(encoding="utf-8"))
         self._tokenizer = open_tokenizer(files["tokenizer.json"], _MOST_TOKENS)
         stored = TensorFile(files["model.safetensors"])
@@ -90,7 +109,6 @@ class Model:
 
     def _dense(self, states: Any, name: str) -> Any:
         own = torch.nn.functional.linear(states, self._weights[f"{name}.weight"], self._weights[f"{name}.bias"])
-        states = torch.nn.functional.dropout(states, self._dropout, torch.is_grad_enabled())
         return own + SCALE * (states @ self.adapter[f"{name}.down"].T) @ self.adapter[f"{name}.up"].T
 
     def _heads(self, states: Any, layer: str, name: str) -> Any:
@@ -102,16 +120,17 @@ class Model:
         return torch.nn.functional.layer_norm(states, weight.shape, weight, bias, self._config["layer_norm_eps"])
 
 
-def trained(rate: float, dropout: float) -> dict[str, Any]:
+def trained(pairs_of: Callable[[list[Case], Encoders, random.Random], list[Pair]], pass_count: int) -> dict[str, Any]:
     chance = random.Random(0)
     torch.manual_seed(0)
-    examples = [case for path in sorted(HERE.glob("examples/erasure_*.txt")) for case in read_cases(path)]
-    tuning = pairs_of(read_cases(HERE / "cases/erasure_tuning.txt"), chance)
-    passes = [batches(pairs_of(examples, chance), chance) for _ in range(PASSES)]
     hub = Hub(load_settings({}).cache, Reporter(print))
-    model = Model(hub.fetch(ENTAILMENT.repo, ENTAILMENT.files, ENTAILMENT.purpose), dropout)
+    encoders = Encoders(hub)
+    examples = [case for path in sorted(HERE.glob("examples/erasure_*.txt")) for case in read_cases(path)]
+    tuning = pairs_of(read_cases(HERE / "cases/erasure_tuning.txt"), encoders, chance)
+    passes = [batches(pairs_of(examples, encoders, chance), chance) for _ in range(pass_count)]
+    model = Model(hub.fetch(ENTAILMENT.repo, ENTAILMENT.files, ENTAILMENT.purpose))
     adapter, log_odds, steps = model.adapter, model.log_odds, sum(map(len, passes))
-    optimiser = torch.optim.AdamW(adapter.values(), rate)
+    optimiser = torch.optim.AdamW(adapter.values(), RATE)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(20 * step / steps, 1 - step / steps))
     print(f"{len(examples)} cases, {steps} steps", flush=True)
     for number, its_batches in enumerate(passes, 1):
@@ -135,7 +154,7 @@ def trained(rate: float, dropout: float) -> dict[str, Any]:
 
 
 def main() -> None:
-    runs, mean = [trained(*run) for run in RUNS], {}
+    runs, mean = [trained(pairs_within, 2), trained(pairs_across, 4)], {}
     for name in runs[0]:
         parts = [run[name].astype(np.float16) for run in runs]
         mean[name] = np.hstack(parts) / len(runs) if name.endswith("up") else np.vstack(parts)

@@ -79,6 +79,7 @@ def _read_one(conversation: dict[str, Any], found: Transcripts, now: datetime, i
         # What an earlier ltm kept comes back whole.
         if not is_our_export and not off_the_record.admits(speaker, text):
             found.left_out["off the record, or a reply to that"] += 1
+            conversation = conversation | {"title": None}  # it may have been made from that
             continue
         # Ids that follow from the content let the same file, or a longer version of it, be imported again.
         chain = hashlib.blake2b(chain + json.dumps([speaker, text]).encode(), digest_size=6).digest()

@@ -1,5 +1,6 @@
 """The small local models that compare texts. Each is fetched and loaded on first use, once a process."""
 
+import math
 import threading
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
@@ -16,6 +17,7 @@ from ltm.models.sentence_model import SentenceModel
 
 _VECTORS_KEPT = 2_000
 _INFERENCES_KEPT = 256
+_BY_CLOSENESS, _EVEN_AT, _ON_ITS_TOPIC = 10, 0.41, 0.35  # set on the tuning cases
 _ODDS_KEPT = 5_000  # an erasure asks again what its preview asked
 
 
@@ -87,7 +89,13 @@ class Encoders:
 
     def reveals(self, text: str, fact: str) -> float | None:
         model = self.model(_ERASURE)
-        return self._odds(model, text, fact) if model else None
+        if not model:
+            return None
+        # The adapter tells a disclosure from a look-alike, and the embedding model knows better what is on the topic.
+        vectors, odds = self.embed([text, fact.removeprefix("User")]), self._odds(model, text, fact)
+        closeness = _ON_ITS_TOPIC if vectors is None else min(float(vectors[0] @ vectors[1]), _ON_ITS_TOPIC)
+        raised = odds * math.exp(_BY_CLOSENESS * (closeness - _EVEN_AT))
+        return raised / (raised + 1 - odds)
 
     def fetch(self, source: Source) -> None:
         self._tried(source, lambda: self._hub.fetch(source.repo, source.files, source.purpose))

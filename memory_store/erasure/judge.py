@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
@@ -13,10 +13,11 @@ from ltm.memory_store.language.words import content, shared, topics
 if TYPE_CHECKING:
     from ltm.memory_store.meaning import Vectors
 
-SURE, NEAR = 0.85, 0.1
+SURE, NEAR = 0.5, 0.03
+_ON_ITS_TOPIC = 0.3
 _READ_WHOLE_CHARS = 250
 _MISSES_IN_A_ROW = 60
-_MOST_EMBEDDED = 1_500
+_MOST_EMBEDDED = 800
 _MOST_OF_THE_WORDS = 2 / 3
 
 
@@ -45,13 +46,16 @@ class Judge:
             close = [part for text in self.nearest(fact) for part in parts.get(text, ())]
             embedded = list(dict.fromkeys([*close, *reversed(every)]))[:_MOST_EMBEDDED]
         found: dict[str, float] = {}
-        for ranked in (_by_words(fact, every), self._by_meaning(fact, embedded)):
+        closeness = self._closeness(fact, embedded)
+        for ranked in (_by_words(fact, every), sorted(closeness, key=closeness.__getitem__, reverse=True)):
             misses = 0
             for part in ranked[:most]:
                 found[part] = found[part] if part in found else self.score(part, fact)
-                misses = 0 if found[part] >= NEAR else misses + 1
+                misses = 0 if found[part] >= SURE else misses + 1
                 if misses == _MISSES_IN_A_ROW:
                     break
+        for part in (part for part in found if closeness.get(part, 0) >= _ON_ITS_TOPIC):
+            found[part] = max(found[part], NEAR)
         return {text: max((found.get(part, 0) for part in its_parts), default=0) for text, its_parts in parts.items()}
 
     def score(self, text: str, fact: str) -> float:
@@ -61,9 +65,9 @@ class Judge:
         held = len(shared(wanted, content(text)))
         return 0 if not held else SURE if held >= _MOST_OF_THE_WORDS * len(wanted) else NEAR
 
-    def _by_meaning(self, fact: str, parts: Sequence[str]) -> list[str]:
-        vectors = self.reader().embed([fact, *parts]) if parts else None
-        return [] if vectors is None else _best_first(zip((vectors[1:] @ vectors[0]).tolist(), parts, strict=True))
+    def _closeness(self, fact: str, parts: Sequence[str]) -> dict[str, float]:
+        vectors = self.reader().embed([text.removeprefix("User") for text in (fact, *parts)]) if parts else None
+        return {} if vectors is None else dict(zip(parts, (vectors[1:] @ vectors[0]).tolist(), strict=True))
 
 
 def _parts(text: str) -> list[str]:
@@ -76,8 +80,4 @@ def _by_words(fact: str, parts: Sequence[str]) -> list[str]:
     wanted = topics(fact) or content(fact)
     held = {part: words for part in parts if (words := shared(wanted, content(part)))}
     counts = Counter(word for words in held.values() for word in words)
-    return _best_first((sum(1 / counts[word] for word in sorted(words)), part) for part, words in held.items())
-
-
-def _best_first(scored: Iterable[tuple[float, str]]) -> list[str]:
-    return [text for _, text in sorted(scored, reverse=True)]
+    return sorted(held, key=lambda part: sum(1 / counts[word] for word in sorted(held[part])), reverse=True)

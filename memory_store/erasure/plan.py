@@ -14,7 +14,7 @@ from ltm.memory_store.records import Change, Erasure, Message, MessageKey
 from ltm.memory_store.search.terms import is_code
 
 _FACTS_READ = 30
-_WORD_SHARERS_NAMED = 20
+_UNSURE_NAMED = 30
 
 
 @dataclass(frozen=True)
@@ -56,15 +56,14 @@ def plan_for_fact(traces: Traces, judge: Judge, id_or_text: str, include: Collec
     typed = {entry.strip() for entry in traces.typed}
 
     def is_sure(each: str) -> bool:
-        is_named = holds_the_words(each)
-        if scores[each] >= (NEAR if is_named else SURE) or any(holds(each) for holds in holders):
+        if scores[each] >= SURE or any(holds(each) for holds in holders):
             return True
         if each in in_conversations:
             return False
         # A quote whose message was not kept costs little to lose, and a line of input history even less.
         said = content(each)
         is_about_it = any(len(shared(words, said)) >= (1 if each.startswith("/") else 2) for words in subjects)
-        return is_named or scores[each] >= NEAR or bool(codes & said) or (each in typed and is_about_it)
+        return holds_the_words(each) or bool(codes & said) or (each in typed and is_about_it)
 
     _require_offered(include, scores)
     sure = {each for each in scores if is_sure(each)}
@@ -87,7 +86,7 @@ def plan_for_fact(traces: Traces, judge: Judge, id_or_text: str, include: Collec
         each for each in left if scores[each] >= NEAR or holds_the_words(each) or (each in afterwards and content(each))
     ]
     sharing = [each for each in left if each not in near and own_words & content(each)]
-    return replace(plan, shown=replace(plan.shown, word_still_in=(*near, *sharing[:_WORD_SHARERS_NAMED])))
+    return replace(plan, shown=replace(plan.shown, word_still_in=(*near, *sharing)[:_UNSURE_NAMED]))
 
 
 def plan_for_messages(traces: Traces, messages: Sequence[Message]) -> Plan:

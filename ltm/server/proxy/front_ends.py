@@ -7,7 +7,7 @@ import re
 
 _TRANSCRIPT_TAG = re.compile(r"</(chat_history|conversation|transcript|history)>", re.IGNORECASE)
 _USERS_LINE = re.compile(r"^[^\w\n]{0,4}(?:user|human)\**:", re.IGNORECASE | re.MULTILINE)
-_ASSISTANTS_LINE = re.compile(r"^[^\w\n]{0,4}(?:assistant|ai|response)\**:", re.IGNORECASE | re.MULTILINE)
+_ASSISTANTS_LINE = re.compile(r"^(?:[^\w\n]{0,4}(?:assistant|ai)\**|\|\|>response):", re.IGNORECASE | re.MULTILINE)
 _HEADS_A_TRANSCRIPT = re.compile(r"(?:conversation|chat|history):\s*\Z", re.IGNORECASE)
 _OPENS_A_TASK = (
     "### Task:",

@@ -45,6 +45,8 @@ async def erase(run: UsersMemory, body: shapes.Erase) -> shapes.Erased:
     if body.all == (body.fact is not None):
         raise InvalidInputError('Give either `fact`, or "all": true.')
 
+    if body.all and (body.include or body.preview):
+        raise InvalidInputError("`include` and `preview` are for erasing one fact.")
     fact, dry_run = body.fact, body.dry_run
 
     def work(memory: Memory) -> Erasure:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ltm.memory_store.language.secrets.features import Reading
 from ltm.memory_store.language.secrets.shapes import Span
 
-_SECRET_FROM, _BESIDE_ONE_FROM = -0.6, -2.0
+_SECRET_FROM, _BESIDE_ONE_FROM = -0.9, -2.0  # log odds, set on the tuning cases
 _CLOSES = {'"': '"', "'": "'", "`": "`", "“": "”", "‘": "’", "„": "“", "«": "»"}
 _LONGEST_QUOTED = 200
 

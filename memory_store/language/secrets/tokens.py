@@ -17,6 +17,7 @@ _PART = re.compile(r"[A-Z]{2,}(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+")
 _FORMS = {
     "year": r"(19|20)\d\d",
     "date": r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?/\d\d(\d\d)?",
+    "round": r"[1-9]\d*000",
     "number": r"\d+",
     "version": r"[v^~]?\d{1,3}(\.\d{1,3}){1,3}(-\w+)?",
     "amount": r"[$£€¥#+][\d.]+k?|[\d.]+([a-zA-Z]{1,3}|%|€)|\d+-[a-z]+",
@@ -40,7 +41,7 @@ _FORMS = {
 _FORM = re.compile("|".join(f"(?P<{name.replace(' ', '_')}>{form})$" for name, form in _FORMS.items()))
 _FAMILIES = {
     **dict.fromkeys(("word", "title", "capitals", "hyphenated"), "word"),
-    **dict.fromkeys(("year", "number", "grouped"), "number"),
+    **dict.fromkeys(("year", "round", "number", "grouped"), "number"),
     **dict.fromkeys(("variable", "constant", "name", "path", "address", "flag"), "name"),
     **dict.fromkeys(("date", "version", "amount"), "amount"),
     **dict.fromkeys(("hex", "uuid", "random"), "random"),
