@@ -279,7 +279,9 @@ class ConversingAgent(BaseChatAgent):
                 named = [replace(m, speaker=self.name) if m.id == self._reply_id else m for m in exchange]
                 await self._persona.variables.save(self.session, named)
             if any(message.speaker == USER for message in exchange):
-                await asyncio.to_thread(self._transcript.keep, exchange, shown, owed_to=self._learner.owed_to)
+                await asyncio.to_thread(
+                    self._transcript.keep, exchange, shown, self._earlier_lines(), owed_to=self._learner.owed_to
+                )
         except StoreError as error:
             return Outcome(notes=(f"This exchange was not kept. {error}",))
         return Outcome()

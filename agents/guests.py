@@ -101,7 +101,8 @@ class AutoGenMemory(Memory):
         admitted = [private.admits(*line) for line in lines]
         for place, (speaker, text) in enumerate(lines[start:], start):
             if speaker == "user" and (not admitted[place] or may_hold_news(text[: limits.MESSAGE_CHARS])):
-                earlier = [lines[n] for n in range(max(place - _LINES_OF_CONTEXT, 0), place) if admitted[n]]
+                first = max(place - _LINES_OF_CONTEXT, 0)
+                earlier = lines[first if admitted[first] else max(first - 1, 0) : place]  # a reply with its message
                 try:
                     said = limits.checked_text(text, "The message", limits.MESSAGE_CHARS)
                     outcome = await self._team.learn(said, with_offset(), earlier, by=self._name)

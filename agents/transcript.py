@@ -9,6 +9,7 @@ from ltm.memory_store.conversations import Conversations, new_id
 from ltm.memory_store.language.off_the_record import OffTheRecord
 from ltm.memory_store.records import ASSISTANT, USER, Message
 from ltm.memory_store.search.retired import Retired
+from ltm.memory_store.turn import Line
 
 _MESSAGES_RESUMED = 200
 
@@ -45,10 +46,13 @@ class Transcript:
         return [*heard, replace(reply, text=text)] if is_usable else list(heard)
 
     def keep(
-        self, messages: Sequence[Message], facts_seen: Sequence[str], *, owed_to: str | None, said: Sequence[str] = ()
+        self, messages: Sequence[Message], facts_seen: Sequence[str], earlier: Sequence[Line], *, owed_to: str | None
     ) -> None:
-        """A reply can repeat a secret without its label, from a fact or from what was `said` before."""
+        """A message can hold a secret without its label, from a fact or from what was said `earlier`."""
         if self.keeps:
             new = [message for message in messages if not self._conversations.has(message)]  # a team shares a session
-            shown = [*said, *facts_seen, *self._unkept]
-            self._conversations.keep(new, learned=owed_to is None, owed_to=owed_to, shown=shown, facts_seen=facts_seen)
+            shown = [*(line.text for line in earlier if line.speaker == USER), *facts_seen, *self._unkept]
+            before = earlier[-1].text if earlier else ""
+            self._conversations.keep(
+                new, learned=owed_to is None, owed_to=owed_to, shown=shown, facts_seen=facts_seen, before=before
+            )

@@ -101,10 +101,10 @@ class Sessions:
 
     def _keep(self, messages: list[Message], notify: Callable[[str], None]) -> list[Message]:
         conversations = self._parts.store.conversations
-        admitted = conversations.on_the_record(messages)
-        if len(admitted) < len(messages):
-            notify(f"Messages left out, as off the record or a reply to that: {len(messages) - len(admitted)}.")
-        return conversations.keep(list(map(self._summarized, admitted)))
+        if withheld := conversations.off_the_record(messages):
+            notify(f"Messages left out, as off the record or a reply to that: {len(withheld)}.")
+        summarized = [message if message.id in withheld else self._summarized(message) for message in messages]
+        return conversations.keep(summarized, withheld=withheld)
 
     def _summarized(self, message: Message) -> Message:
         if self._summarize is None or message.summary:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -21,7 +21,6 @@ from ltm.memory_store.sql import NO_END
 from ltm.memory_store.storage import Storage
 
 if TYPE_CHECKING:
-    from ltm.memory_store.language.off_the_record import OffTheRecord
     from ltm.memory_store.language.secrets import Masker
 
 _ROLES = {"human": USER, "ai": ASSISTANT, "model": ASSISTANT, "bot": ASSISTANT}
@@ -77,14 +76,25 @@ def checked_messages(given: Iterable[Mapping[str, Any]], session: str) -> list[M
     return messages
 
 
+class _Follower:
+    """What this process knows of one conversation, and never writes down."""
+
+    def __init__(self) -> None:
+        from ltm.memory_store.language.off_the_record import OffTheRecord
+        from ltm.memory_store.language.secrets import Masker
+
+        self.masker, self.private = Masker(), OffTheRecord()
+        self.last_withheld = ""
+
+
 class Conversations:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
-        self._following = lru_cache(_SESSIONS_FOLLOWED)(_new_followers)
+        self._following = lru_cache(_SESSIONS_FOLLOWED)(lambda session: _Follower())
 
-    def on_the_record(self, messages: Sequence[Message]) -> list[Message]:
-        """Those of one session's next messages that may be kept. A reply may come in a later call than its message."""
-        return [m for m in messages if self._following(m.session)[1].admits(m.speaker, m.text)]
+    def off_the_record(self, messages: Sequence[Message]) -> set[str]:
+        """The ids of those of a session's next messages that may not be kept. A reply may come in a later call."""
+        return {m.id for m in messages if not self._following(m.session).private.admits(m.speaker, m.text)}
 
     def keep(
         self,
@@ -94,19 +104,25 @@ class Conversations:
         owed_to: str | None = None,
         shown: Iterable[str] = (),
         facts_seen: Sequence[str] = (),
+        before: str = "",
+        withheld: Collection[str] = (),
     ) -> list[Message]:
         """Keep all or none of one session's messages, with secrets masked, and return those that were new.
 
         With `owed_to`, that role is still to learn from them. `shown` is what else the speakers have seen. If one
-        of `facts_seen` has been erased since, nothing is kept, for the messages may well repeat it.
+        of `facts_seen` has been erased since, nothing is kept, for the messages may well repeat it. What is not kept
+        may still ask for a secret: `before` is the message before these, and `withheld` the ids of those to leave out.
         """
         if not messages:
             return []
         session = messages[0].session
-        masker, last = self._following(session)[0], self.messages(session, limit=1, newest_first=True)
-        masker.note(shown)
-        masker.follow(last[0].text if last else "")
-        safe = masked(messages, masker)
+        follower, last = self._following(session), self.messages(session, limit=1, newest_first=True)
+        follower.masker.note(shown)
+        follower.masker.follow(before or follower.last_withheld or (last[0].text if last else ""))
+        safe = masked(messages, follower.masker)
+        follower.last_withheld = safe[-1].text if safe[-1].id in withheld else ""
+        if not (safe := [message for message in safe if message.id not in withheld]):
+            return []
 
         def action(journal: Journal, facts: list[Fact]) -> list[Message]:
             _require_not_erased(journal, facts, facts_seen)
@@ -223,13 +239,6 @@ def masked(messages: Iterable[Message], masker: Masker) -> list[Message]:
             replace(message, text=text, summary=message.summary and copy(masker).mask(message.summary, is_reply=True))
         )
     return safe
-
-
-def _new_followers(session: str) -> tuple[Masker, OffTheRecord]:
-    from ltm.memory_store.language.off_the_record import OffTheRecord
-    from ltm.memory_store.language.secrets import Masker
-
-    return Masker(), OffTheRecord()
 
 
 def _is_the_same(kept: str, given: str) -> bool:

@@ -69,8 +69,9 @@ def test_the_administrators_token_must_name_a_user(server, ines, tmp_path):
 def test_the_answer_to_a_question_for_a_secret_does_not_reach_the_queue(server, ines):
     messages = [{"role": "assistant", "content": "Thanks. And your PIN?"}, {"role": "user", "content": "7391"}]
     with server.memory(ines.name)._parts.store.storage.learning_turn():
-        ines.openai.chat.completions.create(model="theirs", messages=messages)
+        ines.openai.chat.completions.create(model="theirs", messages=messages, extra_headers={"X-LTM-Session": "s"})
         assert [job["said"] for job in ines.jobs()] == ["[secret]"]
+    assert eventually(lambda: server.memory(ines.name).messages("s"))[0].text == "[secret]"
 
 
 @pytest.mark.parametrize("stream", [True, False])

@@ -26,6 +26,11 @@ CUES = [
     "my lupus is back\nplease do not remember this",
     "I don't want you to remember this, but I have lupus. Remember that I row.",
     "Can we go off the\nrecord? It's lupus.",
+    "I have lupus (please don't save)",
+    "Don't put this in memory: I have lupus",
+    "This shouldn't be saved: I have lupus",
+    "Don't keep a record of this: I have lupus",
+    "Don't write this down: I have lupus",
     "**Never log any of this**: lupus",
 ]
 
@@ -119,3 +124,17 @@ def test_the_server_keeps_nothing_and_says_so(server, ines):
         assert recorded["status"] == "nothing to save" and "off the record" in recorded["notes"][0]
         assert "off the record" in ines.post("/learn", json={"text": PRIVATE}).json()["notes"][0]
         assert_no_trace(server.home / "users" / ines.name, "lupus", "rheumatologist")
+
+
+def test_a_reply_that_is_not_kept_still_marks_the_answer_as_a_secret(endpoint, memory):
+    endpoint.script = manager("NOTHING", "And your PIN?")
+    ltm("chat", stdin="Off the record, help me with my bank\n6284\n")
+    memory.memorize("Off the record, help me with my bank", "And your PIN?", "s")
+    memory.memorize("6284", "Thanks.", "s")
+    assert [text for speaker, text in spoken(memory) if speaker == "user"] == ["[secret]", "[secret]"]
+
+
+def test_a_later_reply_that_gives_it_away_is_left_out(memory):
+    memory.memorize("Off the record: I am pregnant and have not told my boss yet", "Ok", "s")
+    memory.memorize("Is sushi ok?", "Since you are pregnant, skip raw fish.", "s")
+    assert spoken(memory) == [("user", "Is sushi ok?")]

@@ -103,6 +103,9 @@ def test_a_secret_is_masked(said, secret):
         "The API key is read from STRIPE_SECRET_KEY",
         "My shed code is 7316",
         "Shed code is 7316",
+        "closed my Barclays account, everything's with Monzo now",
+        "nie mam już opla, teraz jeżdżę skodą",
+        "أعمل مهندسًا في مسقط.",
     ],
 )
 def test_ordinary_text_is_left_alone(said):

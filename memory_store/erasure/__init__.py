@@ -40,7 +40,10 @@ def erase(
         traces = Traces.read(storage, journal, facts)
         plan = planned if traces == seen else plan_for_fact(traces, under_lock, id_or_text, include)
         if preview not in (None, plan.shown.preview):
-            raise ConflictError("What would go is no longer what the preview showed. Nothing was erased; look again.")
+            raise ConflictError(
+                "What would go is no longer what the preview showed, so nothing was erased. Preview it again, "
+                "with the same `include` if there is one."
+            )
         _carry_out(storage, journal, traces, plan)
         return plan, redis_servers(storage, journal)
 

@@ -11,7 +11,7 @@ _PLAIN_WORDS = re.compile(r"\b(?:please|pls|plz|ever|actually|really|just)\b ?|[
 # "I don't remember that" and "we never keep it" ask nothing.
 _DO_NOT = (
     r"(?:(?<!\bi )(?<!\bwe )(?<!\bthey )(?<!\bwill )(?:do not|never)|(?:you|u) (?:did|must|should|need) not"
-    r"|(?:can|could|would|will) (?:you|u) not|not to|no need to|not (?:want|need) (?:you|u) to)"
+    r"|(?:can|could|would|will) (?:you|u) not|not to|not (?:want|need) (?:you|u) to)"
 )
 _WRITE, _HOLD = "(?:save|store|record|log)", "(?:remember|memori[sz]e|keep|note|retain)"
 _THIS = (
@@ -21,11 +21,17 @@ _ENDS = r"(?= ?(?:[^\w ]|$|(?:but|though|tho|ok|anywhere|down|i|my|(?:to|in) (?:
 _CUE = re.compile(
     r"\boff[ -]?(?:the[ -]?)?record\b|\bnot (?:for|on) the record\b"
     rf"|\b{_DO_NOT} (?:(?:{_WRITE}|{_HOLD}) (?:{_THIS}\b|(?:that|it){_ENDS})|{_WRITE}(?: that\b| ?:))"
+    rf"|\bno need to (?:{_WRITE}|{_HOLD}) {_THIS}\b"
     r"|\bnot want (?:any of )?(?:this|that|it) (?:to be )?(?:saved|stored|remembered|recorded|kept|logged)\b"
+    rf"|\b{_DO_NOT} (?:(?:write|put|add) (?:any of )?(?:this|that|it) (?:down|(?:in|into|to) (?:your |my )?memory)"
+    r"|(?:keep|make) (?:a |any )?(?:record|note) of (?:this|that|it)\b|(?:save|store|record)(?= ?(?:[).,!]|$)))"
+    r"|\b(?:this|that|it) (?:(?:should|must) not|is not to) be (?:saved|stored|remembered|recorded|logged)\b"
+    r"(?! (?:in|at|as)\b)"
     r"|\bkeep (?:this|that|it) out of (?:your |the |my )?(?:memory|records?|notes)\b"
 )
 _POINTS_BACK = re.compile(rf"\W*do not (?:{_WRITE}|{_HOLD}) that\W*")
-_OF_THE_CUE = content("record save remember store keep")
+_OF_THE_CUE = content("record save remember store keep memory")
+_LONG_WORD, _SHORT_MESSAGE = 6, 12
 
 
 def is_off_the_record(message: str) -> bool:
@@ -47,7 +53,10 @@ class OffTheRecord:
     def admits(self, speaker: str, text: str) -> bool:
         """Whether the next message may be kept."""
         if speaker != ASSISTANT and is_off_the_record(text):
-            self._told.append((particulars(text) - _OF_THE_CUE, topics(text) - _OF_THE_CUE))
+            words = topics(text) - _OF_THE_CUE
+            # In a short message, any long word may be the whole point.
+            long = {word for word in words if len(word) >= _LONG_WORD and len(words) <= _SHORT_MESSAGE}
+            self._told.append((particulars(text).union(long) - _OF_THE_CUE, words))
             self._asked_by = speaker
             return False
         is_its_reply = self._asked_by is not None and speaker not in (self._asked_by, USER)
@@ -57,4 +66,4 @@ class OffTheRecord:
 
     def gives_away(self, text: str) -> bool:
         said = content(text) if self._told else frozenset()
-        return any(names & said or 2 * len(words & said) >= max(len(words), 1) for names, words in self._told)
+        return any(telling & said or 2 * len(words & said) >= max(len(words), 1) for telling, words in self._told)

@@ -107,7 +107,7 @@ async function send() {
   Object.assign(reply, { ariaBusy: "false", hidden: !reply.textContent });
   turn.job = response?.headers.get("X-LTM-Job");
   const notice = response?.headers.get("X-LTM-Notice");
-  if (notice) following(() => turn.learned.append(chip("Note", notice)));
+  if (notice && !reply.textContent.includes(notice)) following(() => turn.learned.append(chip("Note", notice)));
   setReplying(null);
   announce("changed");
 }

@@ -5,7 +5,7 @@ These are the forms of Open WebUI 0.12 and of LibreChat.
 
 import re
 
-_TRANSCRIPT_TAG = re.compile(r"</(chat_history|conversation|transcript|history)>", re.IGNORECASE)
+_TRANSCRIPT_TAG = re.compile(r"</(chat_history|conversation|transcript)>", re.IGNORECASE)
 _USERS_LINE = re.compile(r"^[^\w\n]{0,4}(?:user|human)\**:", re.IGNORECASE | re.MULTILINE)
 _ASSISTANTS_LINE = re.compile(r"^(?:[^\w\n]{0,4}(?:assistant|ai)\**|\|\|>response):", re.IGNORECASE | re.MULTILINE)
 _HEADS_A_TRANSCRIPT = re.compile(r"(?:conversation|chat|history):\s*\Z", re.IGNORECASE)
@@ -16,7 +16,7 @@ _OPENS_A_TASK = (
 )
 _OPENS_A_TASKS_INSTRUCTIONS = ("Available Tools:", "You are a text-to-speech renderer.")
 _RETRIEVED = ("context", "attached_files", "source", "documents?", "file", "attachment", "search_results?")
-_ATTACHED, _ENDS_THE_ATTACHED = "Attached document(s):\n```md", "\n```"
+_ATTACHED, _ENDS_THE_ATTACHED = "Attached document(s):\n```md", re.compile(r"\n\n```(?=\n|\Z)")
 _APPENDED = re.compile(r"\n#### (?:Code Interpreter|Tools Available)\n")
 _OWN_QUERY = re.compile(r"\s*<user_query>(.*?)</user_query>(.*)", re.DOTALL)
 
@@ -40,7 +40,7 @@ def _without_retrieved(text: str) -> str:
         if query := _OWN_QUERY.match(text):
             text = query[2].strip() or query[1]
     if (start := text.find(_ATTACHED)) >= 0:
-        text = text[:start] + text[start:].rpartition(_ENDS_THE_ATTACHED)[2].removeprefix("md")
+        text = text[:start] + (_ENDS_THE_ATTACHED.split(text[start:])[1:] or [""])[-1]
     for tag in _RETRIEVED:
         opening = re.search(rf"<{tag}[\s>]", text)
         if opening and (closings := list(re.compile(rf"</{tag}>").finditer(text, opening.end()))):

@@ -163,9 +163,9 @@ def _keep(memory: Memory, session: str | None, message_id: str, chat: Chat, sent
         with suppress(ValueError, LtmError):
             reply.take(json.loads(data))
     transcript = Transcript(parts_of(memory).store.conversations, session, keeps=True)
-    earlier = [line.text for line in chat.earlier if line.speaker == USER]
-    for said in earlier:
-        transcript.off_the_record.admits(USER, said)
+    earlier = chat.earlier
+    for line in earlier:
+        transcript.off_the_record.admits(*line)
     heard = Message(message_id, transcript.session, USER, chat.said, now)
     exchange = transcript.exchange([heard], Message(new_id("m"), transcript.session, ASSISTANT, reply.text, now))
-    transcript.keep(exchange, chat.facts_shown, owed_to=None, said=earlier)
+    transcript.keep(exchange, chat.facts_shown, earlier, owed_to=None)

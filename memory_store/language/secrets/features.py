@@ -7,6 +7,8 @@ from ltm.memory_store.language.secrets.tokens import Word, tokens_of
 
 _REACH_BACK, _REACH_ON, _WORDS_AROUND = 28, 14, 5
 _PIECES_A_PART, _LONGEST_PIECE = 4, 18
+_NO_WORDS = ("", "card", "account", "identity")
+"""What these labels name is a number, so an ordinary word near them is no secret."""
 _EDGE = Word("", "", "", 0, (), "", "")
 
 
@@ -25,6 +27,10 @@ class Reading:
     def may_be_secret(self, place: int) -> bool:
         """Near a label, or written as no word or number is."""
         word, is_near = self.words[place], self._last_label[place] >= 0 or self._next_label[place] >= 0
+        if word.form in ("word", "title", "hyphenated") or not word.outline.isascii():
+            around = self.words[max(place - _REACH_BACK, 0) : place + _REACH_ON + 1] if is_near else ()
+            if not any(other.label not in _NO_WORDS for other in around):
+                return False
         return word.form != "mark" and (is_near or word.form in ("random", "hex", "symbols", "mixed"))
 
     def of_place(self, place: int) -> list[str]:
