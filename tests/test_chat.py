@@ -337,6 +337,7 @@ def test_a_yes_that_came_before_the_question_approves_nothing(endpoint, terminal
         screen.child.expect(shown)
     assert texts(memory) == stamps
     screen.type("yes\r", "forgotten: User owns stamp 3")
+    screen.child.expect("you>")
     screen.leave()
 
 

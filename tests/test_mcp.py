@@ -101,7 +101,7 @@ def test_every_front_door_previews_the_same_and_mcp_erases_only_what_it_showed(s
     shown, stale, words = use(
         over_http(server, ines.token), ("erase", asks), ("erase", asks | {"preview": "0"}), ("erase", {"fact": "tax"})
     )
-    assert "Nothing was erased" in stale and "not found" in words and ines.texts() == [asks["fact"]]
+    assert "nothing was erased" in stale and "not found" in words and ines.texts() == [asks["fact"]]
     assert shown == ines.post("/erase", json=asks | {"dry_run": True}).json()
     assert shown["files"] == ([] if server.env["LTM_STORE"] else ["MemFile.txt.save"])
     by_command = ltm_json("erase", asks["fact"], "--dry-run", "--user", ines.name, env=server.env)

@@ -59,7 +59,7 @@ def test_processes_that_start_together_migrate_once_and_lose_no_write(store, hom
         list(pool.map(lambda writer: writer.communicate(b"\n"), writers))
     assert [writer.returncode for writer in writers] == [0] * 5
     assert [change.id for change in Memory().history()] == list(range(1, 101)) and len(Memory().facts()) == 100
-    assert run_sql(store, "SELECT number FROM ltm.migrations") == [(1,)] and not home.exists()
+    assert run_sql(store, "SELECT number FROM ltm.migrations") == [(1,), (2,)] and not home.exists()
 
 
 def test_a_write_that_fails_half_way_leaves_nothing(store, memory):
@@ -98,7 +98,7 @@ def test_edits_that_cannot_be_saved_are_kept_and_others_leave_no_file(memory):
 
 def test_each_way_to_fail_names_its_cause_and_never_the_password(store, cluster):
     (running := Memory()).add("User rows")
-    run_sql(store, "INSERT INTO ltm.migrations VALUES (2)")
+    run_sql(store, "INSERT INTO ltm.migrations VALUES (99)")
     with pytest.raises(StoreError, match="newer ltm"):
         running.add("User swims")
     run_sql(store, f"CREATE ROLE guest LOGIN PASSWORD '{PASSWORD}'")

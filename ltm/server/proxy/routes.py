@@ -89,18 +89,17 @@ async def chat_completion(
     run = reach_named(request, named, _HOW_TO_NAME_A_USER)
     settings = parts_of(run.users.root).settings
     session = x_ltm_session and checked_name(x_ltm_session, "X-LTM-Session")
-    may_write = x_ltm_learn and not settings.incognito and chat.is_new_turn
+    may_write = x_ltm_learn and not settings.incognito and chat.is_new_turn and not chat.is_off_the_record
     keeps = session and may_write and settings.keep_conversations
-    learns, message_id = False, new_id("j")  # a job has the id of its message
+    learns, job_id = False, new_id("j")  # its message is kept under the same id
 
     def prepare(memory: Memory) -> Json:
         nonlocal learns
-        if learns := may_write and not chat.is_off_the_record and may_hold_news(chat.said):
+        if learns := may_write and may_hold_news(chat.said):
             parts_of(memory).queue.require_room()
         return backend.with_memory(chat, memory)
 
-    def queue(memory: Memory) -> str:
-        job_id = message_id
+    def queue(memory: Memory) -> None:
         worker.replying_to.add(job_id)
         try:
             queued = enqueue(parts_of(memory).queue, job_id, chat.said, arrived, chat.earlier).id
@@ -108,7 +107,6 @@ async def chat_completion(
             worker.replying_to.discard(job_id)
             raise
         answer.headers["x-ltm-job"] = queued
-        return job_id
 
     answer = await _while_connected(request, backend.send(await run(prepare), chat))
     if answer.status >= 300:
@@ -117,7 +115,8 @@ async def chat_completion(
         answer.headers["x-ltm-notice"] = off_the_record.NOTE
     try:
         # Before the first byte, so that no reply is ever given for a message that a crash could lose.
-        job_id = await run(queue) if learns else ""
+        if learns:
+            await run(queue)
     except BaseException:
         await answer.close()
         raise
@@ -126,12 +125,12 @@ async def chat_completion(
 
     async def afterwards() -> None:
         try:
-            if keeps and not chat.is_off_the_record:
-                await run(lambda memory: _keep(memory, session, message_id, chat, bytes(sent)))
+            if keeps:
+                await run(lambda memory: _keep(memory, session, job_id, chat, bytes(sent)))
         except LtmError as error:
             log.warning("An exchange was not kept (%s).", type(error).__name__)
         finally:
-            if job_id:
+            if learns:
                 worker.replying_to.discard(job_id)
                 worker.wake(run.user)
 
