@@ -2,7 +2,8 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import pytest
 from cluster import Cluster, is_installed, run_sql
@@ -107,7 +108,10 @@ def ltm_json(*arguments, **options):
 
 def all_bytes(folder):
     """Every file, and every row of the test's database if it has one."""
-    kept = [path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()]
+    kept = []
+    for path in filter(Path.is_file, sorted(folder.rglob("*"))):
+        with suppress(FileNotFoundError):  # a running server's journal comes and goes
+            kept.append(path.read_bytes())
     return b"\n".join(kept + [row.encode() for row in all_rows(os.environ["LTM_STORE"])])
 
 
