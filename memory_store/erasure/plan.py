@@ -85,8 +85,9 @@ def plan_for_fact(traces: Traces, judge: Judge, id_or_text: str, include: Collec
     near = [
         each for each in left if scores[each] >= NEAR or holds_the_words(each) or (each in afterwards and content(each))
     ]
-    sharing = [each for each in left if each not in near and own_words & content(each)]
-    return replace(plan, shown=replace(plan.shown, word_still_in=(*near, *sharing)[:_UNSURE_NAMED]))
+    sharing = [each for each in left if own_words & content(each)]
+    unsure = tuple(dict.fromkeys(near + sharing))[:_UNSURE_NAMED]
+    return replace(plan, shown=replace(plan.shown, word_still_in=unsure))
 
 
 def plan_for_messages(traces: Traces, messages: Sequence[Message]) -> Plan:
