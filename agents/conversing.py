@@ -22,18 +22,18 @@ from ltm.agents.briefing import Briefing
 from ltm.agents.context import Exchange
 from ltm.agents.framing import Recalled
 from ltm.agents.guest_tools import Memories, Replaces
-from ltm.agents.learner import Learner
+from ltm.agents.learning.chat import Learner
 from ltm.agents.model_use import ContextOverflowError, ToolsUnsupportedError, in_background, unless_cancelled
 from ltm.agents.persona import Persona, is_the_user
-from ltm.agents.proxy import Calls, Results, as_tool, run_calls
+from ltm.agents.proxy import Calls, Results, as_tool, describe, run_calls
 from ltm.agents.scratch_pad import Note, ScratchPad
-from ltm.agents.team import MemoryTeam, describe
+from ltm.agents.team import MemoryTeam
 from ltm.agents.transcript import Transcript
 from ltm.memory_store import limits
 from ltm.memory_store.conversations import checked_name, new_id
 from ltm.memory_store.errors import InvalidInputError, ModelError, StoreError
+from ltm.memory_store.guard.outside import propose
 from ltm.memory_store.language import off_the_record
-from ltm.memory_store.proposing import propose
 from ltm.memory_store.records import ASSISTANT, USER, Message, Outcome, with_offset
 from ltm.memory_store.turn import Line
 
@@ -61,7 +61,7 @@ class ConversingAgent(BaseChatAgent):
         self._briefing = self._new_briefing()
         self._heard: list[Message] = []
         self._exchange: Exchange | None = None
-        self._reply_id = ""
+        self._reply_id = self._refusal_of_tools = ""
 
     @property
     def produced_message_types(self) -> Sequence[type[BaseChatMessage]]:
@@ -149,6 +149,7 @@ class ConversingAgent(BaseChatAgent):
     async def _reply_to(self, heard: list[Message]) -> AsyncGenerator[str, None]:
         briefing = self._briefing
         self._heard, self._reply_id, briefing.looked_up = heard, new_id("m"), Recalled()
+        briefing.calls_tools = self._persona.calls_tools  # a server that refused them last time may take them now
         own = [
             m for m in heard if m.speaker == USER and self._persona.access == "write" and self._team.hears_first(m.id)
         ]
@@ -180,7 +181,7 @@ class ConversingAgent(BaseChatAgent):
             results = await run_calls(self._tools(), result.content, CancellationToken(), forgiving=True)
             self._team.trace("memory", describe(Results(results=results)))
             tool_messages.append(AssistantMessage(content=result.content, thought=result.thought, source=self.name))
-            tool_messages.append(FunctionExecutionResultMessage(content=results))
+            tool_messages.append(FunctionExecutionResultMessage(content=list(results)))
         if not exchange.reply.strip():
             exchange.reply = NO_ANSWER
             yield NO_ANSWER
@@ -201,7 +202,7 @@ class ConversingAgent(BaseChatAgent):
         at = heard[-1].at if heard else self.clock()
         exchange = self._transcript.exchange(heard, Message(self._reply_id, self.session, ASSISTANT, reply, at))
         kept = await self._keep(exchange) + Outcome(notes=(off_the_record.NOTE,) if heard and not exchange else ())
-        outcome = await self._learner.finish_turn(exchange, self.clock(), self._earlier_lines()) + kept
+        outcome = await self._learner.finish_turn(exchange, self._earlier_lines()) + kept
         if not self._briefing.calls_tools and not outcome.edits and not outcome.known:
             for message in (message for message in exchange if message.speaker == USER):
                 self._briefing.pad.add_statements(message.text, message.at)
@@ -225,7 +226,7 @@ class ConversingAgent(BaseChatAgent):
         self, memories: Annotated[list[str], "Short facts, corrections or requests to forget, from the newest message"]
     ) -> str:
         """Save, correct or forget facts about the user."""
-        return await self._learner.write(memories, self.clock(), self._earlier_lines())
+        return await self._learner.write(memories, self._earlier_lines())
 
     async def read_from_memory_intent(self, hint: Annotated[str, "What to look for; empty for everything"] = "") -> str:
         """Search facts about the user, and earlier conversations."""
@@ -300,7 +301,10 @@ class ConversingAgent(BaseChatAgent):
                 ):
                     yield item
                 return
-            except ToolsUnsupportedError:
+            except ToolsUnsupportedError as error:
+                if str(error) != self._refusal_of_tools:
+                    self._notify(f"The assistant answers without tools. {error}")
+                self._refusal_of_tools = str(error)
                 self._briefing.calls_tools = False
                 tool_messages.clear()
             except ContextOverflowError:

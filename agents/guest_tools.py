@@ -6,12 +6,12 @@ from datetime import date
 from typing import Annotated, Any
 
 from ltm.agents.framing import Framing
-from ltm.agents.learner import told
 from ltm.agents.persona import Access
 from ltm.agents.team import MemoryTeam
+from ltm.agents.tools import told
 from ltm.memory_store import limits
 from ltm.memory_store.errors import LtmError
-from ltm.memory_store.proposing import may_be_outdated, propose_from_outside
+from ltm.memory_store.guard.outside import may_be_outdated, propose_from_outside
 
 BUDGET = 1_000
 

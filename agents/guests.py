@@ -13,14 +13,14 @@ from autogen_core.models import AssistantMessage, LLMMessage, UserMessage
 
 from ltm.agents.framing import Framing, Recalled, Seen
 from ltm.agents.guest_tools import BUDGET
+from ltm.agents.learning import learn, unkept
 from ltm.agents.persona import is_the_user
 from ltm.agents.team import MemoryTeam
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError, LtmError
-from ltm.memory_store.language.cues import may_hold_news
+from ltm.memory_store.guard.outside import propose
 from ltm.memory_store.language.off_the_record import OffTheRecord
-from ltm.memory_store.proposing import propose
-from ltm.memory_store.records import Proposal, with_offset
+from ltm.memory_store.records import Proposal, notices, with_offset
 from ltm.memory_store.turn import Line
 
 _END_OF_RECALL = "\u2063\n\n"  # invisible, and typed by no one
@@ -100,16 +100,16 @@ class AutoGenMemory(Memory):
         private = OffTheRecord()
         admitted = [private.admits(*line) for line in lines]
         for place, (speaker, text) in enumerate(lines[start:], start):
-            if speaker == "user" and (not admitted[place] or may_hold_news(text[: limits.MESSAGE_CHARS])):
+            if speaker == "user":
                 first = max(place - _LINES_OF_CONTEXT, 0)
                 earlier = lines[first if admitted[first] else max(first - 1, 0) : place]  # a reply with its message
                 try:
                     said = limits.checked_text(text, "The message", limits.MESSAGE_CHARS)
-                    outcome = await self._team.learn(said, with_offset(), earlier, by=self._name)
+                    outcome = await learn(self._team, unkept(said, with_offset()), earlier, by=self._name)
                 except LtmError as error:
                     self._notify(f"Not saved: {error}")
                     continue
-                for notice in (*outcome.notes, *(f'Not removed without your yes: "{h.before}"' for h in outcome.held)):
+                for notice in notices(outcome):
                     self._notify(notice)
 
 

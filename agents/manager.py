@@ -1,41 +1,104 @@
-"""The MemoryManagerAgent. It never talks to the user: it asks the proxy to read and to rewrite memory."""
+"""The MemoryManagerAgent. It decides what a message changes, and has the proxy read and rewrite memory."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
+from functools import partial
+from typing import Any, TypeVar, cast
 
 from autogen_agentchat.agents import BaseChatAgent
 from autogen_agentchat.base import Response
-from autogen_agentchat.messages import BaseChatMessage, StopMessage, StructuredMessage
-from autogen_core import CancellationToken, FunctionCall
-from autogen_core.models import FunctionExecutionResult
+from autogen_agentchat.messages import BaseChatMessage, StructuredMessage, TextMessage
+from autogen_core import CancellationToken
+from autogen_core.tools import BaseTool
+from pydantic import BaseModel
 
-from ltm.agents.proxy import Calls, Results
+from ltm.agents.model_use import ToolsUnsupportedError
+from ltm.agents.proxy import Calls, FunctionCallingUserProxy, Results, describe
+from ltm.agents.steps import Steps
+from ltm.agents.strategies import GaveUpError, Strategy
+from ltm.agents.strategies.review import review_turn
+from ltm.agents.strategies.rewrite import rewrite
+from ltm.agents.team import MemoryTeam
+from ltm.agents.tools import MemoryTools
+from ltm.memory_store.errors import ModelError
+from ltm.memory_store.records import Outcome
+from ltm.memory_store.turn import Turn
 
-Strategy = AsyncGenerator[list[FunctionCall], list[FunctionExecutionResult]]
-"""Yields tool calls, is sent their results, and returns when the turn is dealt with."""
+R = TypeVar("R")
+FACTS_SHOWN = 25
+_TOKENS_SHOWN = 1_200
+_FACTS_FOR_STEPS, _TOKENS_FOR_STEPS = 200, 2_000  # no model reads them
 
 
-class GaveUpError(Exception):
-    """The model gave no usable answer to this strategy."""
+class Decision(BaseModel):
+    result: Any
 
 
 class MemoryManagerAgent(BaseChatAgent):
-    def __init__(self, strategy: Strategy) -> None:
+    """One is made for each piece of work, so that what goes wrong with it does not outlast it."""
+
+    def __init__(self, team: MemoryTeam) -> None:
         super().__init__("MemoryManagerAgent", "Decides how news about the user fits into long-term memory.")
-        self._strategy = strategy
+        self._team, self.client = team, copy(team.client)
+        self._strategy: Strategy[Any] | None = None
 
     @property
     def produced_message_types(self) -> Sequence[type[BaseChatMessage]]:
-        return (StructuredMessage[Calls], StopMessage)
+        return (StructuredMessage[Calls], StructuredMessage[Decision])
+
+    async def decide(self, turn: Turn) -> Outcome:
+        """Only a model that calls no tools is given the steps. A refusal is an outcome, and starts nothing else."""
+        fall_back = Outcome()
+        try:
+            if self._team.strategy == "rewrite":
+                try:
+                    return await self._by_rewrite(turn)
+                except ToolsUnsupportedError as error:
+                    fall_back = Outcome(notes=(f"This message was read in steps, which are less exact. {error}",))
+            return await self._by_steps(turn) + fall_back
+        except GaveUpError as error:
+            raise ModelError(
+                " ".join([f"The model gave no usable answer: {error}. Nothing was saved.", *fall_back.notes])
+            ) from None
+
+    async def work(self, strategy: Strategy[R], tools: Sequence[BaseTool[Any, Any]], task: str) -> R:
+        """Take turns with the proxy until the strategy has a result."""
+        proxy, token, self._strategy = FunctionCallingUserProxy(tools), CancellationToken(), strategy
+        message: BaseChatMessage = TextMessage(source=proxy.name, content=task)
+        try:
+            while not isinstance(content := getattr(message, "content", ""), Decision):
+                self._team.trace(message.source, describe(content))
+                listener = proxy if message.source == self.name else self
+                message = (await listener.on_messages([message], token)).chat_message
+        finally:
+            await self.on_reset(token)
+        return cast(R, content.result)
 
     async def on_messages(self, messages: Sequence[BaseChatMessage], cancellation_token: CancellationToken) -> Response:
-        content = getattr(messages[-1], "content", None)
-        try:
-            calls = await (
-                self._strategy.asend(content.results) if isinstance(content, Results) else anext(self._strategy)
-            )
-        except StopAsyncIteration:
-            return Response(chat_message=StopMessage(source=self.name, content="Done."))
-        return Response(chat_message=StructuredMessage[Calls](source=self.name, content=Calls(calls=calls)))
+        assert self._strategy  # `work` has set it
+        heard = getattr(messages[-1], "content", None)
+        step = await (self._strategy.asend(heard.results) if isinstance(heard, Results) else anext(self._strategy))
+        if isinstance(step, Calls):
+            return Response(chat_message=StructuredMessage[Calls](source=self.name, content=step))
+        return Response(chat_message=StructuredMessage[Decision](source=self.name, content=Decision(result=step)))
 
     async def on_reset(self, cancellation_token: CancellationToken) -> None:
-        await self._strategy.aclose()
+        if self._strategy:
+            await self._strategy.aclose()
+
+    async def _by_rewrite(self, turn: Turn) -> Outcome:
+        team, budget = self._team, min(_TOKENS_SHOWN, self.client.remaining_tokens([]) // 6)
+        review = partial(review_turn, self.client, team.prompts, team.trace, turn)
+        tools = MemoryTools(team.store, turn, self._related(turn, FACTS_SHOWN, budget), review)
+        return await self.work(rewrite(self.client, team.prompts, tools.tools, turn), tools.tools, turn.said)
+
+    async def _by_steps(self, turn: Turn) -> Outcome:
+        team = self._team
+        tools = MemoryTools(team.store, turn, self._related(turn, _FACTS_FOR_STEPS, _TOKENS_FOR_STEPS), review=None)
+        steps = Steps(self.client, team.prompts, team.meaning, turn, partial(team.trace, self.name))
+        return await self.work(steps.run(), tools.tools, turn.said)
+
+    def _related(self, turn: Turn, count: int, budget: int) -> Callable[[], list[str]]:
+        """A reply such as "I sold it" is about what the lines before it name."""
+        about = "\n".join([turn.said, *(line.text[-500:] for line in turn.earlier[-2:])])
+        return lambda: [fact.text for fact in self._team.recall.working_set(about, count, budget, turn.at.date())]

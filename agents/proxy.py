@@ -11,7 +11,7 @@ from autogen_agentchat.messages import BaseChatMessage, StructuredMessage
 from autogen_core import CancellationToken, FunctionCall
 from autogen_core.models import FunctionExecutionResult
 from autogen_core.tools import BaseTool, FunctionTool
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from ltm.memory_store.budget import shortened
 
@@ -23,8 +23,13 @@ class Calls(BaseModel):
     calls: list[FunctionCall]
 
 
+class Result(FunctionExecutionResult):
+    value: Any = Field(None, exclude=True)
+    """What the tool returned. `content` is the same for a model."""
+
+
 class Results(BaseModel):
-    results: list[FunctionExecutionResult]
+    results: list[Result]
 
 
 class FunctionCallingUserProxy(BaseChatAgent):
@@ -56,7 +61,7 @@ async def run_calls(
     token: CancellationToken,
     *,
     forgiving: bool = False,
-) -> list[FunctionExecutionResult]:
+) -> list[Result]:
     """Run calls one after another: AutoGen's own agent runs them at once, and two writes then race.
 
     With `forgiving`, what a tool raises becomes its result.
@@ -70,23 +75,31 @@ async def run_calls(
         elif number >= CALLS_A_REPLY:
             problem = f"One reply may make at most {CALLS_A_REPLY} calls."
         else:
-            problem = _problem_with(tool, call.arguments)
-        content = ""
+            problem = problem_with(tool, call.arguments)
+        value, content = None, ""
         try:
             if tool and not problem:
-                content = tool.return_value_as_string(await tool.run_json(json.loads(call.arguments), token, call.id))
+                value = await tool.run_json(json.loads(call.arguments), token, call.id)
+                content = tool.return_value_as_string(value)
         except Exception as error:  # a role's own tool may raise anything
             if not forgiving:
                 raise
             problem = f"{type(error).__name__}: {error}"
         content = f"Error: {problem}" if problem else shortened(content, _RESULT_TOKENS) if forgiving else content
-        results.append(
-            FunctionExecutionResult(content=content, name=call.name, call_id=call.id, is_error=bool(problem))
-        )
+        results.append(Result(content=content, name=call.name, call_id=call.id, is_error=bool(problem), value=value))
     return results
 
 
-def _problem_with(tool: BaseTool[Any, Any], arguments: str) -> str:
+def describe(content: object) -> str:
+    """A message between agents, for the trace."""
+    if isinstance(content, Calls):
+        return "\n".join(f"{call.name}({call.arguments.removeprefix('{').removesuffix('}')})" for call in content.calls)
+    if isinstance(content, Results):
+        return "\n".join(result.content.strip() for result in content.results)
+    return str(content)
+
+
+def problem_with(tool: BaseTool[Any, Any], arguments: str) -> str:
     try:
         tool.args_type().model_validate_json(arguments)
     except ValidationError as error:

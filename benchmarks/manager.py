@@ -15,18 +15,12 @@ import statistics
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from ltm import LtmError, Memory
-from ltm.agents.steps import sorting, strategy
-from ltm.memory_store import guard, pipe_format
-from ltm.memory_store.records import Proposal
 
 
 @dataclass
@@ -70,13 +64,6 @@ def run(case: dict[str, Any], settings: dict[str, Any]) -> Result:
     return Result(right and not failed, lost, seconds, after, trace)
 
 
-def unguarded(read: Sequence[str], rewrite: str, *_: object) -> guard.Verdict:
-    """Takes a rewrite as it stands."""
-    written = pipe_format.parse(rewrite)
-    removals = [Proposal(before=fact) for fact in read if fact not in written]
-    return guard.Verdict(removals + [Proposal(after=fact) for fact in written if fact not in read])
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("files", nargs="+", type=Path)
@@ -84,8 +71,6 @@ def main() -> None:
         parser.add_argument(flag)
     parser.add_argument("--local", action="store_true", default=None)
     parser.add_argument("--only", default="", help="a regular expression for the ids to run")
-    parser.add_argument("--no-guard", action="store_true", help="take each rewrite as it stands")
-    parser.add_argument("--no-fallback", action="store_true", help="do not go on in steps after a refused rewrite")
     parser.add_argument("--show-failures", action="store_true", help="never use this on cases that are held out")
     options = parser.parse_args()
     settings = {name: getattr(options, name) for name in ("model", "base_url", "strategy", "local")}
@@ -93,22 +78,14 @@ def main() -> None:
     cases = [case for case in map(json.loads, lines) if re.search(options.only, case["id"])]
 
     by_kind: dict[str, list[Result]] = defaultdict(list)
-    with ExitStack() as stack:
-        if options.no_guard:
-            stack.enter_context(patch.object(guard, "review", unguarded))
-            stack.enter_context(patch.object(guard, "REMOVALS_WITHOUT_ASKING", 10**9))
-        if options.no_fallback:
-            stack.enter_context(patch.object(strategy, "sort", lambda *_: sorting.Sorted()))
-        run(cases[0], settings)  # loads the models, which is not what is timed
-        for case in cases:
-            result = run(case, settings)
-            by_kind[case["kind"]].append(result)
-            if options.show_failures and not result.right:
-                print(
-                    f"{'LOST' if result.lost else 'wrong'} {case['id']}: {case['say']}", *result.trace[1:], sep="\n    "
-                )
-                print(f"    gone: {[f for f in case['before'] if f not in result.after]}")
-                print(f"    new: {[f for f in result.after if f not in case['before']]}", flush=True)
+    run(cases[0], settings)  # loads the models, which is not what is timed
+    for case in cases:
+        result = run(case, settings)
+        by_kind[case["kind"]].append(result)
+        if options.show_failures and not result.right:
+            print(f"{'LOST' if result.lost else 'wrong'} {case['id']}: {case['say']}", *result.trace[1:], sep="\n    ")
+            print(f"    gone: {[f for f in case['before'] if f not in result.after]}")
+            print(f"    new: {[f for f in result.after if f not in case['before']]}", flush=True)
 
     print("| kind | right | lost a fact | median s |\n| --- | --- | --- | --- |")
     for kind, results in [*by_kind.items(), ("all", [result for group in by_kind.values() for result in group])]:

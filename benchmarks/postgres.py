@@ -45,10 +45,14 @@ class Model(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         message: dict[str, object] = {"content": "OK"}
         said = re.findall(r"I have ticket (\d+)", str(request["messages"]))
-        if "tools" in request and said and '"rewrite_memory"' not in json.dumps(request["messages"]):
-            time.sleep(0.3)
-            arguments = json.dumps({"memory": f"User {next(self.verbs)} ticket {said[-1]}"})
-            call = {"id": "c1", "type": "function", "function": {"name": "rewrite_memory", "arguments": arguments}}
+        if "tools" in request and said:
+            time.sleep(0.15)
+            name = request["tools"][-1]["function"]["name"]
+            answers = {
+                "rewrite_memory": {"memory": f"User {next(self.verbs)} ticket {said[-1]}"},
+                "review_changes": {"verdicts": [{"change": 1, "supported": True}]},
+            }
+            call = {"id": "c1", "type": "function", "function": {"name": name, "arguments": json.dumps(answers[name])}}
             message = {"content": None, "tool_calls": [call]}
         body = json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]}).encode()
         self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))

@@ -14,7 +14,7 @@ import tempfile
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import datasets
 import systems
@@ -33,11 +33,7 @@ class Stub(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.sent.extend(str(message.get("content") or "") for message in request["messages"])
         self.sent.append(json.dumps(request.get("tools", "")))
-        message: dict[str, Any] = {"content": "OK"}
-        if "rewrite_memory" in self.sent[-1]:
-            has_read = request["messages"][-1]["role"] == "tool"
-            reads = [{"id": "1", "function": {"name": "read_from_memory", "arguments": "{}"}}]
-            message = {"content": "NOTHING"} if has_read else {"tool_calls": reads}
+        message = {"content": "NOTHING" if "rewrite_memory" in self.sent[-1] else "OK"}
         self.send_response(200)
         self.end_headers()
         self.wfile.write(json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]}).encode())

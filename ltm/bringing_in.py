@@ -32,7 +32,7 @@ def bring_in(
         return outcome + kept
     parts.recall.catch_up()
     if learn:
-        from ltm.agents.backlog import learn_from
+        from ltm.agents.learning.imports import learn_from
 
         kept += wait(learn_from(parts.team, messages, parts.models.reporter.task))
     return outcome + kept

@@ -9,7 +9,8 @@ from typing import Any, Unpack
 from ltm.memory import Memory, parts_of
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
-from ltm.memory_store.records import USER, Fact, Message, fact_key, with_offset
+from ltm.memory_store.guard import MANY
+from ltm.memory_store.records import USER, Fact, Message, fact_key, notices, with_offset
 from ltm.memory_store.store import Store
 from ltm.parts import Parts
 from ltm.settings import Options
@@ -65,12 +66,15 @@ def _learned(lender: Memory, before: dict[str, str], messages: list[Message]) ->
     said = [message for message in messages if message.speaker == USER]
     if not said:
         return before
-    from ltm.agents.digest import digest
+    from ltm.agents.learning.conversation import digest
     from ltm.memory_store.volatile import VolatileFolder
 
     async def run(parts: Parts) -> None:
         async for _, outcome in digest(parts.team, messages, said):
-            parts.store.apply(outcome.held, "command")  # the caller sees every change before making it
+            # The caller sees every change before making it, so their number alone holds none back.
+            parts.store.apply([change for change in outcome.held if change.reason == MANY], "command")
+            for notice in notices(replace(outcome, held=tuple(c for c in outcome.held if c.reason != MANY))):
+                parts.notify(notice)
 
     now = with_offset()
     distinct = {fact_key(text): Fact(fact_id, text, now) for fact_id, text in reversed(before.items())}

@@ -118,7 +118,7 @@ class Memory(Sessions):
         self, facts: Sequence[str] = (), replaces: Sequence[str] = (), *, by: str = "agent", confirmed: bool = False
     ) -> Outcome:
         """Write for an outside model, under the guard. Unless the user has `confirmed`, no allergy or pin goes."""
-        from ltm.memory_store.proposing import propose_from_outside
+        from ltm.memory_store.guard.outside import propose_from_outside
 
         return propose_from_outside(self._parts.store, checked_name(by, "`by`"), facts, replaces, confirmed=confirmed)
 
@@ -127,8 +127,10 @@ class Memory(Sessions):
         return wait(self.alearn(text, at))
 
     async def alearn(self, text: str, at: datetime | None = None) -> Outcome:
+        from ltm.agents.learning import just_said, learn, unkept
+
         said, when = limits.checked_text(text, "The message", limits.MESSAGE_CHARS), limits.checked_time(at, "`at`")
-        return await self._parts.team.learn(said, when, self._parts.team.just_said(when))
+        return await learn(self._parts.team, unkept(said, when), just_said(self._parts.team, when))
 
     def search(self, query: str, k: int = 10, *, at: datetime | None = None) -> list[FactHit]:
         """The facts that bear on `query`, best first. `at` is when it is asked, for words such as "last May"."""
@@ -181,7 +183,7 @@ class Memory(Sessions):
 
     def reflect(self, *, at: datetime | None = None) -> Reflection:
         """What the manager would tidy up, with no new input. Nothing changes until it is given to `approve`."""
-        from ltm.agents.reflection import Reflector
+        from ltm.agents.strategies.reflection import Reflector
 
         return wait(
             Reflector(self._parts.team, limits.checked_time(at, "`at`"), self._parts.models.reporter.task).run()
@@ -203,12 +205,12 @@ class Memory(Sessions):
         """Learn from conversations that were to be learned from at their end, and never reached it."""
         if self._parts.settings.incognito or not self._parts.store.conversations.owed():
             return Outcome()
-        from ltm.agents.digest import catch_up
+        from ltm.agents.learning.conversation import catch_up
 
         return wait(catch_up(self._parts.team))
 
     def approve(self, outcome: Outcome | Reflection) -> Outcome:
-        """Give the user's yes to a reflection, or to the removals that `outcome.held` lists."""
+        """Give the user's yes to a reflection, or to the changes that `outcome.held` lists."""
         if isinstance(outcome, Reflection):
             return self._parts.store.reorganise(outcome.revisions)
         return self._parts.store.apply(outcome.held, "command")

@@ -3,7 +3,7 @@
 from ltm.memory_store import limits
 from ltm.memory_store.profile.fields import Filler
 from ltm.memory_store.profile.template import Template
-from ltm.memory_store.records import with_offset
+from ltm.memory_store.records import notices, with_offset
 from ltm.parts import Parts
 
 
@@ -16,9 +16,11 @@ class Profile:
         return self._template.filled(self._parts.settings.user, self._values())
 
     async def update(self, user_input: str) -> dict[str, str]:
+        from ltm.agents.learning import learn, unkept
+
         said, was_empty = limits.checked_text(user_input, "`user_input`", limits.MESSAGE_CHARS), not self._values()
-        outcome = await self._parts.team.learn(said, with_offset(), wants=self._filler.fits)
-        for notice in (*outcome.notes, *(f'Not removed without a yes: "{held.before}"' for held in outcome.held)):
+        outcome = await learn(self._parts.team, unkept(said, with_offset()), wants=self._filler.fits)
+        for notice in notices(outcome):
             self._parts.notify(notice)
         action = "reply" if not outcome.edits else "add_user_memory" if was_empty else "update_user_memory"
         return {"action": action, "longterm_memory_space": self.filled()}

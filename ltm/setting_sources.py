@@ -29,13 +29,19 @@ class Sources:
 
     def __init__(self, given: Mapping[str, object] | None = None, *, dotenv: bool = True) -> None:
         stated = {name: str(value) for name, value in (given or {}).items() if value is not None}
-        self._own = {**os.environ, **stated}
+        self._given, self._own = stated, {**os.environ, **stated}
         self._dotenv, self._user = _read(_DOTENV) if dotenv else {}, _read(user_file())
 
     def get(self, variable: str) -> str | None:
         if variable in self._own:
             return self._own[variable]
         return self._in_dotenv(variable) if variable in self._dotenv else self._in_user_file(variable)
+
+    def origin(self, variable: str) -> str:
+        """Where a variable that is set has its value from."""
+        if variable in self._own:
+            return "the command line" if variable in self._given else "the environment"
+        return str(_DOTENV.absolute() if variable in self._dotenv else user_file())
 
     def folder_of(self, variable: str) -> Path:
         """Where a relative path in that variable starts."""

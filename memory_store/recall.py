@@ -21,7 +21,7 @@ from ltm.memory_store.search.space import ModelChangedError, SharedSpace, Space
 from ltm.memory_store.search.standing import Standing
 from ltm.memory_store.storage import Storage
 
-_WORKING_SET_FACTS = 60
+_WORKING_SET_HITS = 60
 _TEXTS_SAMPLED = 50
 _SLOW_FAILURE_SECONDS, _REST_SECONDS = 1.5, 60
 _OTHER_LANGUAGE = (
@@ -75,18 +75,17 @@ class Recall:
                 messages = [index.texts[row] for row in found.relevance.argsort()[: -count - 1 : -1]]
         return messages + [hit.text for hit in self._search_facts(query, count, lenient=True)]
 
-    def working_set(self, text: str, budget: int, today: date) -> list[Fact]:
-        """All of memory while it fits the budget, and after that the part that bears on `text`, oldest first."""
+    def working_set(self, text: str, count: int, budget: int, today: date) -> list[Fact]:
+        """All of memory while it fits, and after that the part that bears on `text`, oldest first."""
         facts = self._storage.facts()
-        if all_fit(facts, budget):
+        if len(facts) <= count and all_fit(facts, budget):
             return list(facts)
         # A fact that the manager does not see cannot be corrected, and the date of some news is not that of its fact.
         query = replace(parse(text, today, by_sentence=True), kind="advice", periods=[])
-        hits = self._search_facts(query, _WORKING_SET_FACTS, lenient=True)
+        hits = self._search_facts(query, min(count, _WORKING_SET_HITS), lenient=True)
         # "Sorry, it's Braga" shares nothing with the fact that it corrects, which was the last one learned.
-        newest = [fact for fact in facts[-2:] if fact.id not in {hit.id for hit in hits[:1]}]
-        chosen = within_budget({fact.id: fact for fact in [*hits[:1], *newest, *hits]}.values(), budget)
-        return sorted(chosen, key=lambda fact: fact.learned_at)
+        likeliest = {fact.id: fact for fact in [*hits[:1], *facts[-2:], *hits]}
+        return sorted(within_budget(likeliest.values(), budget)[:count], key=lambda fact: fact.learned_at)
 
     def standing(self) -> list[Fact]:
         facts, last = self._storage.facts(), self._last_standing

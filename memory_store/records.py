@@ -82,6 +82,8 @@ class Proposal:
 
     before: str | None = None
     after: str | None = None
+    reason: str | None = field(default=None, compare=False)
+    """Why it was held back, if it was."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,12 +129,15 @@ class Reflection:
     revisions: tuple[Revision, ...] = ()
     questions: tuple[tuple[str, str], ...] = ()
     """Pairs of facts that contradict each other, with no date to tell which holds."""
+    notes: tuple[str, ...] = ()
+    """What was refused, and why."""
 
     def answered(self, holds: str) -> "Reflection":
         """With the questions settled in which this fact is the one that holds."""
         settled = [pair for pair in self.questions if holds in pair]
         more = (Revision("outdated", tuple(set(pair) - {holds}), (), (holds,)) for pair in settled)
-        return Reflection((*self.revisions, *more), tuple(pair for pair in self.questions if pair not in settled))
+        still_open = tuple(pair for pair in self.questions if pair not in settled)
+        return Reflection((*self.revisions, *more), still_open, self.notes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,7 +150,7 @@ class Outcome:
     notes: tuple[str, ...] = ()
     """What was left out, and why."""
     held: tuple[Proposal, ...] = ()
-    """Removals that wait for the user's yes, because there are many at once."""
+    """Changes that wait for the user's yes."""
     messages: int = 0
     """How many messages an import kept."""
 
@@ -160,6 +165,17 @@ class Outcome:
         known = tuple(dict.fromkeys(self.known + other.known))
         held = tuple(dict.fromkeys(self.held + other.held))
         return Outcome(self.edits + other.edits, known, notes, held, self.messages + other.messages)
+
+
+def notices(outcome: Outcome) -> list[str]:
+    """What was refused and what waits, for a front door that cannot ask."""
+    return [*outcome.notes, *map(_waiting, outcome.held)]
+
+
+def _waiting(change: Proposal) -> str:
+    what = "changed" if change.before and change.after else "removed" if change.before else "saved"
+    texts = " to ".join(f'"{text}"' for text in (change.before, change.after) if text)
+    return f"Not {what} without your yes: {texts}. {change.reason or ''}".strip()
 
 
 @dataclass(frozen=True, slots=True)

@@ -160,6 +160,10 @@ class Home(ABC):
         """Equal to an earlier stamp only if no token has changed. None where that cannot be told at once."""
         return None
 
+    def is_up_to_date(self) -> bool:
+        """False if merely reading it would first make or upgrade its tables."""
+        return True
+
     def check(self, *, writing: bool = False) -> None:
         """Raise StoreError if it cannot be used now. This changes nothing."""
         with self.shared() as db:

@@ -1,5 +1,6 @@
 """One file a prompt. A file of the same name in the user's prompts folder takes its place."""
 
+import re
 from pathlib import Path
 from string import Template
 
@@ -7,6 +8,7 @@ from ltm.memory_store import files
 from ltm.memory_store.errors import InvalidInputError
 
 _OWN_FOLDER = Path(__file__).parent
+_OPENS_A_TAG = re.compile(r"<(?=\s*/?\s*(?:memory|message|notes|earlier|changes|dates)\b)", re.IGNORECASE)
 
 
 class Prompts:
@@ -32,6 +34,11 @@ class Prompts:
 def as_data(text: str) -> str:
     """Text that stays on its line and cannot close the block that it is put in."""
     return " ".join(text.replace("<", "&lt;").split())
+
+
+def as_block(text: str) -> str:
+    """Text that cannot close its block, and is otherwise as it was, so that a model can quote it."""
+    return _OPENS_A_TAG.sub("&lt;", text)
 
 
 def _read(path: Path) -> Template:

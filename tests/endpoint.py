@@ -11,6 +11,8 @@ class Reply:
     text: str | None = None
     calls: list = field(default_factory=list)
     finish: str | None = None
+    in_the_message: dict = field(default_factory=dict)
+    in_the_call: dict = field(default_factory=dict)
 
 
 @dataclass
@@ -24,7 +26,22 @@ def call(name, /, **arguments):
 
 
 def rewrite(memory, *removed):
-    return call("rewrite_memory", memory=memory, removed=[{"fact": fact, "quote": quote} for fact, quote in removed])
+    """Each of `removed` is a fact, a quote and perhaps what replaces it."""
+    keys = ("fact", "quote", "replaced_by")
+    return call("rewrite_memory", memory=memory, removed=[dict(zip(keys, each, strict=False)) for each in removed])
+
+
+def verdicts(supports, why="Scripted."):
+    """A review that supports each change for whose line `supports` is true."""
+
+    def review(request):
+        judged = enumerate(changes_in(request), 1)
+        return call("review_changes", verdicts=[{"change": n, "why": why, "supported": supports(c)} for n, c in judged])
+
+    return review
+
+
+APPROVES, REFUSES = verdicts(lambda _: True), verdicts(lambda _: False)
 
 
 def tool_names(request):
@@ -43,25 +60,38 @@ def has_read(request):
     return any(message["role"] == "tool" for message in request["messages"])
 
 
+def is_review(request):
+    return tool_names(request) == ["review_changes"]
+
+
+def block(request, name):
+    return request["messages"][1]["content"].partition(f"<{name}>\n")[2].partition(f"</{name}>")[0]
+
+
+def changes_in(request):
+    return block(request, "changes").splitlines()
+
+
 def what_was_read(request):
+    return block(request, "memory")
+
+
+def tool_result(request):
     return next(message["content"] for message in request["messages"] if message["role"] == "tool")
 
 
-def manager(answer, chat="Hello."):
-    """A model whose manager reads and then gives `answer`, as it does to any request without tools."""
+def manager(answer, chat="Hello.", review=APPROVES):
+    """A model whose manager gives `answer`, as it does to any request without tools."""
 
     def script(request):
-        if is_chat(request):
-            return chat(request) if callable(chat) else chat
-        if is_manager(request) and not has_read(request):
-            return call("read_from_memory")
-        return answer(request) if callable(answer) else answer
+        reply = chat if is_chat(request) else review if is_review(request) else answer
+        return reply(request) if callable(reply) else reply
 
     return script
 
 
-def adds(fact, chat="Hello."):
-    return manager(lambda request: rewrite(f"{what_was_read(request)}{fact}|"), chat)
+def adds(fact, chat="Hello.", review=APPROVES):
+    return manager(rewrite(f"{fact}|"), chat, review)
 
 
 class Endpoint:
@@ -73,6 +103,7 @@ class Endpoint:
         self.headers = []
         self.paths = []
         self.models = ["pebble-7b"]
+        self.pages = {}
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.endpoint = self
         self._server.handle_error = lambda *_: None  # clients hang up on purpose
@@ -92,7 +123,8 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        self._send(200, json.dumps({"data": [{"id": name} for name in self.server.endpoint.models]}))
+        endpoint = self.server.endpoint
+        self._send(200, json.dumps(endpoint.pages.get(self.path, {"data": [{"id": name} for name in endpoint.models]})))
 
     def do_POST(self):
         endpoint = self.server.endpoint
@@ -114,17 +146,19 @@ class _Handler(BaseHTTPRequestHandler):
                 "index": index,
                 "id": f"call{len(endpoint.requests)}x{index}",
                 "function": {"name": name, "arguments": arguments},
+                **reply.in_the_call,
             }
             for index, (name, arguments) in enumerate(reply.calls)
         ]
         finish = reply.finish or ("tool_calls" if calls else "stop")
         if not request.get("stream"):
-            message = {"role": "assistant", "content": reply.text, "tool_calls": calls or None}
+            message = {"role": "assistant", "content": reply.text, "tool_calls": calls or None, **reply.in_the_message}
             self._send(200, json.dumps({"choices": [{"message": message, "finish_reason": finish}]}))
             return
         # The last piece of text shares its chunk with the calls, the finish reason and the usage, as on some servers.
         pieces = [(reply.text or "")[start : start + 5] for start in range(0, len(reply.text or " "), 5)]
         chunks = [{"choices": [{"delta": {"content": piece}}]} for piece in pieces]
+        chunks[0]["choices"][0]["delta"] |= reply.in_the_message
         chunks[-1]["choices"][0]["delta"]["tool_calls"] = calls
         chunks[-1]["choices"][0]["finish_reason"] = finish
         chunks[-1]["usage"] = {"prompt_tokens": 1, "completion_tokens": 1}

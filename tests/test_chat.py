@@ -10,17 +10,18 @@ import pytest
 from autogen_agentchat.base import ChatAgent
 from conftest import all_bytes, ltm, texts
 from endpoint import (
+    REFUSES,
     Failure,
     Reply,
     adds,
+    block,
     call,
-    has_read,
     is_chat,
     is_manager,
     manager,
     rewrite,
     tool_names,
-    what_was_read,
+    tool_result,
 )
 
 from ltm import Memory
@@ -45,7 +46,7 @@ def test_the_intent_goes_through_manager_and_proxy_and_the_store_has_the_last_wo
         "write_to_scratch_pad",
     ]
     assert tool_names(endpoint.requests[1]) == ["read_from_memory", "rewrite_memory"]
-    assert json.loads(what_was_read(endpoint.requests[-1]))["status"] == "saved" and len(endpoint.requests) == 4
+    assert json.loads(tool_result(endpoint.requests[-1]))["status"] == "saved" and len(endpoint.requests) == 4
     for shown in (
         "pebble-7b",
         endpoint.url,
@@ -134,12 +135,11 @@ def test_learn_works_inside_a_running_event_loop(endpoint, memory):
 def test_recalled_facts_and_the_assistants_words_are_not_news(endpoint, memory):
     memory.add("Keeps bees")
     before = memory.path.read_bytes()
-    endpoint.script = manager(
-        lambda r: rewrite("Keeps bees|User enjoys archery") if is_manager(r) else "None", "You might enjoy archery."
-    )
+    endpoint.script = adds("Keeps bees|User enjoys archery", "You might enjoy archery.", REFUSES)
     ltm("chat", stdin="Any hobby ideas?\n" + "Nice weather.\n" * 20)
     assert memory.path.read_bytes() == before
-    assert not any("bees" in json.dumps(r) for r in endpoint.requests if is_manager(r) and not has_read(r))
+    heard = [block(r, "message") + block(r, "earlier") for r in endpoint.requests if is_manager(r)]
+    assert len(heard) == 21 and not any("bees" in lines for lines in heard)
 
 
 def test_yes_to_the_assistants_question_is_the_users_word(endpoint, memory):
@@ -169,9 +169,9 @@ def test_a_forgotten_fact_stays_gone_although_it_is_still_in_the_chat(endpoint, 
     [call("read_from_memory_intent"), Reply(calls=[("read_from_memory_intent", "")]), call("no_such_tool"), Reply("")],
 )
 def test_a_looping_or_blank_model_ends_in_a_plain_message(endpoint, reply):
-    endpoint.script = lambda _: reply
+    endpoint.script = manager("NOTHING", reply)
     assert "could not come up with an answer" in ltm("chat", stdin="Hi\n").stdout
-    assert len(endpoint.requests) <= 5
+    assert len(endpoint.requests) <= 6
 
 
 def test_markup_and_escape_codes_never_reach_the_user(endpoint, memory):

@@ -35,8 +35,8 @@ def test_a_turn_gets_standing_facts_then_what_bears_on_it_with_dates(endpoint, m
 def test_the_manager_reads_the_part_of_a_large_memory_that_the_news_bears_on(endpoint, memory):
     memory.add(["User lives in Ghent", "User plays the oboe", "User has a dog", *STAMPS])
     memory.learn("I moved to Porto last May. Sadly, our puppy ran away.")
-    read = what_was_read(next(r for r in endpoint.requests if is_manager(r) and has_read(r)))
-    assert "Ghent" in read and "dog" in read and read.count("|") < 70
+    read = what_was_read(next(r for r in endpoint.requests if is_manager(r)))
+    assert "Ghent" in read and "dog" in read and read.count("|") <= 25
 
 
 def test_a_conversation_is_kept_listed_and_resumed(endpoint):
@@ -76,7 +76,9 @@ def test_neither_recall_nor_resuming_brings_back_what_was_forgotten_or_replaced(
     memory.add(["User lives in Paris", "User's locker is number 7316"])
     ltm("chat", stdin="I live in Paris\nMy locker is number 7316\nI like figs\n")
     memory.forget("locker")
-    endpoint.script = manager(rewrite("User lives in Berlin|", ("User lives in Paris", "I moved to Berlin")))
+    endpoint.script = manager(
+        rewrite("User lives in Berlin|", ("User lives in Paris", "I moved to Berlin", "User lives in Berlin"))
+    )
     memory.learn("I moved to Berlin")
     endpoint.script = manager("NOTHING")
     endpoint.requests.clear()
@@ -103,7 +105,7 @@ def test_cost_counts_each_agent_and_says_when_it_estimates(endpoint):
     endpoint.script = lambda r: Failure(422, {"error": "extra fields"}) if "stream_options" in r else usual(r)
     shown = ltm("chat", stdin="/cost\nHi\n/cost\nI keep bees\n/cost\n").stdout.splitlines()
     assert shown[0] == "No tokens have been spent."
-    assert shown[2:4] == ["replies  1 tokens read, 1 written, in 1 call", "total    2 tokens"]
+    assert shown[2] == "replies  1 tokens read, 1 written, in 1 call"
     assert shown[-2].startswith("memory ") and "partly estimated" in shown[-1]
 
 

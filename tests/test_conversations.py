@@ -285,7 +285,7 @@ def test_learning_from_an_import_goes_by_the_messages_dates_and_resumes(endpoint
 def test_an_old_message_neither_replaces_a_newer_fact_nor_brings_back_a_forgotten_one(endpoint, memory):
     memory.add(["User lives in Berlin", "User keeps bees"])
     memory.forget("bees")
-    moved = rewrite("User lives in Paris|", ("User lives in Berlin", "I moved to Paris"))
+    moved = rewrite("User lives in Paris|", ("User lives in Berlin", "I moved to Paris", "User lives in Paris"))
     endpoint.script = manager(lambda request: moved if "Paris" in str(request) else rewrite("User keeps bees|"))
     memory.import_file(written([chatgpt("A", 1e9, "I moved to Paris"), chatgpt("B", 1e9, "I keep bees")]), learn=True)
     assert texts(memory) == ["User lives in Berlin"] and "Paris" in endpoint.sent()
@@ -344,7 +344,9 @@ def test_a_message_without_a_date_counts_as_older_than_memory(endpoint, memory):
     endpoint.script = manager(rewrite("", ("User keeps bees in Ghent", "Forget the bees")))
     memory.learn("Forget the bees", at=datetime(2020, 2, 1))
     memory.add("User lives in Berlin")
-    endpoint.script = manager(rewrite("User lives in Paris|", ("User lives in Berlin", "I moved to Paris")))
+    endpoint.script = manager(
+        rewrite("User lives in Paris|", ("User lives in Berlin", "I moved to Paris", "User lives in Paris"))
+    )
     turns = [{"role": "user", "content": text} for text in ("Bees in Ghent are my joy", "I moved to Paris")]
     memory.import_file(written(turns), learn=True)
     assert texts(memory) == ["User lives in Berlin"] and memory.search_messages("bees") == []

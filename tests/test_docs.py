@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from conftest import ltm
-from endpoint import adds, call, has_read, manager, what_was_read
+from endpoint import adds, call, has_read, manager, rewrite, tool_result
 from serving import ADMIN
 
 from ltm.cli.script import load_script
@@ -31,7 +31,8 @@ def blocks(page, language):
     ],
 )
 def test_the_python_example_runs(endpoint, capsys, page, printed):
-    endpoint.script = adds("User lives in Porto")
+    split = rewrite("", ("User keeps bees and works as a nurse", "", "User keeps bees|User works as a nurse"))
+    endpoint.script = manager(lambda request: split if "<dates>" in str(request) else rewrite("User lives in Porto"))
     (code,) = blocks(page, "python")
     exec(code, {})
     assert capsys.readouterr().out == printed
@@ -53,7 +54,7 @@ def test_the_tutorial_takes_under_30_lines_to_a_working_role(endpoint):
     Path("roles").mkdir()
     Path("roles/chef.yaml").write_text(role[0])
     Path("roles/kitchen.py").write_text(tool)
-    endpoint.script = lambda request: f"Use {what_was_read(request)}" if has_read(request) else call("pantry")
+    endpoint.script = lambda request: f"Use {tool_result(request)}" if has_read(request) else call("pantry")
     shown = [ltm(*shlex.split(line)[1:], stdin="What shall I cook?\n").stdout for line in commands.splitlines()]
     assert "chef" in shown[1] and "lentils" in shown[2] and "sesame" in endpoint.requests[0]["messages"][0]["content"]
     Path("roles/coach.yaml").write_text(role[1].replace("  url:", "  #"))

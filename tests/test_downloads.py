@@ -19,13 +19,28 @@ class _Hub(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def _is_limited(self):
+        """Notes the request, and answers 429 if it is among the first of its kind."""
+        self.server.seen.append((self.command, self.path, self.headers.get("Authorization")))
+        if sum(seen[:2] == (self.command, self.path) for seen in self.server.seen) > self.server.limited:
+            return False
+        self.send_response(429)
+        self.send_header("RateLimit", f'"resolvers";r=0;t={self.server.pause}')
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+        return True
+
     def do_HEAD(self):
+        if self._is_limited():
+            return
         if (file := self._checkpoint_file()) is not None:
             self._head(200, len(file), file)
         else:
             self._head(200 if "owner/tiny" in self.path else 404, len(WEIGHTS))
 
     def do_GET(self):
+        if self._is_limited():
+            return
         if (file := self._checkpoint_file()) is not None:
             self._head(200, len(file), file)
             self.wfile.write(file)
@@ -56,6 +71,7 @@ class _Hub(BaseHTTPRequestHandler):
 def hub(monkeypatch, tmp_path):
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Hub)
     server.asked, server.serves, server.checkpoint = [], WEIGHTS, {}
+    server.seen, server.limited, server.pause = [], 0, 1
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
@@ -83,6 +99,24 @@ def test_a_damaged_download_is_not_kept(hub, tmp_path):
     assert "damaged" in ltm("chat", "--model", "owner/tiny:Q2_K", status=1).stderr
     assert hub.asked == [("tiny-Q2_K.gguf", 0)]
     assert not list((tmp_path / "cache").rglob("*.gguf*"))
+
+
+def test_a_rate_limit_is_waited_out_unless_it_lasts_long(hub):
+    hub.limited, hub.pause = 1, 200
+    assert "Run again in 200 s" in ltm("chat", "--model", "owner/tiny", status=1).stderr
+    hub.seen, hub.pause = [], 1
+    assert ltm("chat", "--model", "owner/tiny").stderr.count("Trying again in 1 s") == 3
+
+
+@pytest.mark.parametrize(("disabled", "sent"), [("1", None), ("0", "Bearer hf_mine")])
+def test_the_token_is_sent_unless_that_is_turned_off(hub, disabled, sent):
+    ltm("chat", "--model", "owner/tiny", env={"HF_TOKEN": "hf_mine", "HF_HUB_DISABLE_IMPLICIT_TOKEN": disabled})
+    assert {authorization for _, _, authorization in hub.seen} == {sent}
+
+
+def test_our_own_models_are_fetched_at_a_pinned_revision(hub):
+    ltm("chat", "--model", "HuggingFaceTB/SmolLM2-1.7B-Instruct", status=1)
+    assert "/resolve/31b70e2e869a7173562077fd711b654946d38674/" in hub.seen[0][1]
 
 
 def safetensors(name, weights):

@@ -19,7 +19,10 @@ def lived_in(endpoint, memory, home, store):
         (home / ".editing-0a1b2c3d.txt.swp").write_bytes(memory.path.read_bytes())
         (home / ".MemFile.txt.77.new").write_bytes(memory.path.read_bytes())
     endpoint.script = manager(
-        rewrite("User's shed code is 7316|User keeps bees", ("User's shed code is 5482", "shed code"))
+        rewrite(
+            "User's shed code is 7316|User keeps bees",
+            ("User's shed code is 5482", "shed code", "User's shed code is 7316"),
+        )
     )
     memory.learn("My shed code is 7316 now, and I keep bees")
     endpoint.script = adds("User grows figs")
@@ -139,7 +142,7 @@ def test_a_fact_that_is_erased_while_the_manager_thinks_does_not_come_back(endpo
 
     def erase_and_answer(_):
         Memory().erase("sertraline")
-        return rewrite("User takes sertraline every evening", (old, said))
+        return rewrite("User takes sertraline every evening", (old, said, "User takes sertraline every evening"))
 
     endpoint.script = manager(erase_and_answer)
     with pytest.raises(StoreError, match="erased"):

@@ -12,19 +12,23 @@ from autogen_core.memory import MemoryContent, MemoryMimeType
 from autogen_core.model_context import BufferedChatCompletionContext
 from autogen_core.tools import FunctionTool
 from conftest import texts
-from endpoint import Failure, Reply, adds, call, has_read, is_manager
+from endpoint import Failure, Reply, adds, call, has_read, is_manager, is_review
 
 from ltm import InvalidInputError
+
+
+def is_ours(request):
+    return is_manager(request) or is_review(request)
 
 
 def script(endpoint, own="Hello."):
     """The guest's requests are not streamed, so they are told from the manager's by their tools."""
     learns = adds("User keeps bees")
-    endpoint.script = lambda r: learns(r) if is_manager(r) else own(r) if callable(own) else own
+    endpoint.script = lambda r: learns(r) if is_ours(r) else own(r) if callable(own) else own
 
 
 def guests(endpoint):
-    return [request["messages"] for request in endpoint.requests if not is_manager(request)]
+    return [request["messages"] for request in endpoint.requests if not is_ours(request)]
 
 
 def assistant(memory, /, **options):
@@ -42,7 +46,7 @@ def test_one_line_recalls_without_piling_up_and_one_more_learns(endpoint, memory
     asyncio.run(agent.run(task=TextMessage(source="other_agent", content="I own a parrot")))
     asyncio.run(agent.run(task="Yes, I keep bees"))
     assert texts(memory)[1:] == ["User keeps bees"] and memory.history()[-1].by == "helper"
-    assert sum(map(is_manager, endpoint.requests)) == 2
+    assert sum(map(is_manager, endpoint.requests)) == 1
     last = guests(endpoint)[-1]
     assert [message["role"] for message in last] == ["system", "user", "assistant", "user"]
     assert json.dumps(last).count("sesame") == 1 and last[-1]["content"].endswith("\n\nYes, I keep bees")
@@ -97,7 +101,7 @@ def test_a_classic_agent_recalls_learns_and_uses_the_tools(endpoint, memory):
     memory.attach(agent)
     memory.learn_from(agent)
     user.initiate_chat(agent, message="I keep bees", max_turns=2, silent=True)
-    assert texts(memory)[2:] == ["User keeps bees"] and sum(map(is_manager, endpoint.requests)) == 2
+    assert texts(memory)[2:] == ["User keeps bees"] and sum(map(is_manager, endpoint.requests)) == 1
     last = guests(endpoint)[-1]
     assert json.dumps(last).count("sesame") == 1 and "User owns a kayak" in last[-1]["content"]
     assert "sesame" not in str(agent.chat_messages[user])

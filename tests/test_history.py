@@ -26,7 +26,9 @@ def moved(endpoint, memory):
     endpoint.script = adds("User keeps bees")
     memory.learn("I keep bees", at=JANUARY)
     endpoint.script = manager(
-        rewrite("User keeps bees| User lives in Porto|", ("User lives in Ghent", "moved to Porto"))
+        rewrite(
+            "User keeps bees| User lives in Porto|", ("User lives in Ghent", "moved to Porto", "User lives in Porto")
+        )
     )
     memory.learn("I've moved to Porto", at=JUNE)
     return memory

@@ -8,7 +8,19 @@ from xml.etree import ElementTree
 
 import pytest
 from conftest import all_bytes, ltm, ltm_json, texts
-from endpoint import Failure, adds, call, has_read, is_chat, is_manager, manager, rewrite, tool_names, what_was_read
+from endpoint import (
+    Failure,
+    adds,
+    call,
+    has_read,
+    is_chat,
+    is_manager,
+    manager,
+    rewrite,
+    tool_names,
+    verdicts,
+    what_was_read,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -77,10 +89,8 @@ def test_extract_gives_fresh_ids_to_new_facts_and_old_ids_to_changed_ones_and_st
     ]
     memories = [{"id": 7, "memory": "User loves hiking."}, {"id": 3, "memory": "User lives in Ghent."}]
     written = "User loves hiking|User lives in Porto|User keeps bees|User likes archery|"
-    removal = ("User lives in Ghent.", "I moved to Porto")
-    endpoint.script = manager(
-        lambda r: rewrite(written.replace("User likes archery|", "") if "refused" in str(r) else written, removal)
-    )
+    removal = ("User lives in Ghent.", "I moved to Porto", "User lives in Porto")
+    endpoint.script = manager(rewrite(written, removal), review=verdicts(lambda change: "archery" not in change))
     given = {"chat_history": [{"role": r, "content": c} for r, c in said], "memories": memories, "is_talk": False}
     Path("in.json").write_text(json.dumps(given), encoding="utf-8-sig")
     assert json.loads(ltm("extract", "in.json").stdout) == {

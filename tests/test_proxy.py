@@ -192,7 +192,7 @@ def test_a_message_whose_reply_was_slow_does_not_correct_a_later_one_and_is_not_
         server.memory(ines.name).add("User lives in Rome")
         return "Nice."
 
-    learner = manager(rewrite("User lives in Paris", ("User lives in Rome", "I moved to Paris")))
+    learner = manager(rewrite("User lives in Paris", ("User lives in Rome", "I moved to Paris", "User lives in Paris")))
     server.endpoint.script = lambda r: (reply if r["model"] == "client-model" else learner)(r)
     say(ines, "I moved to Paris")
     eventually(lambda: ines.jobs()[0]["result"])

@@ -8,9 +8,9 @@ from pathlib import Path
 import pexpect
 import pytest
 from conftest import ltm, ltm_json, texts
-from endpoint import manager, rewrite, what_was_read
+from endpoint import APPROVES, REFUSES, Failure, call, changes_in, manager, what_was_read
 
-from ltm import Memory, NotFoundError
+from ltm import NotFoundError, Reflection
 
 MESSY = {
     "2024-01-01": ["User lives in Ghent", "User keeps bees and works as a nurse", "User has a dog"],
@@ -81,37 +81,87 @@ def test_a_topic_of_three_conversations_is_proposed_once(memory):
 
 
 READ = ["User plays the cello", "User plays the piano", "User is allergic to nuts"]
+BOTH = "User plays the cello and the piano"
+
+
+def tidies(*removed, memory="", review=APPROVES):
+    """Each of `removed` is a fact, what replaces it, and perhaps a reason."""
+    items = [dict(zip(("fact", "replaced_by", "reason"), each, strict=False)) for each in removed]
+    return manager(call("rewrite_memory", memory=memory, removed=items), review=review)
+
+
+@pytest.mark.parametrize("successor", [BOTH, ""])
+def test_a_merge_is_one_change_for_the_review_and_lands_if_it_is_supported(endpoint, memory, successor):
+    memory.add(READ)
+    endpoint.script = tidies((READ[0], successor), (READ[1], successor), memory=BOTH)
+    memory.approve(memory.reflect())
+    assert texts(memory) == [BOTH, READ[2]]
+    assert changes_in(endpoint.requests[-1]) == [f'1. duplicate: REPLACE "{READ[0]}", "{READ[1]}" WITH "{BOTH}"']
+
+
+@pytest.mark.parametrize("review", [REFUSES, "Fine by me.", Failure(500, {})])
+def test_a_merge_that_the_review_does_not_support_is_told_and_not_made(endpoint, memory, review):
+    memory.add(["User has a dog", "User has a dog named Rex"])
+    endpoint.script = tidies(("User has a dog", "User has a dog named Rex"), review=review)
+    assert 'Not changed: "User has a dog"' in ltm("reflect", "--yes").stdout
+    assert len(texts(memory)) == 2
+
+
+def test_facts_in_any_language_are_merged_and_outdated(endpoint, memory):
+    old, new = ["Der Nutzer wohnt in Kiel", "用户养了一只猫"], ["Der Nutzer lebt in Ulm", "用户有一只叫豆豆的猫"]
+    fill(memory, {"2024-01-01": old, "2025-01-01": new})
+    endpoint.script = tidies((old[0], new[0], "outdated"), (old[1], new[1], "duplicate"))
+    assert [edit.reason for edit in memory.approve(memory.reflect()).edits] == ["outdated", "duplicate"]
+    assert texts(memory) == new
 
 
 @pytest.mark.parametrize(
-    ("written", "removed", "after"),
+    ("removal", "cause"),
     [
-        ("User plays the cello and the piano|", READ[:2], ["User plays the cello and the piano", READ[2]]),
-        ("User plays the cello and the piano|", READ, ["User plays the cello and the piano", READ[2]]),
-        ("User plays instruments|", READ[:2], READ),
-        ("User plays the cello, the piano and the drums|", READ[:2], READ),
-        ("User is not allergic to nuts|", READ[2:], READ),
-        ("User's sister is allergic to nuts|", READ[2:], READ),
-        ("User owns a boat|", [], READ),
-        ("", READ, READ),
+        (("User has 2 dogs", "User has dogs"), '"2" would be lost'),
+        (("User has 2 dogs", "User has 2 dogs from Battersea"), '"Battersea" is in none'),
+        (("User lives in Porto", "User lives in Ghent", "outdated"), "No later fact"),
+        (("User has 2 dogs", "", "past plan"), "no date that has passed"),
+        (("User will fly to Lima on 2999-01-01", "", "past plan"), "no date that has passed"),
+        (("User is allergic to nuts", "User is allergic to penicillin", "outdated"), "an allergy"),
+        (("User is allergic to nuts", "User is not allergic to nuts", "duplicate"), "an allergy"),
     ],
 )
-def test_a_models_rewrite_is_taken_only_as_far_as_it_loses_and_invents_nothing(endpoint, written, removed, after):
-    memory = Memory()
+def test_the_checks_of_code_hold_whatever_the_review_says(endpoint, memory, removal, cause):
+    fill(memory, {"2024-01-01": ["User lives in Ghent", "User has 2 dogs", "User is allergic to nuts"]})
+    memory.add(["User lives in Porto", "User is allergic to penicillin", "User will fly to Lima on 2999-01-01"])
+    endpoint.script = tidies(removal)
+    plan = memory.reflect()
+    assert not plan.revisions and cause in plan.notes[0]
+
+
+def test_facts_cannot_stand_in_for_each_other_and_a_new_one_needs_a_source(endpoint, memory):
     memory.add(READ)
-    endpoint.script = manager(rewrite(written, *((fact, "") for fact in removed)))
-    memory.approve(memory.reflect())
-    assert texts(memory) == after
+    endpoint.script = tidies((READ[0], READ[1]), (READ[1], READ[0]), memory="User owns a boat")
+    plan = memory.reflect()
+    assert not plan.revisions and len(plan.notes) == 3
+
+
+def test_a_model_asks_where_dates_cannot_tell(endpoint, memory):
+    memory.add(homes := ["User lives in Ghent", "User lives in Porto"])
+    endpoint.script = tidies((*homes, "outdated"))
+    assert memory.reflect() == Reflection(questions=(tuple(homes),))
+
+
+def test_a_model_without_tools_reflects_in_steps_and_says_so(endpoint, memory):
+    memory.add(["User has a dog", "User has a dog named Rex"])
+    endpoint.script = lambda _: Failure(400, {"error": "pebble does not support tools"})
+    plan = memory.reflect()
+    assert len(plan.revisions) == 1 and "in steps" in plan.notes[0]
 
 
 def test_a_large_memory_is_read_in_parts_that_keep_rivals_together(endpoint, memory):
     fill(memory, {"2024-01-01": ["User works at Acme", *(f"Shelf {n} holds box {n * 7}" for n in range(70))]})
     memory.add("User works at Globex")
-    memory.approve(memory.reflect())
-    parts = [what_was_read(r) for r in endpoint.requests if r["messages"][-1]["role"] == "tool"]
-    assert sum(part.count("|") for part in parts) == 72 and max(part.count("|") for part in parts) <= 30
+    memory.reflect()
+    parts = list(map(what_was_read, endpoint.requests))
+    assert sum(part.count("|") for part in parts) == 72 and max(part.count("|") for part in parts) <= 25
     assert any("Acme" in part and "Globex" in part for part in parts)
-    assert len(texts(memory)) == 71 and "User works at Acme" not in texts(memory)
 
 
 @pytest.mark.parametrize(
@@ -130,9 +180,8 @@ def test_a_large_memory_is_read_in_parts_that_keep_rivals_together(endpoint, mem
         ("User's birthday is on 2020-03-05", "User likes cake"),
     ],
 )
-def test_a_model_cannot_settle_what_is_no_contradiction(endpoint, memory, old, new):
+def test_steps_settle_nothing_that_is_no_contradiction(memory, old, new):
     fill(memory, {"2024-01-01": [old], "2025-01-01": [new]})
-    endpoint.script = manager(rewrite(f"{new}|", (old, "")))
     assert not memory.reflect().revisions
 
 

@@ -1,10 +1,11 @@
 """Replays: verdicts, scratch memory, and recording."""
 
+import json
 from pathlib import Path
 
 import pytest
 from conftest import ltm, ltm_json, texts
-from endpoint import manager, rewrite
+from endpoint import Failure, is_review, manager, rewrite
 
 SCRIPT = """\
 memory: [User dislikes cilantro]
@@ -78,6 +79,35 @@ def test_a_recording_plays_back_with_no_model_of_any_kind(script, endpoint, tmp_
     assert (played.stdout, played.stderr, endpoint.requests) == (recorded, "", [])
     script.write_text(SCRIPT.replace("I'm Rain", "I'm Snow"))
     assert "--record" in ltm("replay", script, "--playback", env=nothing, status=1).stderr
+
+
+@pytest.mark.parametrize("change", ["manager", "review", "conversing", "an older ltm", "one more reply"])
+def test_a_recording_that_no_longer_fits_says_to_record_again(script, tmp_path, change):
+    ltm("replay", script, "--record")
+    recording, prompts = script.with_suffix(".recording.json"), tmp_path / "prompts"
+    data = json.loads(recording.read_text())
+    prompts.mkdir()
+    if change == "an older ltm":
+        data["replies"] = [{k: v for k, v in reply.items() if k != "asked"} for reply in data["replies"]]
+    elif change == "one more reply":
+        data["replies"].append(data["replies"][-1])
+    else:
+        (prompts / f"{change}.txt").write_text("Be brief.")
+    recording.write_text(json.dumps(data))
+    played = ltm("replay", script, "--playback", "--prompts", prompts, status=1)
+    assert "Record it again" in played.stderr and "PASS" not in played.stdout
+
+
+def test_a_failed_review_is_played_back_as_it_was_recorded(script, endpoint):
+    usual = endpoint.script
+    endpoint.script = lambda request: Failure(401, {}) if is_review(request) else usual(request)
+    recorded = ltm("replay", script, "--record", status=1).stdout
+    assert "The review failed" in recorded and ltm("replay", script, "--playback", status=1).stdout == recorded
+
+
+def test_the_shipped_recordings_play_back():
+    scripts = sorted((Path(__file__).parent.parent / "LTM_Test" / "replays").glob("*.yaml"))
+    assert "3 passed, 0 failed" in ltm("replay", "--playback", *scripts).stdout
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def test_a_teams_saved_state_resumes_its_conversation(endpoint, memory):
         await second.run(task="How big is it?")
 
     asyncio.run(across_a_restart())
-    assert [message["content"] for message in endpoint.requests[-1]["messages"][1:3]] == [
+    assert [message["content"] for message in endpoint.requests[-2]["messages"][1:3]] == [
         "What is a zeppelin?",
         "Hello.",
     ]
@@ -188,4 +188,4 @@ def test_a_team_that_learns_at_the_end_owes_each_message_once_and_in_a_roles_nam
     agents = [memory.agent(role=Role(name, "You help.", access="write"), learn="end") for name in ("ann", "bob")]
     asyncio.run(RoundRobinGroupChat(agents, max_turns=2).run(task="I keep bees"))
     assert memory.catch_up().status == "saved" and memory.history()[-1].by == "ann"
-    assert sum(map(is_manager, endpoint.requests)) == 2
+    assert sum(map(is_manager, endpoint.requests)) == 1

@@ -167,7 +167,9 @@ def test_a_message_that_was_corrected_is_marked_and_comes_last(endpoint, memory)
     record(memory, "a", None, ("user", "I live in Paris, in a flat near the river"))
     memory.add("User lives in Paris")
     record(memory, "b", None, ("user", "I left Paris and moved to Berlin"))
-    endpoint.script = manager(rewrite("User lives in Berlin|", ("User lives in Paris", "moved to Berlin")))
+    endpoint.script = manager(
+        rewrite("User lives in Berlin|", ("User lives in Paris", "moved to Berlin", "User lives in Berlin"))
+    )
     assert memory.learn("I left Paris and moved to Berlin").status == "saved"
     hits = memory.search_messages("Where do I live?")
     assert [(hit.id, hit.outdated) for hit in hits] == [("b0", False), ("a0", True)]

@@ -2,9 +2,9 @@
 
 import re
 
+from ltm.agents.steps.evidence import Evidence
 from ltm.agents.steps.kinds import kind_of, odds_of_passing
 from ltm.agents.steps.sorting import PLAINLY_NEWS, Sentence
-from ltm.memory_store.evidence import Evidence
 from ltm.memory_store.language.claims import identity, subject_and_predicate
 from ltm.memory_store.language.cues import asks_to_keep
 from ltm.memory_store.language.dates import anchor_dates, relative_dates

@@ -6,7 +6,6 @@ from ltm.agents.steps.judge import Judgement, judge
 from ltm.agents.steps.notes import Note
 from ltm.agents.steps.swap_wording import unexplained, words_of
 from ltm.agents.steps.swaps import Swap
-from ltm.memory_store import pipe_format
 from ltm.memory_store.language.claims import Claim, claims, remainder
 from ltm.memory_store.language.cues import CHANGING
 from ltm.memory_store.language.words import content, is_english, is_negative, topics
@@ -25,7 +24,7 @@ class Plan:
         self._meaning, self._trace = meaning, trace
         self._claims = {fact: claims(fact) for fact in read}
         self._dropped: dict[str, set[Claim]] = {}
-        self._quotes: dict[str, str] = {}
+        self.quotes: dict[str, str] = {}
         self._added: list[str] = []
         self._swapped: set[str] = set()
 
@@ -42,7 +41,7 @@ class Plan:
         return [fact for fact in self.read if fact not in self._dropped]
 
     def has_dropped_for(self, said: str) -> bool:
-        return any(quote in said or said in quote for quote in self._quotes.values())
+        return any(quote in said or said in quote for quote in self.quotes.values())
 
     def read_as(self, fact: str, in_english: tuple[str, ...]) -> None:
         """Judge a fact in another language by its translation, if that is one claim: only the whole of it can go."""
@@ -54,7 +53,7 @@ class Plan:
         for claim in outdated:
             for fact in self._holders(claim):
                 self._dropped.setdefault(fact, set()).add(claim)
-                self._quotes[fact] = quote
+                self.quotes[fact] = quote
 
     def fit_in(self, note: Note) -> None:
         """Add the note unless all of it is known, and drop what it outdates."""
@@ -83,7 +82,7 @@ class Plan:
 
     def swap(self, swap: Swap) -> None:
         """The notes that only tell of that change are needless then."""
-        self._dropped[swap.fact], self._quotes[swap.fact] = set(self._claims[swap.fact]), swap.clause
+        self._dropped[swap.fact], self.quotes[swap.fact] = set(self._claims[swap.fact]), swap.clause
         self.known = [fact for fact in self.known if fact != swap.fact]
         self._added = [text for text in self._added if text in self._swapped or not _only_tells_of(swap, text)]
         self._added.append(swap.text)
@@ -94,14 +93,11 @@ class Plan:
             if not any(content(text) <= content(added) for added in self._added):
                 self._added.append(text)
 
-    def as_rewrite(self) -> dict[str, object]:
+    def written(self) -> list[str]:
         kept = (
             remainder(self._claims[fact], self._dropped[fact]) if fact in self._dropped else fact for fact in self.read
         )
-        return {
-            "memory": pipe_format.render([*filter(None, kept), *self._added]),
-            "removed": [{"fact": fact, "quote": quote} for fact, quote in self._quotes.items()],
-        }
+        return [*filter(None, kept), *self._added]
 
     def _twin(self, note: Note) -> str | None:
         standing = self.untouched()

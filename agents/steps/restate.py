@@ -5,8 +5,8 @@ import re
 
 from autogen_core.models import AssistantMessage, ChatCompletionClient, LLMMessage, SystemMessage, UserMessage
 
-from ltm.agents.manager import GaveUpError
 from ltm.agents.model_use import Hints
+from ltm.agents.strategies import GaveUpError
 from ltm.memory_store.budget import estimate_tokens
 from ltm.memory_store.language.words import content, is_english
 from ltm.prompts import Prompts

@@ -7,9 +7,9 @@ from functools import partial
 from autogen_core import FunctionCall
 from autogen_core.models import ChatCompletionClient
 
-from ltm.agents.manager import Strategy
 from ltm.agents.model_use import in_background
-from ltm.agents.steps import forgetting, swap_check
+from ltm.agents.proxy import Calls
+from ltm.agents.steps import checks, forgetting, swap_check
 from ltm.agents.steps.amend import point_out
 from ltm.agents.steps.notes import PASSAGE_CHARS, confirmed_translation, notes_from, passages
 from ltm.agents.steps.partings import ended_by
@@ -18,10 +18,14 @@ from ltm.agents.steps.renaming import renamed, with_capitals
 from ltm.agents.steps.restate import restate
 from ltm.agents.steps.sorting import Sentence, sort
 from ltm.agents.steps.swap_wording import certainty_needed
+from ltm.agents.strategies import Strategy
+from ltm.agents.tools import READ, REWRITE
 from ltm.memory_store import pipe_format
+from ltm.memory_store.guard.quotes import was_said
 from ltm.memory_store.language.voice import is_personal
 from ltm.memory_store.language.words import content, is_english, topics
 from ltm.memory_store.meaning import Meaning, similarities
+from ltm.memory_store.records import Outcome, Proposal
 from ltm.memory_store.turn import Turn
 from ltm.prompts import Prompts
 
@@ -36,19 +40,19 @@ class Steps:
     def __init__(
         self, client: ChatCompletionClient, prompts: Prompts, meaning: Meaning, turn: Turn, trace: Callable[[str], None]
     ) -> None:
-        self.known: list[str] = []
-        self.remarks: list[str] = []
+        self._remarks: list[str] = []
         """What the user should hear that the store cannot tell them."""
         self._client, self._prompts, self._meaning, self._turn, self._trace = client, prompts, meaning, turn, trace
 
-    async def run(self) -> Strategy:
+    async def run(self) -> Strategy[Outcome]:
         found = await in_background(partial(sort, self._turn, self._meaning, self._trace))
         if found.skipped:
-            self.remarks.append(f"{found.skipped} sentences in the middle of that message were not read for facts.")
+            self._remarks.append(f"{found.skipped} sentences in the middle of that message were not read for facts.")
         if not (found.news or found.requests or found.statements):
+            yield Outcome(notes=tuple(self._remarks))
             return
-        results = yield [FunctionCall("read", "{}", "read_from_memory")]
-        plan = Plan(pipe_format.parse(results[0].content), self._meaning, self._trace)
+        results = yield Calls(calls=[FunctionCall("read", "{}", READ)])
+        plan = Plan(results[0].value.facts, self._meaning, self._trace)
         await self._translate_old_facts(plan, " ".join(sentence.text for sentence in found.news + found.requests))
         for request in found.requests:
             await in_background(partial(self._forget, plan, request))
@@ -61,9 +65,25 @@ class Steps:
             plan.drop(ended_by(sentence.text, plan.claims()), quote=sentence.text)
         for passage in passages(found.statements)[:_PASSAGES_COMPARED]:
             await self._swap_a_detail(plan, " ".join(sentence.text for sentence in passage))
-        self.known = plan.known
+        outcome = Outcome()
         if plan.changes_memory:
-            yield [FunctionCall("rewrite", json.dumps(plan.as_rewrite(), ensure_ascii=False), "rewrite_memory")]
+            check = partial(checks.check, plan.read, plan.written(), plan.quotes, self._turn, self._meaning)
+            changes, refusals = await in_background(check)
+            self._remarks += refusals
+            if changes:
+                outcome = (yield Calls(calls=[self._rewrite(changes, plan.quotes)]))[0].value
+        yield outcome + Outcome(known=tuple(plan.known), notes=tuple(self._remarks))
+
+    def _rewrite(self, changes: list[Proposal], quotes: dict[str, str]) -> FunctionCall:
+        said = self._turn.said
+        removed = [
+            # "Forget that" is all that this turn has to quote.
+            {"fact": old, "quote": quotes[old] if was_said(quotes[old], said) else said, "replaced_by": _piped(new)}
+            for old, new in ((change.before, change.after) for change in changes)
+            if old
+        ]
+        memory = "".join(_piped(change.after) for change in changes)
+        return FunctionCall("rewrite", json.dumps({"memory": memory, "removed": removed}, ensure_ascii=False), REWRITE)
 
     async def _restate(self, said: str, earlier: str = "") -> list[str]:
         notes = await restate(self._client, self._prompts, said, earlier)
@@ -83,7 +103,7 @@ class Steps:
         if odds >= certainty_needed(swap):
             plan.swap(swap)
         elif odds >= _WORTH_TELLING:
-            self.remarks.append(f'Kept, though it may be out of date: "{fact}"')
+            self._remarks.append(f'Kept, though it may be out of date: "{fact}"')
 
     def _forget(self, plan: Plan, request: Sentence) -> None:
         is_sure = request.certainty >= _SURELY_A_REQUEST
@@ -94,7 +114,7 @@ class Steps:
         plan.drop(meant, quote=request.text)
         plan.add(filter(None, (forgetting.what_stays(claim, target) for claim in meant)))
         if is_sure and not meant:
-            self.remarks.append("Nothing was forgotten, as no one fact plainly matches. Name it with forget or erase.")
+            self._remarks.append("Nothing was forgotten, as no one fact plainly matches. Name it with forget or erase.")
 
     async def _translate_old_facts(self, plan: Plan, said: str) -> None:
         """The judge reads only English."""
@@ -103,6 +123,10 @@ class Steps:
         for close, fact in sorted(zip(closeness or [], foreign, strict=False), reverse=True)[:_OLD_FACTS_TRANSLATED]:
             if close >= _WORTH_TRANSLATING:
                 plan.read_as(fact, confirmed_translation(fact, await self._restate(fact), self._meaning))
+
+
+def _piped(fact: str | None) -> str:
+    return pipe_format.render(filter(None, [fact]))
 
 
 def _rename(plan: Plan, sentence: Sentence) -> bool:

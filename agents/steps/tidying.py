@@ -1,24 +1,18 @@
-"""Reflection in steps: code and the judge tidy one part of memory, and issue the calls that a capable model would."""
+"""Reflection in steps: code and the judge tidy one part of memory."""
 
-import json
 import re
 from collections.abc import Sequence
 from datetime import date
-from functools import partial
 
-from autogen_core import FunctionCall
-
-from ltm.agents.manager import Strategy
-from ltm.agents.model_use import in_background
 from ltm.agents.steps.judge import judge
+from ltm.agents.steps.logic import conflicts, follows
 from ltm.agents.steps.pairs import same_attribute
-from ltm.memory_store import pipe_format
+from ltm.agents.steps.tidying_checks import check
 from ltm.memory_store.language.claims import USER, Claim, claims, remainder
 from ltm.memory_store.language.voice import is_past
 from ltm.memory_store.language.words import AUXILIARIES, content, is_english, is_negative, stems, topics, words
 from ltm.memory_store.meaning import Meaning
-from ltm.memory_store.records import Fact
-from ltm.memory_store.reflection.logic import conflicts, follows
+from ltm.memory_store.records import Fact, Reflection
 from ltm.memory_store.reflection.parts import related_pairs
 from ltm.memory_store.reflection.plans import has_passed
 
@@ -34,15 +28,11 @@ _ENDING = stems("gave given quit stopped dislikes hates gone used")
 _LEANS_ON_THE_REST = re.compile(r"\b(it|its|them|their|they|there|then|that|this|those|both|so|too|one|each)\b")
 
 
-async def tidy(part: Sequence[Fact], today: date, meaning: Meaning, *, splitting: bool) -> Strategy:
+def tidy(part: Sequence[Fact], today: date, meaning: Meaning, splitting: bool) -> Reflection:
     """Splitting comes in a pass of its own, so that the next one can compare single claims."""
-    yield [FunctionCall("read", "{}", "read_from_memory")]
-    work = partial(_split, part) if splitting else partial(_settle, part, today, meaning)
-    successors = await in_background(work)
-    if successors:
-        memory = pipe_format.render(text for fact in part for text in successors.get(fact.text, [fact.text]))
-        arguments = {"memory": memory, "removed": [{"fact": text} for text in successors]}
-        yield [FunctionCall("rewrite", json.dumps(arguments, ensure_ascii=False), "rewrite_memory")]
+    successors = _split(part) if splitting else _settle(part, today, meaning)
+    written = [text for texts in successors.values() for text in texts]
+    return check(part, written, [fact for fact in part if fact.text in successors], today, meaning)
 
 
 def _split(part: Sequence[Fact]) -> dict[str, list[str]]:

@@ -139,7 +139,7 @@ class _Chat:
 
     async def _catch_up(self) -> Outcome:
         await asyncio.shield(self._made)
-        from ltm.agents.digest import catch_up
+        from ltm.agents.learning.conversation import catch_up
 
         return await catch_up(self._parts.team)
 
@@ -158,7 +158,7 @@ class _Chat:
             if held.held and line.lower().rstrip(".!") in ("y", "yes"):
                 self._screen.aside(outcome_rows(self._memory.approve(held), quiet=True))
             elif held.held and line.lower().rstrip(".!") in ("n", "no"):
-                self._screen.aside([Row("· nothing was removed", "dim")])
+                self._screen.aside([Row("· nothing was changed", "dim")])
             elif not await self._commands.run(line):
                 await self._answer(line)
         except LtmError as error:
@@ -206,7 +206,7 @@ class _Chat:
         self._held = outcome
         self._screen.aside(outcome_rows(outcome, quiet=True))
         if outcome.held:
-            self._screen.aside([Row("Answer yes to go ahead; anything else keeps them.", "yellow")])
+            self._screen.aside([Row("Answer yes to go ahead; anything else leaves memory as it is.", "yellow")])
 
     async def _caught_up(self) -> None:
         if self._learning and not self._learning.done():

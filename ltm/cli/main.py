@@ -66,6 +66,7 @@ def build_parser() -> argparse.ArgumentParser:
     chat.add_argument(
         "--learn", choices=("turn", "end"), default="turn", help="learn after each turn (the default), or at the end"
     )
+    command("doctor", "check the settings, the model, the downloads and the store; it changes no memory")
     command("roles", "list the roles of the roles folder and of installed packages")
 
     reflect = command("reflect", "tidy the memory: duplicates, contradictions, compound facts, past plans, interests")
@@ -95,7 +96,7 @@ def build_parser() -> argparse.ArgumentParser:
     learn = command("learn", "do to memory what a chat turn does when you say TEXT")
     learn.add_argument("text", metavar="TEXT", help="the message, or - to read it from standard input")
     learn.add_argument("--at", metavar="ISO", help="when it was said, such as 2026-03-10T10:00")
-    learn.add_argument("--yes", action="store_true", help="agree to many removals at once")
+    learn.add_argument("--yes", action="store_true", help="agree to the changes that would wait for a yes")
 
     command("add", "store each TEXT as typed, with no model").add_argument(
         "texts", metavar="TEXT", nargs="+", help="one fact each"

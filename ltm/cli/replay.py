@@ -16,8 +16,9 @@ from ltm.cli import shared
 from ltm.cli.script import Script, Step, load_script
 from ltm.cli.text import Row, outcome_rows, print_rows, warn
 from ltm.memory import Memory, parts_of
+from ltm.memory_store import limits
 from ltm.memory_store.errors import StoreError
-from ltm.memory_store.records import with_offset
+from ltm.memory_store.records import Proposal, with_offset
 from ltm.models.recording import RecordedEmbedder, Recording
 
 
@@ -87,8 +88,8 @@ def _replay(path: Path, script: Script, options: Namespace, show: Callable[[Iter
         player = _Player(Result(path), settings | {"trace": shared.trace if options.verbose else None}, recording, show)
         stack.callback(lambda: player.memory.close())
         asyncio.run(player.play(script))
-    if recording and options.record:
-        recording.save(recording_path)
+    if recording:
+        recording.save(recording_path) if options.record else recording.require_played()
     result = player.result
     result.passed = not result.failures
     show([Row(f"PASS {path}\n", "green") if result.passed else Row(f"FAIL {path}\n", "red")])
@@ -107,7 +108,8 @@ class _Player:
         self._start()
 
     async def play(self, script: Script) -> None:
-        self.memory.add(script.memory)
+        known = [Proposal(after=text) for text in limits.checked_texts(script.memory)]
+        parts_of(self.memory).store.apply(known, "command", at=self._agent.clock())  # prompts show a fact's date
         for number, step in enumerate(script.steps, 1):
             if step.user or step.restart:
                 await self._agent.end()

@@ -91,8 +91,12 @@ def outcome_rows(outcome: Outcome, *, quiet: bool = False) -> Iterator[Row]:
     yield from (Row(f"{'· ' * quiet}already known: {one_line(text)}", "dim") for text in outcome.known)
     yield from (Row(f"{'· ' * quiet}{note}", "yellow") for note in outcome.notes)
     if outcome.held:
-        yield Row(f"This would remove or change {counted(len(outcome.held), 'fact')}, so it needs your yes:", "yellow")
-        yield from (row for held in outcome.held for row in _diff(Edit("", held.before, held.after)))
+        what = "remove or change" if all(held.before for held in outcome.held) else "add, remove or change"
+        yield Row(f"This would {what} {counted(len(outcome.held), 'fact')}, so it needs your yes:", "yellow")
+        for reason in dict.fromkeys(held.reason for held in outcome.held):
+            edits = (Edit("", held.before, held.after) for held in outcome.held if held.reason == reason)
+            yield from (row for edit in edits for row in _diff(edit))
+            yield from [Row(f"    {reason}", "yellow")] if reason else []
     elif outcome.status == "nothing to save" and not quiet:
         yield Row(outcome.status)
 

@@ -34,7 +34,7 @@ class Models:
     def client(self) -> ChatModel:
         from ltm.models.client import ChatModel
 
-        return ChatModel(self.transport, self._settings.context)
+        return ChatModel(self.transport, self._settings.context, self.reporter.notice)
 
     def client_for(self, settings: Settings) -> ChatModel:
         """For a role with a model of its own. Its tokens are counted with the rest."""
@@ -70,7 +70,7 @@ class Models:
         if self._settings.base_url:
             from ltm.models.endpoint import Endpoint
 
-            return Endpoint(self._settings)
+            return Endpoint(self._settings, self.reporter.notice)
         from ltm.models.embedded import Embedded
 
         return Embedded(self.download, self._settings.context, self._settings.cache)

@@ -10,11 +10,11 @@ import re
 import threading
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, Self
 
-from autogen_core import CancellationToken
+from autogen_core import CancellationToken, FunctionCall
 from autogen_core.models import (
     AssistantMessage,
     ChatCompletionClient,
@@ -30,7 +30,8 @@ from pydantic import BaseModel
 
 from ltm.agents.model_use import ContextOverflowError, Hints, in_background
 from ltm.memory_store.budget import estimate_tokens
-from ltm.models.replies import Reply
+from ltm.memory_store.errors import ModelError
+from ltm.models.replies import Reply, ServerCall
 
 Json = dict[str, Any]
 Emit = Callable[[Json], bool]
@@ -38,6 +39,7 @@ Emit = Callable[[Json], bool]
 ToolChoice = Tool | Literal["auto", "required", "none"]
 
 _SMALLEST_CONTEXT = 1024
+_FAILED = ("error", "insufficient_system_resource", "aborted")  # reasons to finish, inside an HTTP 200
 _CONTROL_TOKEN = re.compile(r"<\|(?=\w+\|>)")
 
 
@@ -56,8 +58,8 @@ class Spent:
 
 
 class ChatModel(ChatCompletionClient):
-    def __init__(self, transport: Transport, context_tokens: int) -> None:
-        self._transport = transport
+    def __init__(self, transport: Transport, context_tokens: int, notify: Callable[[str], None]) -> None:
+        self._transport, self._notify = transport, notify
         self._context_tokens = context_tokens
         self._last_usage = RequestUsage(0, 0)
         self.spent: defaultdict[str, Spent] = defaultdict(Spent)
@@ -65,7 +67,7 @@ class ChatModel(ChatCompletionClient):
 
     def __copy__(self) -> Self:
         """For one conversation: an overflow lowers the limit of that copy alone. Tokens are counted together."""
-        own = type(self)(self._transport, self._context_tokens)
+        own = type(self)(self._transport, self._context_tokens, self._notify)
         own.spent = self.spent
         return own
 
@@ -97,7 +99,28 @@ class ChatModel(ChatCompletionClient):
 
     async def _run(self, request: Json, token: CancellationToken | None) -> AsyncGenerator[str | CreateResult, None]:
         hints = request.pop("hints", Hints("conversing"))
-        loop, stopped, reply = asyncio.get_running_loop(), threading.Event(), Reply()
+        unlimited = {name: value for name, value in request.items() if name != "max_tokens"}
+        retries = [
+            (unlimited, "with no limit on its reply"),
+            (unlimited | {"reasoning_effort": "none"}, "with thinking turned off"),
+        ]
+        while True:
+            reply = Reply()
+            async with aclosing(self._stream(request, hints, reply, token)) as pieces:
+                async for piece in pieces:
+                    yield piece
+            if reply.finish_reason != "length" or reply.text or reply.calls or hints.warm_up:
+                break
+            if not retries:
+                raise ModelError("The model used up its reply before it said anything. Raise --context.")
+            request, how = retries.pop(0)
+            self._notify(f"The model used up its reply on thinking, so it is asked again {how}.")
+        yield self._result(reply)
+
+    async def _stream(
+        self, request: Json, hints: Hints, reply: Reply, token: CancellationToken | None
+    ) -> AsyncGenerator[str, None]:
+        loop, stopped = asyncio.get_running_loop(), threading.Event()
         events: asyncio.Queue[Json | None] = asyncio.Queue()
 
         def emit(event: Json) -> bool:
@@ -126,7 +149,6 @@ class ChatModel(ChatCompletionClient):
                 self._count(request, reply, hints.agent)
         if text := reply.new_text(final=True):
             yield text
-        yield self._result(reply)
 
     def _count(self, request: Json, reply: Reply, agent: str) -> None:
         counted = [int(reply.usage.get(f"{kind}_tokens") or 0) for kind in ("prompt", "completion")]
@@ -141,7 +163,12 @@ class ChatModel(ChatCompletionClient):
 
     def _result(self, reply: Reply) -> CreateResult:
         usage = self._last_usage
-        if reply.finish_reason in ("length", "content_filter"):  # a call that was cut off is never run
+        if reply.error or reply.finish_reason in _FAILED:
+            cause = reply.error[:400].rstrip(".") or reply.finish_reason
+            raise ModelError(f"The reply ended in an error: {cause}. Try again.")
+        if reply.finish_reason == "content_filter":
+            raise ModelError("The provider's content filter stopped the reply.")
+        if reply.finish_reason == "length":  # a call that was cut off is never run
             return CreateResult(finish_reason="length", content=reply.text, usage=usage, cached=False)
         if calls := reply.calls:
             return CreateResult(
@@ -178,19 +205,13 @@ class ChatModel(ChatCompletionClient):
 
 
 def wire_messages(messages: Sequence[LLMMessage]) -> list[Json]:
-    """Only the keys that every server knows, and no blank content."""
+    """Only the keys that every server knows or that this one sent, and no blank content."""
     wire: list[Json] = []
     for message in messages:
         if isinstance(message, FunctionExecutionResultMessage):
             wire += [{"role": "tool", "tool_call_id": r.call_id, "content": _inert(r.content)} for r in message.content]
         elif isinstance(message, AssistantMessage) and not isinstance(message.content, str):
-            calls = [
-                {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": _valid_json(c.arguments)}}
-                for c in message.content
-            ]
-            wire.append(
-                {"role": "assistant", "tool_calls": calls} | ({"content": message.thought} if message.thought else {})
-            )
+            wire.append(wire_calls(message.content) | ({"content": message.thought} if message.thought else {}))
         else:
             role = (
                 "system"
@@ -201,6 +222,17 @@ def wire_messages(messages: Sequence[LLMMessage]) -> list[Json]:
             )
             wire.append({"role": role, "content": _inert(str(message.content))})
     return wire
+
+
+def wire_calls(calls: Sequence[FunctionCall]) -> Json:
+    message: Json = {"role": "assistant", "tool_calls": []}
+    for call in calls:
+        function = {"name": call.name, "arguments": _valid_json(call.arguments)}
+        message["tool_calls"].append({"id": call.id, "type": "function", "function": function})
+        if isinstance(call, ServerCall):
+            message["tool_calls"][-1] |= call.in_the_call
+            message |= call.in_the_message
+    return message
 
 
 def _inert(text: str) -> str:

@@ -1,7 +1,8 @@
-"""Any OpenAI-compatible endpoint. It learns which fields a server refuses, and explains the errors that remain."""
+"""Any OpenAI-compatible endpoint. It adjusts a request that the server refuses, and explains the errors that remain."""
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -10,11 +11,11 @@ import openai
 
 from ltm.agents.model_use import ContextOverflowError, Hints, ToolsUnsupportedError
 from ltm.memory_store.errors import ModelError
+from ltm.models.adjustments import NO_REASONING, Adjustments, adjusted, remedy
 from ltm.models.client import Emit, Json
 from ltm.settings import Settings
 
 RETRIES = 3
-_OPTIONAL_FIELDS = ("temperature", "tool_choice", "max_completion_tokens", "max_tokens", "stream_options", "stream")
 _OVERFLOW = re.compile(
     r"context[ _](length|size|window)|maximum context|too many tokens|(prompt|input) is too long", re.IGNORECASE
 )
@@ -25,6 +26,7 @@ _REMEDIES = {
     404: "Check --model, and --base-url, which usually ends in /v1.",
     429: "The rate limit or quota is used up: wait, or use --local.",
 }
+_NO_CREDIT = "insufficient_quota"
 
 
 def address(base_url: str, key: str | None) -> tuple[str, dict[str, str], dict[str, str]]:
@@ -43,11 +45,18 @@ def open_client(base_url: str, key: str | None, timeout: int, retries: int) -> o
         default_headers=headers,
         timeout=openai.Timeout(timeout, connect=min(10, timeout)),
         max_retries=retries,
+        http_client=openai.DefaultHttpxClient(event_hooks={"response": [_give_up_without_credit]}),
     )
 
 
+def _give_up_without_credit(response: httpx2.Response) -> None:
+    """It has the status of a rate limit, but waiting does not help."""
+    if response.status_code == httpx2.codes.TOO_MANY_REQUESTS and _NO_CREDIT.encode() in response.read():
+        response.headers["x-should-retry"] = "false"
+
+
 def reason_of(error: openai.APIError, key: str | None) -> str:
-    body: Any = error.body
+    body: Any = error.body[0] if isinstance(error.body, list) and error.body else error.body  # a list, from Gemini
     if isinstance(body, dict):
         body = body.get("error", body)
     if isinstance(body, dict) and body.get("message"):
@@ -56,27 +65,23 @@ def reason_of(error: openai.APIError, key: str | None) -> str:
     return (reason.replace(key, "[key]") if key and len(key) > 7 else reason)[:400]
 
 
+def _has_code(error: openai.APIError, code: str) -> bool:
+    return code in (error.code, error.type)
+
+
 class Endpoint:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, notify: Callable[[str], None]) -> None:
         self._settings = settings
         self._model = settings.model
-        self._refused: set[str] = set()
-        self._uses_completion_tokens = self._reasons_only_without_tools = False
+        self._adjustments = Adjustments(lambda what: notify(f"{settings.destination} {what}."))
         self._client = open_client(settings.base_url or "", settings.api_key, settings.timeout, RETRIES)
 
     def send(self, request: Json, hints: Hints, emit: Emit) -> None:
         if hints.warm_up:
-            return None
+            return
         where = self._settings.destination
         try:
-            self.model_name()
-            while True:  # each round drops, renames or sets a field once, so it ends
-                body = self._adapted(request)
-                try:
-                    return self._post(body, emit)
-                except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-                    if _OVERFLOW.search(self._reason(error)) or not self._adapt(body, self._reason(error)):
-                        raise
+            self._send({"model": self.model_name(), **request}, emit)
         except (openai.APITimeoutError, httpx2.TimeoutException) as error:
             raise ModelError(
                 f"{where} did not answer within {self._settings.timeout} s. Raise --timeout, or use --local."
@@ -94,8 +99,37 @@ class Endpoint:
         self._model = self._model or self._only_model()
         return self._model
 
+    def get(self, path: str) -> Any:
+        """JSON from a path of the base URL, or with a leading slash from the root of its server. None on failure."""
+        url = self._client.base_url.copy_with(path=path) if path.startswith("/") else path
+        try:
+            return self._client.with_options(max_retries=0, timeout=10).get(str(url), cast_to=object)
+        except (openai.APIError, ValueError):
+            return None
+
     def close(self) -> None:
         self._client.close()
+
+    def _send(self, request: Json, emit: Emit) -> None:
+        known = tried = self._adjustments.current()
+        while True:  # each round adds an adjustment, so it ends
+            body = adjusted(request, tried)
+            try:
+                self._post(body, emit)
+            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+                reason = self._reason(error)
+                if _OVERFLOW.search(reason) or _has_code(error, "content_filter"):
+                    raise
+                if more := remedy(body, reason, tried, is_about_tools=bool(_NO_TOOLS.search(reason))):
+                    tried |= {more}
+                    continue
+                if NO_REASONING in tried - known:
+                    raise ToolsUnsupportedError(
+                        f"{self._settings.destination} takes no tools with this model on Chat Completions: "
+                        f"{reason.rstrip('.')}. Use another --model, or --strategy steps."
+                    ) from error
+                raise
+            return self._adjustments.helped(tried - known, streams=bool(request.get("stream")))
 
     def _post(self, body: Json, emit: Emit) -> None:
         stream = self._client.post(
@@ -112,29 +146,6 @@ class Endpoint:
             for chunk in stream:
                 if emit(chunk):
                     return
-
-    def _adapted(self, request: Json) -> Json:
-        body = {"model": self._model, **request}
-        if request.get("stream") and "stream" not in self._refused:
-            body["stream_options"] = {"include_usage": True}
-        if self._uses_completion_tokens and "max_tokens" in body:
-            body["max_completion_tokens"] = body.pop("max_tokens")
-        if self._reasons_only_without_tools and "tools" in body:
-            body["reasoning_effort"] = "none"
-        return {name: value for name, value in body.items() if name not in self._refused}
-
-    def _adapt(self, body: Json, reason: str) -> bool:
-        if "max_tokens" in body and "max_completion_tokens" in reason:
-            self._uses_completion_tokens = True
-            return True
-        if "tools" in body and "reasoning_effort" in reason and "reasoning_effort" not in body:
-            self._reasons_only_without_tools = True  # as OpenAI's newest models do, on this route
-            return True
-        named = next((name for name in _OPTIONAL_FIELDS if name in body and name in reason), None)
-        if named is None and "stream_options" in body and not _NO_TOOLS.search(reason):
-            named = "stream_options"  # the least known field, and a strict server may not say what it refused
-        self._refused.update([named] if named else [])
-        return named is not None
 
     def _only_model(self) -> str:
         try:
@@ -153,13 +164,17 @@ class Endpoint:
     def _explained(self, error: openai.APIError, request: Json) -> ModelError:
         reason, status = self._reason(error), getattr(error, "status_code", None)
         said = f"{self._settings.destination} answered{f' HTTP {status}' if status else ''}: {reason.rstrip('.')}."
+        if _has_code(error, _NO_CREDIT):
+            return ModelError(f"{said} The account has no credit left ({_NO_CREDIT}): see its billing, or use --local.")
+        if _has_code(error, "content_filter"):
+            return ModelError(f"{said} The provider's content filter blocked the request.")
         if status != 429 and _OVERFLOW.search(reason):
             return ContextOverflowError(f"{said} Set --context to the model's context size.")
         if status not in (401, 403, 429) and "tools" in request and _NO_TOOLS.search(reason):
-            return ToolsUnsupportedError(f"{said} Use --strategy steps.")
-        remedy = (
+            return ToolsUnsupportedError(f"{said} Use another --model, or --strategy steps.")
+        advice = (
             f"It was tried {RETRIES + 1} times; try later, or use --local."
             if (status or 0) >= 500
             else _REMEDIES.get(status or 0, "")
         )
-        return ModelError(f"{said} {remedy}".strip())
+        return ModelError(f"{said} {advice}".strip())

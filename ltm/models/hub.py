@@ -6,20 +6,34 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import httpx2
 import huggingface_hub as hub
 from filelock import FileLock
 from huggingface_hub import constants
 from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, parse_ratelimit_headers
 
 from ltm.memory_store.errors import ModelError
 from ltm.models.progress import Advance, Reporter
 
+T = TypeVar("T")
+# Thresholds, classifiers and adapters were fitted to these very weights.
+REVISIONS = {
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct": "31b70e2e869a7173562077fd711b654946d38674",
+    "HuggingFaceTB/SmolLM3-3B": "fcdab600285a1a9288ed2b08a38e2499bb9cca79",
+    "Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9",
+    "cross-encoder/nli-deberta-v3-xsmall": "a150876415327c80daeff35ca6f68f5ed8cf5c24",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
 _TIMEOUT_SECONDS = 30
+_LONGEST_PAUSE_SECONDS = 60
 _ATTEMPTS = 4
 
 constants.HF_HUB_DISABLE_TELEMETRY = True
@@ -38,7 +52,9 @@ class Hub:
         """Our own copy, or one that another program has put in the Hugging Face cache."""
         if (own := self.folder(repo) / name).exists():
             return own
-        cached = None if Path(repo).is_absolute() else hub.try_to_load_from_cache(repo, name)
+        if Path(repo).is_absolute():
+            return None
+        cached = hub.try_to_load_from_cache(repo, name, revision=REVISIONS.get(repo))
         return Path(cached) if isinstance(cached, str) else None
 
     def fetch(self, repo: str, names: Sequence[str], purpose: str) -> dict[str, Path]:
@@ -52,7 +68,7 @@ class Hub:
     def offers(self, repo: str, name: str) -> bool:
         with self._explained(repo):
             try:
-                hub.get_hf_file_metadata(hub.hf_hub_url(repo, name), timeout=_TIMEOUT_SECONDS)
+                self._metadata(repo, name)
             except HfHubHTTPError as error:
                 if error.response.status_code == httpx2.codes.NOT_FOUND:
                     return False
@@ -61,26 +77,71 @@ class Hub:
 
     def file_names(self, repo: str) -> list[str]:
         with self._explained(repo):
-            return [file.rfilename for file in hub.model_info(repo, timeout=_TIMEOUT_SECONDS).siblings or []]
+            about = self._patiently(partial(hub.model_info, repo, timeout=_TIMEOUT_SECONDS))
+            return [file.rfilename for file in about.siblings or []]
+
+    def _metadata(self, repo: str, name: str) -> hub.HfFileMetadata:
+        url = hub.hf_hub_url(repo, name, revision=REVISIONS.get(repo))
+        return self._patiently(partial(hub.get_hf_file_metadata, url, timeout=_TIMEOUT_SECONDS))
+
+    def _patiently(self, request: Callable[[], T]) -> T:
+        """Waits out a rate limit that ends soon."""
+        for attempt in range(_ATTEMPTS - 1):
+            try:
+                return request()
+            except HfHubHTTPError as error:
+                pause = _pause_asked(error.response) or 2**attempt
+                if error.response.status_code != httpx2.codes.TOO_MANY_REQUESTS or pause > _LONGEST_PAUSE_SECONDS:
+                    raise
+                self.reporter.notice(f"The hub limits its rate. Trying again in {pause} s.")
+                time.sleep(pause)
+        return request()
 
     def _download_all(self, repo: str, names: list[str], purpose: str) -> None:
         if not names:
             return
-        about = {name: hub.get_hf_file_metadata(hub.hf_hub_url(repo, name), timeout=_TIMEOUT_SECONDS) for name in names}
+        about = {name: self._metadata(repo, name) for name in names}
         total = sum(file.size or 0 for file in about.values())
         if shutil.disk_usage(self.cache).free < total:
             raise ModelError(f"{repo} needs {size_text(total)} in {self.cache}. Free some space, or set LTM_CACHE.")
         self.reporter.notice(f"Downloading {purpose}, {repo} ({size_text(total)}), once, to {self.cache}")
         with self.reporter.task("Downloading") as advance:
             for name, file in about.items():
-                url = hub.hf_hub_url(repo, name, revision=file.commit_hash)
-                _download(url, self.folder(repo) / name, file, lambda count: advance(count / max(total, 1)))
+                url = hub.hf_hub_url(repo, name, revision=REVISIONS.get(repo, file.commit_hash))
+                self._download(url, self.folder(repo) / name, file, lambda count: advance(count / max(total, 1)))
+
+    def _download(self, url: str, target: Path, file: hub.HfFileMetadata, advance: Advance) -> None:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # The tag in the name keeps the bytes of two versions apart.
+        part = target.with_name(f"{target.name}.{hashlib.sha256(str(file.etag).encode()).hexdigest()[:12]}.part")
+        part.touch()
+        advance(part.stat().st_size)
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            try:
+                if part.stat().st_size != file.size:
+                    self._patiently(partial(_append_rest, url, part, advance))
+                break
+            except httpx2.TransportError:
+                if not attempts_left:
+                    raise
+        with part.open("rb") as written:
+            # The hub's tag for a large file is its SHA-256.
+            whole = len(file.etag or "") != 64 or hashlib.file_digest(written, "sha256").hexdigest() == file.etag
+        if not whole or file.size not in (None, part.stat().st_size):
+            part.unlink()
+            raise OSError(f"{target.name} arrived damaged")
+        part.replace(target)
 
     @contextmanager
     def _explained(self, repo: str) -> Iterator[None]:
         try:
             yield
         except HfHubHTTPError as error:
+            if error.response.status_code == httpx2.codes.TOO_MANY_REQUESTS:
+                raise ModelError(
+                    f"The hub limits its rate (HTTP 429), so it would not give {repo}. Run again in "
+                    f"{_pause_asked(error.response) or 300} s to go on where it stopped. HF_TOKEN raises the limit."
+                ) from error
             raise ModelError(
                 f"The hub would not give {repo} (HTTP {error.response.status_code}). "
                 "Check the name; a private or gated model needs HF_TOKEN."
@@ -94,41 +155,23 @@ def size_text(size: float) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{max(size / 1e6, 1):.0f} MB"
 
 
-def _download(url: str, target: Path, file: hub.HfFileMetadata, advance: Advance) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    # The tag in the name keeps the bytes of two versions apart.
-    partial = target.with_name(f"{target.name}.{hashlib.sha256(str(file.etag).encode()).hexdigest()[:12]}.part")
-    partial.touch()
-    advance(partial.stat().st_size)
-    for attempts_left in reversed(range(_ATTEMPTS)):
-        try:
-            if partial.stat().st_size != file.size:
-                _append_rest(url, partial, advance)
-            break
-        except httpx2.TransportError:
-            if not attempts_left:
-                raise
-    with partial.open("rb") as written:
-        # The hub's tag for a large file is its SHA-256.
-        whole = len(file.etag or "") != 64 or hashlib.file_digest(written, "sha256").hexdigest() == file.etag
-    if not whole or file.size not in (None, partial.stat().st_size):
-        partial.unlink()
-        raise OSError(f"{target.name} arrived damaged")
-    partial.replace(target)
+def _pause_asked(response: httpx2.Response) -> int:
+    if limit := parse_ratelimit_headers(response.headers):
+        return limit.reset_in_seconds
+    return int(after) if (after := response.headers.get("Retry-After", "")).isdecimal() else 0
 
 
-def _append_rest(url: str, partial: Path, advance: Advance) -> None:
-    token = hub.get_token()
+def _append_rest(url: str, part: Path, advance: Advance) -> None:
     headers = {
-        **({"Authorization": f"Bearer {token}"} if token else {}),
-        "Range": f"bytes={partial.stat().st_size}-",
+        **build_hf_headers(),  # with the token, unless HF_HUB_DISABLE_IMPLICIT_TOKEN says not to
+        "Range": f"bytes={part.stat().st_size}-",
         "Accept-Encoding": "identity",
     }
     with hub.get_session().stream(
         "GET", url, headers=headers, timeout=_TIMEOUT_SECONDS, follow_redirects=True
     ) as response:
-        response.raise_for_status()
-        with partial.open("ab" if response.status_code == httpx2.codes.PARTIAL_CONTENT else "wb") as file:
+        hf_raise_for_status(response)
+        with part.open("ab" if response.status_code == httpx2.codes.PARTIAL_CONTENT else "wb") as file:
             for chunk in response.iter_bytes():
                 file.write(chunk)
                 advance(len(chunk))

@@ -1,6 +1,7 @@
 """Records what the models answer during a replay, and gives the same answers later with no model."""
 
 import base64
+import hashlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,15 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from ltm.agents.model_use import Hints
+from ltm.agents.model_use import ContextOverflowError, Hints, ToolsUnsupportedError
 from ltm.memory_store import files
 from ltm.memory_store.errors import ModelError, StoreError
 from ltm.memory_store.meaning import Embedder, Inference, Meaning, Vectors
-from ltm.models.client import Emit, Json, Transport
+from ltm.models.client import Emit, Json, Transport, wire_calls
 from ltm.models.replies import Reply
 
 VERSION = 1
 _AGAIN = "Record it again with --record."
+_STALE = f"The recording does not fit what the agents ask now: a prompt, a setting or ltm has changed. {_AGAIN}"
+_FAILURES = {kind.__name__: kind for kind in (ToolsUnsupportedError, ContextOverflowError, ModelError)}
 
 
 class Recording:
@@ -26,7 +29,7 @@ class Recording:
         self.data: Json = {"version": VERSION, "replies": [], "encodings": {}} | data
         self._real = real
         self.is_recording = real is not None
-        self._played = 0
+        self._played, self._is_stale = 0, False
 
     @classmethod
     def load(cls, path: Path) -> "Recording":
@@ -50,10 +53,18 @@ class Recording:
         if self._real:
             self._record_reply(self._real[0], request, hints)
         replies = self.data["replies"]
-        if self._played >= len(replies) or replies[self._played]["agent"] != hints.agent:
-            raise ModelError(f"The agents asked for a reply that the recording does not hold. {_AGAIN}")
+        # Not a ModelError, which the agents would work around.
+        if self._played >= len(replies) or replies[self._played].get("asked") != _digest(request):
+            self._is_stale = True
+            raise StoreError(_STALE)
         self._played += 1
+        if failure := replies[self._played - 1].get("failure"):
+            raise _FAILURES[failure["kind"]](failure["message"])
         emit({"choices": [replies[self._played - 1]]})
+
+    def require_played(self) -> None:
+        if self._is_stale or self._played < len(self.data["replies"]):
+            raise StoreError(_STALE)
 
     def embed(self, texts: Sequence[str], *, multilingual: bool = False) -> Vectors | None:
         rows = []
@@ -79,10 +90,16 @@ class Recording:
             reply.take(event)
             return False
 
-        transport.send(request, hints, collect)
-        calls = [{"id": call.id, "function": {"name": call.name, "arguments": call.arguments}} for call in reply.calls]
-        message = {"content": reply.text, "tool_calls": calls}
-        self.data["replies"].append({"agent": hints.agent, "message": message, "finish_reason": reply.finish_reason})
+        asked = {"agent": hints.agent, "asked": _digest(request)}
+        try:
+            transport.send(request, hints, collect)
+        except ModelError as error:  # the agents may go on after it, and must do so in playback too
+            self.data["replies"].append(asked | {"failure": {"kind": type(error).__name__, "message": str(error)}})
+            self._played += 1
+            raise
+        message = {"content": reply.text} | (wire_calls(calls) if (calls := reply.calls) else {})
+        asked |= {"error": reply.error} if reply.error else {}
+        self.data["replies"].append(asked | {"message": message, "finish_reason": reply.finish_reason})
 
     def keep(self, key: str, values: Any) -> None:
         self.data["encodings"][key] = (
@@ -91,9 +108,14 @@ class Recording:
 
     def kept(self, key: str) -> Any:
         if key not in self.data["encodings"]:
-            raise ModelError(f"The agents compared texts that the recording does not hold. {_AGAIN}")
+            self._is_stale = True
+            raise StoreError(_STALE)
         packed = self.data["encodings"][key]
         return packed and np.frombuffer(base64.b64decode(packed), "<f2").astype(np.float32)
+
+
+def _digest(request: Json) -> str:
+    return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()[:16]
 
 
 class RecordedEmbedder:

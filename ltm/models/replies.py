@@ -3,6 +3,7 @@
 import json
 import re
 import uuid
+from dataclasses import dataclass, field
 from typing import Any
 
 from autogen_core import FunctionCall
@@ -10,18 +11,30 @@ from autogen_core import FunctionCall
 from ltm.memory_store.errors import ModelError
 
 MOST_CHARS = 2_000_000
+REASONING_FIELDS = ("reasoning_content", "reasoning_details")
+"""DeepSeek and OpenRouter want these back beside a tool call."""
 _THINKING = re.compile(r"^.*</think>|<think>.*", re.DOTALL)
 _WRITTEN_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
 _BARE_CALL = re.compile(r'\s*(?:```(?:json)?\s*)?(\{\s*"name"\s*:.*\})\s*(?:```)?\s*', re.DOTALL)
+_DECODER = json.JSONDecoder()
 _TAGS = ("<think>", "</think>", "<tool_call>")
+
+
+@dataclass
+class ServerCall(FunctionCall):
+    """With what its server sent beside it and wants back. Other servers refuse these fields."""
+
+    in_the_call: dict[str, Any] = field(default_factory=dict)
+    in_the_message: dict[str, Any] = field(default_factory=dict)
 
 
 class Reply:
     def __init__(self) -> None:
         self.finish_reason: str | None = None
         self.usage: dict[str, Any] = {}
-        self.raw = ""
-        self._calls: dict[object, dict[str, str]] = {}
+        self.raw = self.error = ""
+        self._calls: dict[object, dict[str, Any]] = {}
+        self._reasoning: dict[str, Any] = {}
         self._shown = ""
 
     def take(self, event: Any) -> None:
@@ -29,7 +42,10 @@ class Reply:
             self.usage = event.get("usage") or self.usage
             for choice in (event.get("choices") or [])[:1]:
                 self.finish_reason = choice.get("finish_reason") or self.finish_reason
+                if error := choice.get("error") or event.get("error"):
+                    self.error = str(error.get("message", error) if isinstance(error, dict) else error)
                 part = choice.get("delta") or choice.get("message") or {}
+                self._take_reasoning(part)
                 content = part.get("content") or part.get("refusal") or ""
                 self.raw += content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
                 for position, call in enumerate(part.get("tool_calls") or []):
@@ -38,7 +54,8 @@ class Reply:
             raise ModelError(
                 "The reply is not in the OpenAI chat format. Check --base-url; it usually ends in /v1."
             ) from error
-        if len(self.raw) + sum(len(call["arguments"]) for call in self._calls.values()) > MOST_CHARS:
+        arguments = (call["arguments"] for call in self._calls.values())
+        if sum(map(len, (self.raw, self._reasoning.get("reasoning_content", ""), *arguments))) > MOST_CHARS:
             raise ModelError(f"The model's reply ran past {MOST_CHARS:,} characters.")
 
     @property
@@ -54,8 +71,12 @@ class Reply:
             spoken = _THINKING.sub("", self.raw)
             found = [_written_call(text) for text in _WRITTEN_CALL.findall(spoken) or self._bare_call(spoken)]
         return [
-            FunctionCall(
-                call["id"] or uuid.uuid4().hex[:9], call["arguments"].strip() or "{}", call["name"] or "unknown"
+            ServerCall(
+                call["id"] or uuid.uuid4().hex[:9],
+                call["arguments"].strip() or "{}",
+                call["name"] or "unknown",
+                {"extra_content": call["extra_content"]} if call.get("extra_content") else {},
+                self._reasoning,
             )
             for call in found
         ]
@@ -74,6 +95,20 @@ class Reply:
         self._shown = text if new else self._shown
         return new
 
+    def _take_reasoning(self, part: dict[str, Any]) -> None:
+        if isinstance(text := part.get("reasoning_content"), str):
+            self._reasoning["reasoning_content"] = self._reasoning.get("reasoning_content", "") + text
+        for piece in part.get("reasoning_details") or ():
+            blocks = self._reasoning.setdefault("reasoning_details", [])
+            last = blocks[-1] if blocks and not blocks[-1].get("signature") else {}
+            name = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece.get("type"))
+            # A block is streamed in pieces, and its signature is over the whole.
+            if name and all(last.get(key) == piece.get(key) for key in ("type", "index")):
+                whole = (last.get(name) or "") + (piece.get(name) or "")
+                last |= {key: value for key, value in piece.items() if value} | {name: whole}
+            else:
+                blocks.append(dict(piece))
+
     def _take_call(self, call: dict[str, Any], index: object) -> None:
         known = self._calls.get(index)
         if known and call.get("id") and known["id"] not in ("", call["id"]):  # some servers number every call 0
@@ -82,6 +117,7 @@ class Reply:
         function = call.get("function") or {}
         arguments = function.get("arguments") or ""
         whole["id"] = str(call.get("id") or whole["id"])
+        whole["extra_content"] = call.get("extra_content") or whole.get("extra_content")  # Gemini's thought signature
         whole["name"] = str(function.get("name") or whole["name"])
         whole["arguments"] += arguments if isinstance(arguments, str) else json.dumps(arguments)
 
@@ -93,7 +129,7 @@ class Reply:
 
 def _written_call(text: str) -> dict[str, str]:
     try:
-        call = json.loads(text)
+        call = _DECODER.raw_decode(text.strip() + "}")[0]  # small models often leave out the last brace
         arguments = call.get("arguments", call.get("parameters", {}))
         return {
             "id": "",

@@ -1,6 +1,6 @@
 """Tool calls for a GGUF model whose chat template knows none, by holding its reply to a JSON schema.
 
-The model is taken through the tools in the order given, and writes the arguments of each.
+The model writes the arguments of the last tool, which for the manager is `rewrite_memory`.
 """
 
 from collections.abc import Callable
@@ -11,10 +11,7 @@ from ltm.models.replies import Reply
 
 
 def send(send_plain: Callable[[Json, Hints, Emit], None], request: Json, hints: Hints, emit: Emit) -> None:
-    tools = [tool["function"] for tool in request["tools"]]
-    calls_made = sum("tool_calls" in message for message in request["messages"])
-    tool = tools[min(calls_made, len(tools) - 1)]
-    reply = Reply()
+    tool, reply = request["tools"][-1]["function"], Reply()
     if properties := tool["parameters"].get("properties"):
         messages = _as_plain_text(request["messages"])
         messages[-1]["content"] += f"\n\nGive the arguments of {tool['name']} as JSON: {', '.join(properties)}."

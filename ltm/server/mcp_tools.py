@@ -16,8 +16,8 @@ from ltm.memory import Memory, parts_of
 from ltm.memory_store import history, limits
 from ltm.memory_store.errors import InvalidInputError, LtmError
 from ltm.memory_store.guard import REMOVALS_WITHOUT_ASKING
+from ltm.memory_store.guard.outside import may_be_outdated
 from ltm.memory_store.journal import Journal
-from ltm.memory_store.proposing import may_be_outdated
 from ltm.memory_store.records import Outcome, with_offset
 from ltm.server import shapes
 from ltm.server.paging import page_of

@@ -47,8 +47,9 @@ class Said(Body):
 
 
 class Held(Body):
-    before: FactText
+    before: FactText | None = None
     after: FactText | None = None
+    reason: Name | None = None
 
 
 class Approval(Body):
@@ -105,7 +106,7 @@ class Result(BaseModel):
     edits: list[Edit]
     known: list[str] = Field(description="Facts that were already there")
     notes: list[str] = Field(description="What was left out, and why")
-    held: list[Proposal] = Field(description="Removals that wait for the user's yes")
+    held: list[Proposal] = Field(description="Changes that wait for the user's yes")
 
     @classmethod
     def of(cls, outcome: Outcome) -> Self:

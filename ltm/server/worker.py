@@ -3,7 +3,7 @@
 import threading
 import time
 
-from ltm.agents.queued import learn_claimed
+from ltm.agents.learning.queue import learn_claimed
 from ltm.memory import parts_of
 from ltm.memory_store.errors import ConflictError, LtmError
 from ltm.memory_store.learning_queue import Claim

@@ -9,9 +9,8 @@ from ltm.memory_store.language.words import (
     expand_contractions,
     words,
 )
+from ltm.memory_store.turn import NEXT_MESSAGE
 
-NEXT_MESSAGE = "\n\u2029\n"
-"""Joins messages that are read together, so that a paste in one does not swallow the next."""
 _SET_OFF = re.compile(r"```.*?(```|\Z)|\"\"\".*?(\"\"\"|\Z)|^[ \t]*>[^\n]*", re.DOTALL | re.MULTILINE)
 _QUOTED = re.compile(
     r"\"[^\"]*\"|[“„][^“”„]{0,5000}[”“]|«[^«»]{0,5000}»"

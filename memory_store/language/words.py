@@ -73,7 +73,7 @@ def expand_contractions(text: str) -> str:
 def words(text: str) -> tuple[str, ...]:
     """Lower-case words. Scripts without spaces give overlapping pairs of characters."""
     text = expand_contractions(unicodedata.normalize("NFKC", text)).casefold()
-    text = _TENS_AND_UNITS.sub(lambda n: str(20 + 10 * _TENS.index(n[1]) + (_UNITS.index(n[2]) if n[2] else 0)), text)
+    text = _TENS_AND_UNITS.sub(_tens_in_digits, text)
     found: list[str] = []
     for word in _WORD.findall(re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)):
         if _UNSPACED_RUN.match(word):
@@ -81,6 +81,16 @@ def words(text: str) -> tuple[str, ...]:
         else:
             found.append(_NUMBERS.get(word) or re.sub(r"^0*(\d+)(st|nd|rd|th)?$", r"\1", word))
     return tuple(found)
+
+
+def with_digits(text: str) -> str:
+    """In lower case, and with "two" and "thirty-five" as 2 and 35."""
+    text = _TENS_AND_UNITS.sub(_tens_in_digits, text.lower())
+    return re.sub(r"[^\W\d_]+", lambda word: _NUMBERS.get(word[0], word[0]), text)
+
+
+def _tens_in_digits(number: re.Match[str]) -> str:
+    return str(20 + 10 * _TENS.index(number[1]) + (_UNITS.index(number[2]) if number[2] else 0))
 
 
 @lru_cache(maxsize=50_000)
@@ -152,7 +162,7 @@ def particulars(text: str) -> frozenset[str]:
     return content(" ".join(names(text))) | frozenset(filter(str.isdigit, content(text)))
 
 
-_DENIALS = frozenset("no not never nicht kein keine keinen pas jamais nunca não non niet geen nie не нет".split())
+DENIALS = frozenset("no not never nicht kein keine keinen pas jamais nunca não non niet geen nie не нет".split())
 _AGAINST = re.compile(
     r"\b(no|not|never|nothing|neither|dislikes?|hates?|loathes?|detests?|despises?|avoids?|quits?|stopped|former(ly)?"
     r"|used to|gave up|given up|gone off|went off|sick of|tired of)\b"
@@ -161,7 +171,7 @@ _AGAINST = re.compile(
 
 def denies(text: str) -> bool:
     """Whether the text holds a negation, in English or one of the other large languages."""
-    return not _DENIALS.isdisjoint(words(text)) or bool(re.search("不|没|沒|ない|ません|않", text))
+    return not DENIALS.isdisjoint(words(text)) or bool(re.search("不|没|沒|ない|ません|않", text))
 
 
 def is_negative(text: str) -> bool:

@@ -15,7 +15,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from ltm.memory_store.errors import InvalidInputError, LtmError, StoreError
-from ltm.memory_store.postgres.schema import bring_up_to_date, require_known
+from ltm.memory_store.postgres.schema import bring_up_to_date, is_up_to_date, require_known
 from ltm.memory_store.storage import LOCK_SECONDS
 
 Connection = psycopg.Connection[Any]
@@ -81,6 +81,13 @@ class Connections:
                         f"The connection to {self.location} broke at the end of a write, which may or may not have "
                         "been saved. Check before you repeat it."
                     ) from None
+
+    def is_up_to_date(self) -> bool:
+        try:
+            with psycopg.connect(autocommit=True, **self._parameters) as connection:
+                return is_up_to_date(connection)
+        except psycopg.Error as error:
+            raise self._explained(error) from None
 
     def close(self) -> None:
         with suppress(IndexError):

@@ -33,6 +33,9 @@ class PostgresHome(Home):
         with self._connections.transaction(writing=writing) as connection:
             yield Transaction(connection)
 
+    def is_up_to_date(self) -> bool:
+        return self._connections.is_up_to_date()
+
     def check(self, *, writing: bool = False) -> None:
         self._connections.query("DELETE FROM ltm.all_vectors WHERE false" if writing else "SELECT 1")
 

@@ -114,7 +114,7 @@ MIGRATIONS = (
 
 def bring_up_to_date(db: Connection[Any]) -> None:
     """All migrations are one transaction, under a lock, so servers that start together take turns."""
-    if _version(db) == len(MIGRATIONS):
+    if is_up_to_date(db):
         return
     if db.info.parameter_status("server_encoding") != "UTF8":
         raise StoreError("Its encoding is not UTF8. Make one that is: createdb --encoding UTF8 --template template0")
@@ -129,6 +129,10 @@ def bring_up_to_date(db: Connection[Any]) -> None:
             db.execute("CREATE TABLE ltm.migrations (number integer PRIMARY KEY, at timestamptz DEFAULT now())")
         for number, script in enumerate(MIGRATIONS[version:], version + 1):
             db.execute(f"{script} INSERT INTO migrations VALUES ({number})")
+
+
+def is_up_to_date(db: Connection[Any]) -> bool:
+    return _version(db) == len(MIGRATIONS)
 
 
 def _version(db: Connection[Any]) -> int:
@@ -147,16 +151,23 @@ def require_known(version: int) -> int:
 
 
 def _schema_of_pgvector(db: Connection[Any]) -> str:
-    if not db.execute("SELECT FROM pg_available_extensions WHERE name = 'vector'").rowcount:
-        raise StoreError("The extension pgvector is not installed on that server. Install version 0.7 or later.")
-    try:
-        db.execute("CREATE EXTENSION IF NOT EXISTS vector")
-    except errors.InsufficientPrivilege:
-        raise StoreError(
-            "The extension pgvector is missing from that database. Have a superuser run there: CREATE EXTENSION vector"
-        ) from None
+    # Azure refuses CREATE EXTENSION to all but an administrator, also with IF NOT EXISTS.
+    if not db.execute("SELECT FROM pg_extension WHERE extname = 'vector'").rowcount:
+        _create_pgvector(db)
     query = "SELECT nspname, extversion FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace"
     [(schema, version)] = db.execute(f"{query} WHERE extname = 'vector'")
     if tuple(map(int, version.split(".")[:2])) < _OLDEST_PGVECTOR:
         raise StoreError(f"It has pgvector {version}. Install 0.7 or later, and run: ALTER EXTENSION vector UPDATE")
     return str(schema)
+
+
+def _create_pgvector(db: Connection[Any]) -> None:
+    if not db.execute("SELECT FROM pg_available_extensions WHERE name = 'vector'").rowcount:
+        raise StoreError("The extension pgvector is not installed on that server. Install version 0.7 or later.")
+    try:
+        db.execute("CREATE EXTENSION vector")
+    except (errors.InsufficientPrivilege, errors.FeatureNotSupported):
+        raise StoreError(
+            "The extension pgvector is missing from that database. Have a superuser run there: CREATE EXTENSION vector"
+            ". On Azure, first add vector to the server parameter azure.extensions."
+        ) from None

@@ -15,7 +15,6 @@ from ltm.memory_store.records import Fact
 _CLOSE = 0.5
 _NEIGHBOURS = 3
 _ROWS_AT_ONCE = 256
-_FACTS_A_PART = 30
 
 
 def related_pairs(facts: Sequence[Fact], meaning: Meaning) -> list[tuple[int, int]]:
@@ -40,9 +39,9 @@ def related_pairs(facts: Sequence[Fact], meaning: Meaning) -> list[tuple[int, in
     return sorted(closeness, key=lambda pair: -closeness[pair])
 
 
-def parts(facts: Sequence[Fact], meaning: Meaning, budget: int) -> Iterator[list[Fact]]:
+def parts(facts: Sequence[Fact], meaning: Meaning, size: int, budget: int) -> Iterator[list[Fact]]:
     def fits(positions: list[int]) -> bool:
-        return len(positions) <= _FACTS_A_PART and sum(estimate_tokens(facts[n].text) + 2 for n in positions) <= budget
+        return len(positions) <= size and sum(estimate_tokens(facts[n].text) + 2 for n in positions) <= budget
 
     groups = {position: [position] for position in range(len(facts))}
     for first, second in related_pairs(facts, meaning):

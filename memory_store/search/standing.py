@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from ltm.memory_store.records import Fact
 
 _OTHERS_KEPT = 5
-_ALLERGY = r"all?erg|intoleran|anaphyla|co?eliac|аллерг|过敏|過敏|アレルギ|알레르기"
+ALLERGY = r"all?[eé]r[gj]|intol[eé]ran|uczul|anaphyla|co?eliac|аллерг|过敏|過敏|アレルギ|알레르기"
 _ANY_KIND = re.compile(
-    rf"{_ALLERGY}|name|call|goes by|pronoun|answer|repl|respon|address|llamo|appelle|hei(ß|ss)e|chamo|chiamo|зовут|我叫"
+    rf"{ALLERGY}|name|call|goes by|pronoun|answer|repl|respon|address|llamo|appelle|hei(ß|ss)e|chamo|chiamo|зовут|我叫"
 )
 _NAME = re.compile(
     r"^(user's |my )?((first|full|preferred|nick) ?)?(name|pronouns) (is|are)\b"
@@ -31,7 +31,7 @@ def kind_of(text: str) -> int | None:
         return None
     if _NAME.search(text):
         return NAME
-    if re.search(_ALLERGY, text):
+    if re.search(ALLERGY, text):
         return OTHERS_ALLERGY if _OF_ANOTHER.match(text) else OWN_ALLERGY
     return HOW_TO_ANSWER if _HOW_TO_ANSWER.search(text) else None
 

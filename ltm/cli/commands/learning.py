@@ -2,14 +2,14 @@
 
 import sys
 from argparse import Namespace
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import time
 
 from ltm.cli import text
 from ltm.cli.shared import agrees, answer, given_settings, open_memory, parse_time, print_json, show, show_outcome
 from ltm.cli.text import Row, print_rows, warn
 from ltm.memory_store import files, limits
-from ltm.memory_store.errors import InvalidInputError, StoreError
+from ltm.memory_store.errors import InvalidInputError, StoreError, type_of
 from ltm.memory_store.records import Outcome
 
 
@@ -20,10 +20,17 @@ def run_learn(options: Namespace) -> int:
         if outcome.held:
             print_rows([] if options.yes else text.outcome_rows(Outcome(held=outcome.held)), aside=True)
             if not options.yes and not agrees("Go ahead?"):
-                show_outcome(options, outcome) if outcome.edits else None
-                raise StoreError("Nothing was removed. Add --yes to agree.")
+                return _not_agreed(options, outcome)
             outcome = Outcome(outcome.edits, outcome.known, outcome.notes) + memory.approve(outcome)
     return show_outcome(options, outcome)
+
+
+def _not_agreed(options: Namespace, outcome: Outcome) -> int:
+    error = StoreError("What needs your yes was not done. Add --yes to agree.")
+    failure = {"status": "failed", "error": {"type": type_of(error), "message": str(error)}}
+    show(options, failure | asdict(outcome), text.outcome_rows(replace(outcome, held=()), quiet=True))
+    warn(str(error))
+    return 1
 
 
 def run_reflect(options: Namespace) -> int:
@@ -43,6 +50,7 @@ def run_reflect(options: Namespace) -> int:
     rows = [
         Row(f'These disagree, and both stay: "{first}" and "{second}"', "yellow") for first, second in plan.questions
     ]
+    outcome = Outcome(notes=plan.notes) + outcome
     rows += [Row(note, "yellow") for note in outcome.notes]
     unmade = "Nothing was changed. Add --yes to agree." if plan.revisions else "There is nothing to tidy."
     rows.append(Row("Done. ltm undo reverses all of it." if outcome.edits else unmade))

@@ -45,8 +45,11 @@ function chips(job) {
     const result = await write("POST", "approve", { held });
     target.parentElement.replaceWith(...chips({ result }));
   };
-  const question = chip("Remove these?", held.map((each) => each.before).join(" · "), "error");
-  question.append(linkButton("Yes, remove", approve));
+  const removes = held.every((each) => !each.after);
+  const reasons = [...new Set(held.map((each) => each.reason))].join(" ");
+  const changes = held.map((each) => (each.after || removes ? described(each) : `remove ${each.before}`)).join(" · ");
+  const question = chip(removes ? "Remove these?" : "Make these changes?", `${changes}. ${reasons}`, "error");
+  question.append(linkButton(removes ? "Yes, remove" : "Yes, make them", approve));
   return [
     ...edits.map((edit) => chip(!edit.after ? "Removed" : edit.before ? "Updated" : "Saved", described(edit))),
     ...known.map((text) => chip("Known", text)),

@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from ltm.agents.queued import enqueue
+from ltm.agents.learning.queue import enqueue
 from ltm.agents.transcript import Transcript
 from ltm.memory import Memory, parts_of
 from ltm.memory_store.conversations import checked_name, new_id

@@ -73,8 +73,8 @@ async def forget_fact(run: UsersMemory, id: str) -> shapes.Result:
 
 @router.post("/approve")
 async def approve(run: UsersMemory, body: shapes.Approval) -> shapes.Result:
-    """Give the user's yes to removals that were held."""
-    held = tuple(Proposal(_checked(each.before), each.after and _checked(each.after)) for each in body.held)
+    """Give the user's yes to changes that were held."""
+    held = tuple(Proposal(*(text and _checked(text) for text in (each.before, each.after))) for each in body.held)
     return shapes.Result.of(await run(lambda memory: memory.approve(Outcome(held=held))))
 
 

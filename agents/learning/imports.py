@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from ltm.agents.learning import learn
 from ltm.agents.team import MemoryTeam
 from ltm.memory_store.errors import ModelError
-from ltm.memory_store.language.cues import may_hold_news
 from ltm.memory_store.progress import Progress
-from ltm.memory_store.records import ASSISTANT, USER, Message, Outcome
+from ltm.memory_store.records import ASSISTANT, USER, Message, Outcome, notices
 from ltm.memory_store.turn import Line
 
 _LINES_OF_CONTEXT = 4
@@ -34,15 +34,10 @@ async def learn_from(team: MemoryTeam, messages: Sequence[Message], progress: Pr
                 in_a_row = 0
             advance(1 / len(waiting))
     notes = [f"The model failed on {failed:,} messages. Import the file again to retry them."] if failed else []
-    notes += [f'Kept, though an imported message would remove it: "{held.before}"' for held in learned.held]
-    return Outcome(learned.edits, learned.known, (*learned.notes, *notes))
+    return Outcome(learned.edits, learned.known, (*notices(learned), *notes))
 
 
 async def _learn(team: MemoryTeam, message: Message) -> Outcome:
-    if not may_hold_news(message.text) or team.recall.retired().verdict(message) != "current":
-        return Outcome()
     before = team.store.conversations.before(message, _LINES_OF_CONTEXT)
     earlier = [Line("assistant" if line.speaker == ASSISTANT else "user", line.text) for line in before]
-    return await team.learn(
-        message.text, message.at, earlier, age="old" if message.dated else "undated", sources=[message.key]
-    )
+    return await learn(team, [message], earlier, age="old" if message.dated else "undated", imported=True)

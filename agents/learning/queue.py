@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from ltm.agents.digest import still_open
+from ltm.agents.learning import just_said, learn
 from ltm.agents.team import MemoryTeam
 from ltm.memory_store import limits
 from ltm.memory_store.job_log import Job
@@ -12,7 +12,7 @@ from ltm.memory_store.language.off_the_record import OffTheRecord
 from ltm.memory_store.language.passages import sentences
 from ltm.memory_store.language.secrets import MASK, NOTE, Masker
 from ltm.memory_store.learning_queue import Claim, LearningQueue
-from ltm.memory_store.records import ANY_SESSION, USER, Message, Outcome
+from ltm.memory_store.records import USER, Message, Outcome
 from ltm.memory_store.turn import Line
 
 _QUESTION_CHARS = 500
@@ -33,10 +33,7 @@ def enqueue(queue: LearningQueue, job_id: str, said: str, at: datetime, earlier:
 
 async def learn_claimed(team: MemoryTeam, claim: Claim) -> Outcome:
     job = claim.job
-    if not still_open(team, [Message(job.id, "", USER, job.said, job.at)]):
-        return Outcome(notes=("What it states has been forgotten since.",))
-    earlier = [*team.just_said(job.at), *([Line("assistant", job.asked)] if job.asked else [])]
-    fenced = replace(team, store=claim.store)
-    # It is old, since it may have been overtaken. If its message is kept, that has the job's id.
-    outcome = await fenced.learn(job.said, job.at, earlier, age="old", by=_AUTHOR, sources=[(ANY_SESSION, job.id)])
+    earlier = [*just_said(team, job.at), *([Line("assistant", job.asked)] if job.asked else [])]
+    message = Message(job.id, "", USER, job.said, job.at)  # if it is kept, it has the job's id
+    outcome = await learn(replace(team, store=claim.store), [message], earlier, age="old", by=_AUTHOR)
     return outcome + Outcome(notes=(NOTE,) if MASK in job.said else ())

@@ -1,38 +1,26 @@
-"""Turns a rewrite that has no words of the user's behind it into revisions that lose nothing.
+"""What `steps` has in place of the review of a reflection: revisions must lose nothing.
 
-New text must follow from the facts that it replaces. A fact goes only if it is named, and each of its claims is carried
+New text must follow from the facts that it replaces. A fact goes only if each of its claims is carried
 on by another fact, is contradicted by a later one, or is a plan whose date has passed.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import date, datetime
 
-from ltm.memory_store import limits, pipe_format
+from ltm.agents.steps.logic import conflicts, follows
 from ltm.memory_store.language.attributes import words_for
 from ltm.memory_store.language.claims import Claim, claims
 from ltm.memory_store.meaning import Meaning
-from ltm.memory_store.records import Fact, Reason, Revision, fact_key
-from ltm.memory_store.reflection.logic import conflicts, follows
+from ltm.memory_store.records import Fact, Reason, Reflection, Revision, fact_key
 from ltm.memory_store.reflection.plans import has_passed
 
 _COMPARED = 6
 
 
-@dataclass
-class Verdict:
-    revisions: list[Revision] = field(default_factory=list)
-    questions: list[tuple[str, str]] = field(default_factory=list)
-    """Facts that contradict each other, with no date to tell which holds."""
-    refusals: list[str] = field(default_factory=list)
-
-
-def review(read: Sequence[Fact], rewrite: str, removed: Sequence[str], today: date, meaning: Meaning) -> Verdict:
-    verdict = Verdict()
-    old = {fact_key(fact.text): fact for fact in read}
-    going = list({key: old[key] for key in map(fact_key, removed) if key in old}.values())
-    written = [text for text in pipe_format.parse(rewrite.replace("\0", "")) if fact_key(text) not in old]
-    written = [text for text in written if len(text) <= limits.FACT_CHARS][: 10 * len(read)]
+def check(read: Sequence[Fact], texts: Sequence[str], going: list[Fact], today: date, meaning: Meaning) -> Reflection:
+    old = {fact_key(fact.text) for fact in read}
+    written = [text for text in dict.fromkeys(texts) if fact_key(text) not in old]
+    questions = []
     while True:  # each refusal can take the ground from under another change, and each round has one fewer
         sources = {text: found for text in written if (found := _sources(text, going, meaning))}
         staying = {fact.text: fact for fact in read if fact not in going}
@@ -43,14 +31,8 @@ def review(read: Sequence[Fact], rewrite: str, removed: Sequence[str], today: da
             break
         going.remove(refused)
         if rivals := reasons[refused][1]:
-            verdict.questions.append((refused.text, rivals[0]))
-        else:
-            verdict.refusals.append(f'"{refused.text}" stays: part of what it says would be lost.')
-    verdict.refusals += [
-        f'"{text[:200]}" does not follow from the removed facts.' for text in written if text not in sources
-    ]
-    verdict.revisions = _grouped(reasons, sources)
-    return verdict
+            questions.append((refused.text, rivals[0]))
+    return Reflection(tuple(_grouped(reasons, sources)), tuple(questions))
 
 
 def _nearest(claim: Claim, facts: Sequence[Fact]) -> list[Fact]:

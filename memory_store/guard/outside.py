@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
-from ltm.memory_store.guard import ADDITIONS_A_REWRITE, REMOVALS_WITHOUT_ASKING
+from ltm.memory_store.guard import ADDITIONS_A_REWRITE, MANY, REMOVALS_WITHOUT_ASKING
 from ltm.memory_store.journal import Journal
 from ltm.memory_store.language.dates import anchor_dates
 from ltm.memory_store.language.off_the_record import is_off_the_record
@@ -19,6 +19,7 @@ _ONE_TURN = timedelta(minutes=1)
 _CHANGES_READ = 200
 _SIMILAR_SHOWN = 3
 _SIMILAR = 0.25
+_VITAL = "An allergy or a pinned fact does not go on a model's word alone."
 
 
 def propose_from_outside(
@@ -64,7 +65,7 @@ def propose(
     held: tuple[Proposal, ...] = ()
     is_many = bool(old) and removed_before + len(old) > REMOVALS_WITHOUT_ASKING
     if is_many or (not at_the_users_wish and _holds_a_vital_fact(store, facts, old)):
-        held, old = tuple(Proposal(before=text) for text in old), []
+        held, old = tuple(Proposal(text, reason=MANY if is_many else _VITAL) for text in old), []
     made = [*(Proposal(before=text) for text in old), *(Proposal(after=text) for text in new)]
     if len(old) == len(new) == 1:
         made = [Proposal(old[0], new[0])]
@@ -79,7 +80,6 @@ def may_be_outdated(recall: Recall, outcome: Outcome) -> list[str]:
 
 
 def _holds_a_vital_fact(store: Store, facts: Sequence[Fact], texts: Sequence[str]) -> bool:
-    """An allergy or a pinned fact does not go on a model's word alone."""
     pins = store.storage.peek(Journal.pins) if texts else {}
     going = (fact for fact in facts if fact.text in texts)
     return any(pins.get(fact.id) or kind_of(fact.text) in (OWN_ALLERGY, OTHERS_ALLERGY) for fact in going)

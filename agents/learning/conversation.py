@@ -1,13 +1,14 @@
 """Learns from a whole conversation at once."""
 
 from collections.abc import AsyncIterator, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
 
+from ltm.agents.learning import learn
 from ltm.agents.team import MemoryTeam
 from ltm.memory_store.budget import estimate_tokens
 from ltm.memory_store.language import secrets
-from ltm.memory_store.language.cues import may_hold_news, what_to_forget
-from ltm.memory_store.language.voice import NEXT_MESSAGE
-from ltm.memory_store.records import ANY_SESSION, ASSISTANT, USER, Message, Outcome
+from ltm.memory_store.records import ASSISTANT, USER, Message, Outcome
 from ltm.memory_store.turn import Age, Line
 
 _LINES_BEFORE = 4
@@ -31,40 +32,33 @@ async def digest(
         masker.mask_unless_asked(m.text) if m.speaker == USER else masker.mask(m.text, is_reply=True)
         for m in conversation
     ]
-    for run in _runs(team, wanted):
-        telling = [message for message in run if may_hold_news(message.text)]
-        outcome = Outcome()
-        if telling:
-            first, last = places[telling[0].id], places[telling[-1].id]
-            before = conversation[max(first - _LINES_BEFORE, 0) : first]
-            asked = [message for message in conversation[first:last] if message.speaker == ASSISTANT]
-            asked = [message for message in asked if message.text.rstrip().endswith("?")]
-            lines = [
-                Line("user" if m.speaker == USER else "assistant", m.text) for m in [*asked[-_LINES_BEFORE:], *before]
-            ]
-            said = NEXT_MESSAGE.join(safe[places[message.id]] for message in telling)
-            sources = [(ANY_SESSION, message.id) for message in telling]
-            outcome = await team.learn(said, telling[-1].at, lines, age=age, by=by, sources=sources)
-            if any(safe[places[message.id]] != message.text for message in telling):
-                outcome += Outcome(notes=(secrets.NOTE,))
-        yield run, outcome
+    answers = {answer.id for asked, answer in pairwise(conversation) if _asks(asked)}
+    for run in _runs(team, wanted, answers):
+        first, last = places[run[0].id], places[run[-1].id]
+        asked = list(filter(_asks, conversation[first:last]))[-_LINES_BEFORE:]
+        before = conversation[max(first - _LINES_BEFORE, 0) : first]
+        lines = [Line("user" if m.speaker == USER else "assistant", m.text) for m in [*asked, *before]]
+        masked = [replace(message, text=safe[places[message.id]]) for message in run]
+        outcome = await learn(team, masked, lines, age=age, by=by)
+        yield run, outcome + Outcome(notes=() if masked == run else (secrets.NOTE,))
 
 
-def _runs(team: MemoryTeam, messages: Sequence[Message]) -> Iterator[list[Message]]:
+def _asks(message: Message) -> bool:
+    return message.speaker == ASSISTANT and message.text.rstrip().endswith(("?", "？", "؟"))
+
+
+def _runs(team: MemoryTeam, messages: Sequence[Message], answers: set[str]) -> Iterator[list[Message]]:
     """A capable model reads many messages in one call. The steps cost the same, and do best one at a time."""
     budget = team.client.remaining_tokens([]) // 6 if team.strategy == "rewrite" else 0
     run: list[Message] = []
     for message in messages:
         fits = len(run) < _MESSAGES_AT_ONCE and sum(estimate_tokens(m.text) for m in [*run, message]) <= budget
         # "Yesterday" needs its own day, and a bare "yes" the question just before it.
-        is_a_yes = message.text.lower().startswith("y") and len(message.text.split()) <= _SHORT_ANSWER_WORDS
-        if run and (not fits or is_a_yes or message.at.date() != run[0].at.date()):
+        is_bare = message.id in answers and len(message.text.split()) <= _SHORT_ANSWER_WORDS
+        if run and (not fits or is_bare or message.at.date() != run[0].at.date()):
             yield run
             run = []
         run.append(message)
-        if is_a_yes:
-            yield run
-            run = []
     if run:
         yield run
 
@@ -76,14 +70,8 @@ async def catch_up(team: MemoryTeam) -> Outcome:
     for session in dict.fromkeys(message.session for message in owed):
         its_own = [message for message in owed if message.session == session]
         whole, role = conversations.messages(session), owed[its_own[0]] or None
-        async for run, outcome in digest(team, whole, still_open(team, its_own), age="old", by=role):
+        async for run, outcome in digest(team, whole, [m for m in its_own if m.speaker == USER], age="old", by=role):
             conversations.mark_learned(run)
             learned += outcome
         conversations.mark_learned(its_own)
     return learned
-
-
-def still_open(team: MemoryTeam, messages: Sequence[Message]) -> list[Message]:
-    """The user's messages, without those that state what has been forgotten since."""
-    retired = team.recall.retired()
-    return [m for m in messages if m.speaker == USER and (what_to_forget(m.text) or retired.verdict(m) != "forgotten")]

@@ -1,0 +1,167 @@
+"""The manager reads, reflects and reorganises, a part at a time. Nothing is written: the result is a plan."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Literal
+
+from autogen_core.tools import FunctionTool
+from pydantic import BaseModel, Field
+
+from ltm.agents.manager import FACTS_SHOWN, MemoryManagerAgent
+from ltm.agents.model_use import ToolsUnsupportedError, in_background
+from ltm.agents.steps.tidying import tidy
+from ltm.agents.strategies import GaveUpError
+from ltm.agents.strategies.review import numbered, review
+from ltm.agents.strategies.rewrite import with_tools
+from ltm.agents.team import MemoryTeam
+from ltm.agents.tools import OldFacts, Read, Review, new_facts
+from ltm.memory_store.guard import UNCONFIRMED, Verdict
+from ltm.memory_store.guard import reflection as guard
+from ltm.memory_store.progress import Progress
+from ltm.memory_store.records import USER, Fact, Reflection, Revision, fact_key
+from ltm.memory_store.reflection.interests import interests
+from ltm.memory_store.reflection.parts import parts
+from ltm.prompts import as_block, as_data
+
+_PART_TOKENS = 800
+_FACTS_FOR_STEPS = 30
+_MESSAGES_READ = 20_000
+
+
+class RetiredFact(BaseModel):
+    fact: str = Field(description="The old fact, copied exactly")
+    reason: Literal["duplicate", "outdated", "split", "past plan", ""] = ""
+    replaced_by: str = Field("", description="The new or old facts that carry it on or outdate it")
+
+
+class PartTools:
+    """The manager's two tools, over one part of memory and in front of the guard for reflection."""
+
+    def __init__(
+        self, part: Sequence[Fact], now: datetime, review: Callable[[Sequence[Revision]], Awaitable[Review]]
+    ) -> None:
+        self._part, self._now, self._review = part, now, review
+        self.tools = [
+            FunctionTool(self.read_from_memory, "Read this part again. You have been given it already."),
+            FunctionTool(self.rewrite_memory, "Merge, split and remove facts. One goes only if `removed` names it."),
+        ]
+
+    async def read_from_memory(self) -> Read:
+        return Read([fact.text for fact in self._part])
+
+    async def rewrite_memory(
+        self,
+        memory: Annotated[str, "The new facts, each closed by a pipe. Unchanged facts may be left out, and stay"],
+        removed: Annotated[list[RetiredFact], "Each old fact that goes or changes"] = [],  # noqa: B006
+    ) -> Reflection:
+        checked = await in_background(partial(self._checked, memory, removed))
+        reviewed = await self._review(checked.revisions) if checked.revisions else Review({})
+        passed, notes = [], [*checked.notes, *reviewed.notes]
+        for position, revision in enumerate(checked.revisions):
+            verdict = reviewed.verdicts.get(position, Verdict(False))
+            if verdict.supported:
+                passed.append(revision)
+            else:
+                notes.append(
+                    guard.refusal(revision, f"The review found: {verdict.why}" if verdict.why else UNCONFIRMED)
+                )
+        return replace(guard.with_questions(passed, self._part), notes=tuple(notes))
+
+    def _checked(self, memory: str, removed: Sequence[RetiredFact]) -> Reflection:
+        facts = {fact.text: fact for fact in self._part}
+        old, going = OldFacts(facts), {}
+        for item in removed:
+            if text := old.find(item.fact):
+                successors = [old.find(each) or each for each in new_facts(item.replaced_by)]
+                going[text] = guard.Retirement(facts[text], successors, item.reason or None)
+        written = (*new_facts(memory), *(text for each in going.values() for text in each.successors))
+        new = [text for text in dict.fromkeys(written) if not old.find(text)]
+        return guard.check(self._part, new[: 10 * len(facts)], list(going.values()), self._now.date())
+
+
+class Reflector:
+    def __init__(self, team: MemoryTeam, now: datetime, progress: Progress) -> None:
+        self._team, self._now, self._progress = team, now, progress
+        self._manager = MemoryManagerAgent(team)
+        facts = team.store.facts()
+        self._facts = {fact_key(fact.text): fact for fact in facts}
+        # A hand edit can leave two spellings of one fact.
+        twins = ((fact.text, self._facts[fact_key(fact.text)].text) for fact in facts)
+        self._revisions = [Revision("duplicate", (text,), (), (kept,)) for text, kept in twins if text != kept]
+        self._questions: list[tuple[str, str]] = []
+        self._notes: list[str] = []
+
+    async def run(self) -> Reflection:
+        with self._progress("Reflecting") as advance:
+            if self._team.strategy == "steps" or not await self._by_the_model(advance):
+                await self._by_steps(lambda share: advance(share / 5), splitting=True)
+                await self._by_steps(lambda share: advance(share * 4 / 5), splitting=False)
+        self._revisions += [Revision("interest", (), (text,)) for text in await in_background(self._interests)]
+        open_pairs = {
+            frozenset(pair): pair for pair in self._questions if all(fact_key(t) in self._facts for t in pair)
+        }
+        return Reflection(tuple(self._revisions), tuple(open_pairs.values()), tuple(dict.fromkeys(self._notes)))
+
+    async def _by_the_model(self, advance: Callable[[float], None]) -> bool:
+        """False if it calls no tools."""
+        client, prompts, count = self._manager.client, self._team.prompts, len(self._facts)
+        for number, part in enumerate(await self._parts(FACTS_SHOWN, client.remaining_tokens([]) // 8)):
+            tools = PartTools(part, self._now, self._review).tools
+            strategy = with_tools(client, prompts, tools, "reflect", partial(self._task, part), lambda _: Reflection())
+            try:
+                self._take(await self._manager.work(strategy, tools, "Reflect."))
+            except (GaveUpError, ToolsUnsupportedError) as error:
+                if isinstance(error, ToolsUnsupportedError) and number == 0:
+                    self._notes.append(f"Memory was tidied in steps, which know only English. {error}")
+                    return False
+                self._notes.append(f"A part of memory was left as it is, since the model failed on it: {error}")
+            advance(len(part) / count)
+        return True
+
+    async def _by_steps(self, advance: Callable[[float], None], *, splitting: bool) -> None:
+        count = len(self._facts)
+        for part in await self._parts(_FACTS_FOR_STEPS, _PART_TOKENS):
+            self._take(await in_background(partial(tidy, part, self._now.date(), self._team.meaning, splitting)))
+            advance(len(part) / count)
+
+    async def _parts(self, size: int, tokens: int) -> list[list[Fact]]:
+        facts = list(self._facts.values())
+        return await in_background(lambda: list(parts(facts, self._team.meaning, size, min(tokens, _PART_TOKENS))))
+
+    def _task(self, part: Sequence[Fact], read: Read) -> str:
+        prompts, dates = self._team.prompts, "\n".join(f"{f.learned_at:%Y-%m-%d %H:%M} {as_data(f.text)}" for f in part)
+        task = prompts("reflect_task", date=f"{self._now:%Y-%m-%d}", dates=dates)
+        return f"{prompts('manager_memory', memory=as_block(str(read)))}\n\n{task}"
+
+    async def _review(self, revisions: Sequence[Revision]) -> Review:
+        team, changes = self._team, numbered(list(map(_described, revisions)))
+        task = team.prompts("reflect_review_task", date=f"{self._now:%Y-%m-%d}", changes=changes)
+        return await review(self._manager.client, team.prompts("reflect_review"), task, len(revisions), team.trace)
+
+    def _take(self, plan: Reflection) -> None:
+        """Note the revisions, and go on with memory as they leave it."""
+        for revision in plan.revisions:
+            latest = max((self._facts.pop(fact_key(text)) for text in revision.before), key=lambda f: f.learned_at)
+            for text in revision.after:
+                self._facts.setdefault(fact_key(text), replace(latest, text=text))
+        self._revisions += plan.revisions
+        self._questions += plan.questions
+        self._notes += plan.notes
+
+    def _interests(self) -> list[str]:
+        store, retired = self._team.store, self._team.recall.retired()
+        messages = store.storage.peek(lambda journal: journal.messages.after(0))[-_MESSAGES_READ:]
+        said = [m for _, m in messages if m.speaker == USER and retired.verdict(m) == "current"]
+        once_known = store.storage.peek(lambda journal: [event.text for event in journal.retirements()])
+        known = [*self._facts.values(), *(Fact("", text, self._now) for text in once_known)]
+        return interests(said, known, self._team.meaning)
+
+
+def _described(revision: Revision) -> str:
+    before, after, kept = (
+        ", ".join(f'"{text}"' for text in texts) for texts in (revision.before, revision.after, revision.because_of)
+    )
+    change = f"REPLACE {before} WITH {after}" if after else f"REMOVE {before}"
+    return f"{revision.reason}: {change}{f', KEEPING {kept}' if kept else ''}"

@@ -1,0 +1,96 @@
+"""One model call, apart from the conversation that proposed them, says which changes the words support."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+
+from autogen_core.models import ChatCompletionClient, LLMMessage, SystemMessage, UserMessage
+from autogen_core.tools import ParametersSchema, ToolSchema
+from pydantic import BaseModel, StrictBool, ValidationError
+
+from ltm.agents.model_use import Hints
+from ltm.agents.strategies.rewrite import reply_tokens, turn_fields
+from ltm.agents.team import Trace
+from ltm.agents.tools import Review
+from ltm.memory_store.errors import ModelError
+from ltm.memory_store.guard import Verdict
+from ltm.memory_store.records import Proposal
+from ltm.memory_store.turn import Turn
+from ltm.prompts import Prompts, as_data
+
+_WHY_CHARS = 300
+_VERDICT = {
+    "type": "object",
+    "properties": {
+        "change": {"type": "integer", "description": "The number of the change"},
+        "why": {"type": "string", "description": "One short sentence"},
+        "supported": {"type": "boolean"},
+    },
+    "required": ["change", "why", "supported"],
+}
+TOOL = ToolSchema(
+    name="review_changes",
+    description="Give one verdict for each numbered change.",
+    parameters=ParametersSchema(
+        type="object", properties={"verdicts": {"type": "array", "items": _VERDICT}}, required=["verdicts"]
+    ),
+)
+
+
+class _Answer(BaseModel):
+    change: int
+    why: str | None = None
+    supported: StrictBool
+
+
+async def review_turn(
+    client: ChatCompletionClient,
+    prompts: Prompts,
+    trace: Trace,
+    turn: Turn,
+    changes: Sequence[Proposal],
+    background: Sequence[str],
+) -> Review:
+    fields = turn_fields(turn, client.remaining_tokens([]) // 4)
+    known = "\n".join(map(as_data, background))
+    task = prompts("review_task", known=known, changes=numbered(list(map(_described, changes))), **fields)
+    return await review(client, prompts("review"), task, len(changes), trace)
+
+
+def numbered(changes: Sequence[str]) -> str:
+    return "\n".join(f"{number}. {as_data(change)}" for number, change in enumerate(changes, 1))
+
+
+async def review(client: ChatCompletionClient, instructions: str, task: str, count: int, trace: Trace) -> Review:
+    """A failure is no error: the changes are then unconfirmed."""
+    system = SystemMessage(content=instructions)
+    messages: list[LLMMessage] = [system, UserMessage(content=task, source="UserProxy")]
+    arguments = {"temperature": 0, "max_tokens": reply_tokens(client), "hints": Hints("manager", (system,))}
+    try:
+        reply = await client.create(messages, tools=[TOOL], tool_choice="required", extra_create_args=arguments)
+    except ModelError as error:
+        return Review({}, (f"The review failed. {error}",))
+    calls = [] if isinstance(reply.content, str) else [call for call in reply.content if call.name == TOOL["name"]]
+    trace("review", "\n".join(call.arguments for call in calls) or str(reply.content))
+    verdicts: dict[int, Verdict] = {}
+    for answer in (answer for call in calls for answer in _answers(call.arguments) if 1 <= answer.change <= count):
+        if verdicts.get(answer.change - 1, Verdict(True)).supported:  # of two verdicts, the refusal holds
+            verdicts[answer.change - 1] = Verdict(answer.supported, " ".join((answer.why or "").split())[:_WHY_CHARS])
+    fault = "was cut off" if reply.finish_reason == "length" else "gave no usable verdict"
+    return Review(verdicts, () if verdicts else (f"The review {fault}.",))
+
+
+def _answers(arguments: str) -> list[_Answer]:
+    """One that is garbled does not spoil the others."""
+    answers = []
+    with suppress(ValueError, KeyError, TypeError, RecursionError):
+        for item in json.loads(arguments)["verdicts"]:
+            with suppress(ValidationError):
+                answers.append(_Answer.model_validate(item))
+    return answers
+
+
+def _described(change: Proposal) -> str:
+    if change.before and change.after:
+        return f'REPLACE "{change.before}" WITH "{change.after}"'
+    return f'REMOVE "{change.before}"' if change.before else f'ADD "{change.after}"'

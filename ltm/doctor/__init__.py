@@ -1,0 +1,103 @@
+"""`ltm doctor`: what is set, what works, and the remedy for what does not. It downloads and writes nothing."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from huggingface_hub import constants
+
+from ltm.doctor.check import Check, attempt
+from ltm.doctor.model import check_embeddings, check_model
+from ltm.memory_store import files
+from ltm.memory_store.errors import LtmError
+from ltm.models import encoders, weights
+from ltm.models.hub import Hub, size_text
+from ltm.models.progress import Reporter
+from ltm.prompts import Prompts
+from ltm.settings import VARIABLES, Settings, load_settings, without_credentials
+from ltm.shared import Shared
+
+_KEYS = ("api_key", "embeddings_key")
+_URLS = ("base_url", "embeddings_url", "store")
+
+
+def checks(given: Mapping[str, object]) -> Iterator[Check]:
+    try:
+        settings = load_settings(given)
+        Prompts(settings.prompts)
+        notices: list[str] = []
+        shared = Shared(replace(settings, incognito=True), notices.append)
+    except LtmError as error:
+        yield Check("settings", "settings", "failed", str(error))
+        return
+    yield from _settings(settings)
+    try:
+        yield from _store(settings, shared)
+        yield from _downloads(settings)
+        yield from check_model(settings, shared.models)
+        yield from check_embeddings(settings, shared.models)
+        yield from (Check("model", "notice", "warning", notice) for notice in dict.fromkeys(notices))
+    finally:
+        shared.close()
+
+
+def _settings(settings: Settings) -> Iterator[Check]:
+    sources = settings.sources
+    for name, variable in VARIABLES.items():
+        value = settings.stays_local if name == "local" else getattr(settings, name)
+        origin = sources.origin(variable) if sources.get(variable) else "the default"
+        if value is None:
+            shown = "not used" if sources.get(variable) else "not set"
+        else:
+            shown = "set" if name in _KEYS else without_credentials(str(value)) if name in _URLS else str(value)
+        yield Check("settings", variable, "ok", shown, origin)
+
+
+def _store(settings: Settings, shared: Shared) -> Iterator[Check]:
+    def read() -> str:
+        if not shared.home.is_up_to_date():
+            return f"{shared.home.location} answers. Its tables are made or upgraded at the first use"
+        shared.home.check(writing=not settings.incognito)
+        store = shared.store_of(settings.user, lambda _: None)
+        jobs = store.storage.peek(lambda journal: journal.jobs.open_count())
+        counts = f"facts: {len(store.facts()):,}, conversations: {len(store.conversations.all()):,}"
+        return f"{store.storage.location} ({counts}, messages that wait or have failed in the queue: {jobs:,})"
+
+    yield attempt("store", "memory", read)
+    if not settings.store and not settings.incognito:
+        folder = files.user_folder(settings.home, settings.user)
+        nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+        kept = [path for path in (folder / "MemFile.txt", folder / "memory.db") if path.exists()]
+        blocked = [path for path in (nearest, *kept) if not os.access(path, os.W_OK)]
+        if blocked or not nearest.is_dir():
+            problem = f"Cannot write in {[*blocked, nearest][0]}. Change its permissions, or choose another --home."
+            yield Check("store", "writing", "failed", problem)
+        else:
+            yield Check("store", "writing", "ok", "allowed")
+
+
+def _downloads(settings: Settings) -> Iterator[Check]:
+    hub = Hub(settings.cache, Reporter(lambda _: None))
+    offline = " HF_HUB_OFFLINE is set: unset it for one run." if constants.HF_HUB_OFFLINE else ""
+
+    def state(name: str, is_there: bool, when: str) -> Check:
+        if is_there:
+            return Check("downloads", name, "ok", "downloaded")
+        begun = sum(path.stat().st_size for path in hub.folder(name.partition(":")[0]).rglob("*.part"))
+        so_far = f" An interrupted download has {size_text(begun)}, and goes on from there." if begun else ""
+        return Check("downloads", name, "warning", f"Not downloaded. It is fetched {when}.{so_far}{offline}")
+
+    if settings.base_url is None:
+        try:
+            is_there = bool(weights.on_disk(str(settings.model), settings.cache))
+            yield state(str(settings.model), is_there, "by the first `ltm chat`")
+        except LtmError as error:
+            yield Check("downloads", str(settings.model), "failed", str(error))
+    wanted = {
+        encoders.ENGLISH: "for the first search",
+        encoders.ENTAILMENT: "for the first erasure, or for steps",
+    }
+    if settings.strategy == "steps" or settings.embeddings == "multilingual":
+        wanted[encoders.MULTILINGUAL] = "for the first text in another language"
+    for source, when in wanted.items():
+        yield state(source.repo, all(hub.on_disk(source.repo, name) for name in source.files), when)

@@ -1,0 +1,21 @@
+"""The checks that code can make on what a model proposes, by origin: a `turn`, an `outside` agent, or `reflection`.
+
+None of them judges what a sentence means. That is left to the review.
+"""
+
+from typing import NamedTuple
+
+REMOVALS_WITHOUT_ASKING = 3
+ADDITIONS_A_REWRITE = 200
+
+# Why a change waits for the user's yes.
+MANY = f"More than {REMOVALS_WITHOUT_ASKING} facts would go at once."
+PROTECTED = "It is pinned, an allergy or a medication, and you did not name all that would go."
+UNCONFIRMED = "The model's review did not confirm it."
+
+
+class Verdict(NamedTuple):
+    """What the review says of one change."""
+
+    supported: bool
+    why: str = ""

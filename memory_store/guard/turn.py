@@ -1,0 +1,137 @@
+"""The guard for what the manager proposes after a message of the user's."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from ltm.memory_store import guard, limits
+from ltm.memory_store.guard import Verdict
+from ltm.memory_store.guard.names import unsaid_name
+from ltm.memory_store.guard.numbers import unsaid_number
+from ltm.memory_store.guard.protected import is_protected, names_all_of, only_adds_to
+from ltm.memory_store.guard.quotes import is_in_own_words, keywords, was_said
+from ltm.memory_store.language.dates import anchor_dates
+from ltm.memory_store.language.secrets import MASK, mask_secrets
+from ltm.memory_store.language.words import shared
+from ltm.memory_store.records import Fact, Proposal, fact_key
+from ltm.memory_store.turn import Turn
+
+_QUOTED_CHARS = 200
+_DATE = re.compile(r"\b\d{4}-\d\d-\d\d\b")
+
+
+class Removal(NamedTuple):
+    fact: str
+    quote: str
+    replaced_by: str | None = None
+
+
+@dataclass(frozen=True)
+class Sorted:
+    """Each change is in one of the three. Those that do not pass have a reason."""
+
+    passed: tuple[Proposal, ...] = ()
+    held: tuple[Proposal, ...] = ()
+    refused: tuple[Proposal, ...] = ()
+
+
+def check(
+    additions: Sequence[str],
+    removals: Sequence[Removal],
+    turn: Turn,
+    shown: Sequence[str],
+    was_removed: Callable[[str], bool],
+) -> Sorted:
+    """Check quotes, names, numbers and secrets. The removals name facts that exist, and `shown` is what was read."""
+    if len(additions) > guard.ADDITIONS_A_REWRITE:
+        too_many = f"One message may add at most {guard.ADDITIONS_A_REWRITE} facts, so nothing was changed."
+        return Sorted(refused=(Proposal(after=additions[-1], reason=too_many),))
+    misquoted = {each.fact: _misquoted(each.quote) for each in removals if not was_said(each.quote, turn.said)}
+    going = [removal.fact for removal in removals if removal.fact not in misquoted]
+
+    def checked(old: str | None, new: str | None) -> Proposal:
+        fault = misquoted.get(old or "") or (new and _fault_of(new, turn, [old] if old else going, shown))
+        if new and not fault and _is_only_in_earlier_lines(new, turn) and was_removed(new):
+            fault = "It was removed, and you have not said it again."
+        return Proposal(old, new and anchor_dates(new, turn.at.date()), fault)
+
+    changes = [*(checked(each.fact, each.replaced_by) for each in removals), *(checked(None, new) for new in additions)]
+    passed, refused = _by_reason(dict.fromkeys(changes))
+    return Sorted(passed, refused=refused)
+
+
+def after_review(changes: Sequence[Proposal], verdicts: Mapping[int, Verdict], turn: Turn) -> Sorted:
+    """`verdicts` are by position. Without one, only an addition in the user's own words passes."""
+    passed, held, refused = [], [], []
+    for position, change in enumerate(changes):
+        verdict = verdicts.get(position)
+        if verdict and not verdict.supported:
+            refused.append(
+                replace(change, reason=f"The review found: {verdict.why or 'your words do not support it.'}")
+            )
+        elif verdict or (not change.before and is_in_own_words(change.after or "", turn)):
+            passed.append(change)
+        else:
+            held.append(replace(change, reason=guard.UNCONFIRMED))
+    return Sorted(tuple(passed), tuple(held), tuple(refused))
+
+
+def hold_back(changes: Sequence[Proposal], failed: Sequence[Proposal], turn: Turn, pinned: Sequence[Fact]) -> Sorted:
+    """Whatever a review says, some removals need the user's yes. `failed` are the changes that did not pass."""
+    is_many = turn.removed_before + sum(bool(change.before) for change in changes) > guard.REMOVALS_WITHOUT_ASKING
+    pins = {fact_key(fact.text) for fact in pinned}
+    additions = [change.after for change in changes if change.after and not change.before]
+    unsaved = frozenset(keywords(" ".join(change.after for change in failed if change.after and not change.before)))
+
+    def reason_to_wait(old: str, new: str | None) -> str | None:
+        is_guarded = (fact_key(old) in pins or is_protected(old)) and not only_adds_to(old, new or "")
+        if is_guarded and not names_all_of(old, turn.said, [*filter(None, [new]), *additions]):
+            return guard.PROTECTED
+        if new is None and unsaved.intersection(keywords(old)):  # a model may leave out `replaced_by`
+            return "A new fact like it was not saved, and may have been meant to take its place."
+        return guard.MANY if is_many else None
+
+    return Sorted(*_by_reason(replace(c, reason=c.before and reason_to_wait(c.before, c.after)) for c in changes))
+
+
+def lenders(fact: str, turn: Turn, shown: Sequence[str]) -> list[str]:
+    """The facts that may lend it a name: "my wife" in the message is the Saoirse of an old fact about the wife."""
+    spoken_of = shared(frozenset(keywords(fact)), frozenset(keywords(turn.text)))
+    return [old for old in shown if spoken_of & frozenset(keywords(old))]
+
+
+def refusal(change: Proposal) -> str:
+    old, new = (text and f'"{mask_secrets(text)[:_QUOTED_CHARS]}"' for text in (change.before, change.after))
+    what = f"Not changed: {old} to {new}" if old and new else f"Not removed: {old}" if old else f"Not saved: {new}"
+    return f"{what}. {mask_secrets(change.reason or '')}"
+
+
+def _by_reason(changes: Iterable[Proposal]) -> tuple[tuple[Proposal, ...], tuple[Proposal, ...]]:
+    every = list(changes)
+    return tuple(each for each in every if not each.reason), tuple(each for each in every if each.reason)
+
+
+def _is_only_in_earlier_lines(fact: str, turn: Turn) -> bool:
+    own, before = frozenset(keywords(fact)), " ".join(line.text for line in turn.earlier if line.speaker == "user")
+    return bool(shared(own, frozenset(keywords(before)))) and not shared(own, frozenset(keywords(turn.said)))
+
+
+def _misquoted(quote: str) -> str:
+    return f'You did not say "{quote[:_QUOTED_CHARS]}".' if quote.strip() else "The model quoted no words of yours."
+
+
+def _fault_of(fact: str, turn: Turn, replaced: Sequence[str], shown: Sequence[str]) -> str | None:
+    if len(fact) > limits.FACT_CHARS:
+        return f"A fact may have at most {limits.FACT_CHARS:,} characters."
+    # A secret is in the turn only if the user asked to keep it.
+    undated = _DATE.sub("", fact)  # the masker takes some dates for codes
+    is_made_up = mask_secrets(undated) != undated and all(mask_secrets(text) == text for text in (turn.said, *replaced))
+    if is_made_up or MASK in fact:
+        return "It would hold a secret."
+    source, today = "\n".join([turn.text, *replaced]), turn.at.date()
+    if number := unsaid_number(fact, source, today):
+        return f"{number} is not in what you said."
+    if name := unsaid_name(fact, "\n".join([source, *lenders(fact, turn, shown)]), today):
+        return f'The name "{name}" is not in what you said.'
+    return None
