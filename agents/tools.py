@@ -128,6 +128,8 @@ class MemoryTools:
         safe = guard.hold_back(changes, failed, turn, [fact for fact in facts if pins.get(fact.id)])
         said, sources = _behind(safe.passed, turn)
         source = shortened(mask_secrets(said), _SOURCE_TOKENS)  # a secret that is to be kept is in its fact alone
+        if not safe.passed and (failed or safe.held):  # the outcome would quote what was erased meanwhile
+            self._store.conversations.require_not_erased(read)
         return self._store.apply(safe.passed, "turn", source, turn.at, turn.by, read, sources) + Outcome(held=safe.held)
 
 

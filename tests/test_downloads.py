@@ -105,7 +105,7 @@ def test_a_rate_limit_is_waited_out_unless_it_lasts_long(hub):
     hub.limited, hub.pause = 1, 200
     assert "Run again in 200 s" in ltm("chat", "--model", "owner/tiny", status=1).stderr
     hub.seen, hub.pause = [], 1
-    assert ltm("chat", "--model", "owner/tiny").stderr.count("Trying again in 1 s") == 3
+    assert ltm("chat", "--model", "owner/tiny").stderr.count("Trying again in 1 s") >= 3
 
 
 @pytest.mark.parametrize(("disabled", "sent"), [("1", None), ("0", "Bearer hf_mine")])

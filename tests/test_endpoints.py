@@ -213,7 +213,7 @@ def test_a_slow_model_holds_no_lock_and_each_fact_lands_with_its_owner(endpoint)
     with ThreadPoolExecutor() as pool:
         slow = pool.submit(Memory(user="ines").learn, "I take insulin")
         Memory(user="ines2").learn("I keep bees")
-        while not any(has_read(request) and "insulin" in str(request) for request in endpoint.requests):
+        while not any("insulin" in str(request) for request in endpoint.requests):
             second_done.wait(0.01)
         Memory(user="ines").add("Rows")
         second_done.set()

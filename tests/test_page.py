@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from conftest import skip_outside_ci
-from endpoint import Failure, adds
+from endpoint import Failure, adds, manager, rewrite
 from playwright.sync_api import expect, sync_playwright
 from serving import ADMIN
 
@@ -46,6 +46,21 @@ def test_a_change_appears_beside_the_chat_and_can_be_undone(page, server, ines):
     page.get_by_role("button", name="Undo").click()
     expect(page.locator(".change del")).to_have_text("User keeps bees")
     assert ines.texts() == []
+
+
+def test_what_was_refused_or_waits_is_shown_with_its_reason(page, server, ines):
+    ines.post("/facts", json={"facts": ["User is allergic to nuts"]})
+    proposal = rewrite("User rows 5 km", ("User is allergic to nuts", "all clear", "User has no allergy"))
+    server.endpoint.script = manager(proposal)
+    page.goto(f"{server.url}/#token={ines.token}")
+    expect(page.get_by_label("Message")).to_be_focused()
+    page.keyboard.type("I got the all clear\n")
+    expect(page.locator(".chip")).to_contain_text(
+        ["5 is not in what you said", "nuts → User has no allergy. It is pin"]
+    )
+    assert ines.texts() == ["User is allergic to nuts"]
+    page.get_by_role("button", name="Yes, make them").click()
+    expect(page.locator(".fact .text")).to_have_text("User has no allergy")
 
 
 def test_facts_are_searched_pinned_edited_forgotten_and_erased_by_keyboard(page, server, ines):

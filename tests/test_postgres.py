@@ -96,6 +96,14 @@ def test_edits_that_cannot_be_saved_are_kept_and_others_leave_no_file(memory):
     assert not seen[0].parent.exists() and seen[1].read_bytes() == b"Caf\xe9" and memory.export() == "User rows|\n"
 
 
+AS_ON_AZURE = """
+CREATE FUNCTION extensions.refuse() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+    RAISE insufficient_privilege USING MESSAGE = 'Only members of "azure_pg_admin" are allowed to use CREATE EXTENSION';
+END $$;
+CREATE EVENT TRIGGER azure ON ddl_command_start WHEN TAG IN ('CREATE EXTENSION') EXECUTE FUNCTION extensions.refuse()
+"""
+
+
 def test_each_way_to_fail_names_its_cause_and_never_the_password(store, cluster):
     (running := Memory()).add("User rows")
     run_sql(store, "INSERT INTO ltm.migrations VALUES (99)")
@@ -114,7 +122,9 @@ def test_each_way_to_fail_names_its_cause_and_never_the_password(store, cluster)
         assert cause in said and PASSWORD not in said
     run_sql(guests, "CREATE SCHEMA extensions; CREATE EXTENSION vector SCHEMA extensions")
     run_sql(guests, "GRANT USAGE ON SCHEMA extensions TO guest")
+    run_sql(guests, AS_ON_AZURE)
     assert Memory(store=guests.replace("//ltm", "//guest")).add("User rows").status == "saved"
+    run_sql(guests, "DROP FUNCTION extensions.refuse CASCADE")
     restored = cluster.new_database("OWNER guest")
     run_sql(restored, "CREATE SCHEMA extensions; CREATE EXTENSION vector SCHEMA extensions")
     run_sql(restored, "GRANT USAGE ON SCHEMA extensions TO guest")

@@ -23,7 +23,7 @@ _VERDICT = {
     "type": "object",
     "properties": {
         "change": {"type": "integer", "description": "The number of the change"},
-        "why": {"type": "string", "description": "One short sentence"},
+        "why": {"type": "string", "description": "What the message tells, and how the change agrees or differs"},
         "supported": {"type": "boolean"},
     },
     "required": ["change", "why", "supported"],

@@ -67,9 +67,8 @@ def after_review(changes: Sequence[Proposal], verdicts: Mapping[int, Verdict], t
     for position, change in enumerate(changes):
         verdict = verdicts.get(position)
         if verdict and not verdict.supported:
-            refused.append(
-                replace(change, reason=f"The review found: {verdict.why or 'your words do not support it.'}")
-            )
+            why = verdict.why or "your words do not support it."
+            refused.append(replace(change, reason=f"The review found: {why}"))
         elif verdict or (not change.before and is_in_own_words(change.after or "", turn)):
             passed.append(change)
         else:
