@@ -28,13 +28,13 @@ READ, REWRITE = "read_from_memory", "rewrite_memory"
 _EMPTY = "|"  # some servers reject a blank tool result
 _SOURCE_TOKENS = 1_000
 _BACKGROUND_FACTS = 5
-_PLACEHOLDER = re.compile(r"\W*|\(.*\)|\[.*\]|<.*>|(\.\.\.|…).*", re.DOTALL)  # such as "(same as before)"
+_PLACEHOLDER = re.compile(r"\W*|\([^()]*\)|\[[^][]*\]|<[^<>]*>|(\.\.\.|…).*")  # such as "(same as before)"
 
 
 class RemovedFact(BaseModel):
     fact: str = Field(description="The old fact, copied exactly")
-    quote: str = Field("", description="The words of the user's newest message that end it, copied exactly")
     replaced_by: str = Field("", description="The new fact that takes its place, if any")
+    quote: str = Field("", description="The words of the user's newest message that end it, copied exactly")
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,8 @@ class MemoryTools:
         facts = await asyncio.to_thread(self._store.facts)
         old = OldFacts([*read, *(fact.text for fact in facts)])
         checked = await in_background(lambda: self._checked(memory, removed, old, facts, read))
-        changes, review = checked.passed, Review({})
-        judged = guard.Sorted(changes)
+        changes, review = (*checked.passed, *checked.held), Review({})
+        judged = guard.Sorted(checked.passed, checked.held)
         if changes and self._review:
             review = await self._review(changes, _background(changes, turn, read))
             judged = guard.after_review(changes, review.verdicts, turn)
@@ -89,7 +89,7 @@ class MemoryTools:
         written = await asyncio.to_thread(self._write, judged.passed, (*refused, *judged.held), facts, read)
         outcome = written + Outcome(notes=(*map(guard.refusal, refused), *review.notes), held=judged.held)
         known = [*written.known, *filter(None, map(old.find, repeated)), *(() if changes else said_again(read, turn))]
-        touched = {text for change in changes for text in (change.before, change.after)}
+        touched = {*(change.before for change in changes), *(edit.after for edit in written.edits)}
         return replace(outcome, known=tuple(dict.fromkeys(text for text in known if text not in touched)))
 
     def _checked(
@@ -107,7 +107,8 @@ class MemoryTools:
         written = {fact_key(text): text for text in proposed if not old.find(text)}
         additions = [text for key, text in written.items() if key not in successors]
         checked = guard.check(additions, list(removals.values()), self._turn, read, self._was_removed)
-        return guard.Sorted(self._wanted(checked.passed, facts), refused=(*unknown, *checked.refused))
+        passed, held = self._wanted(checked.passed, facts), self._wanted(checked.held, facts)
+        return guard.Sorted(passed, held, (*unknown, *checked.refused))
 
     def _was_removed(self, text: str) -> bool:
         return fact_key(text) in map(fact_key, self._store.storage.peek(Journal.removed_facts))

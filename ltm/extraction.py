@@ -33,11 +33,11 @@ def extract(
     If memories were forgotten with nothing in their place, `removed` lists their ids.
     """
     with Memory(notify=notify, **options) as memory:
-        return extract_with(memory, chat_history, memories, is_talk)
+        return extract_with(parts_of(memory), chat_history, memories, is_talk)
 
 
 def extract_with(
-    lender: Memory, chat_history: Sequence[Mapping[str, Any]], memories: Sequence[Mapping[str, Any]], is_talk: bool
+    lender: Parts, chat_history: Sequence[Mapping[str, Any]], memories: Sequence[Mapping[str, Any]], is_talk: bool
 ) -> dict[str, list[Any]]:
     """`lender` gives its models, and its own facts play no part."""
     from ltm.memory_store import chat_exports
@@ -62,7 +62,7 @@ def extract_with(
     return {"replies": replies or [dict(_NOTHING)]} | ({"removed": removed} if removed else {})
 
 
-def _learned(lender: Memory, before: dict[str, str], messages: list[Message]) -> dict[str, str]:
+def _learned(lender: Parts, before: dict[str, str], messages: list[Message]) -> dict[str, str]:
     said = [message for message in messages if message.speaker == USER]
     if not said:
         return before
@@ -79,7 +79,7 @@ def _learned(lender: Memory, before: dict[str, str], messages: list[Message]) ->
     now = with_offset()
     distinct = {fact_key(text): Fact(fact_id, text, now) for fact_id, text in reversed(before.items())}
     with closing(VolatileFolder(list(distinct.values())[::-1])) as folder:
-        wait(run(replace(parts_of(lender), store=Store(folder))))
+        wait(run(replace(lender, store=Store(folder))))
         return _with_old_ids(before, {fact.id: fact.text for fact in folder.facts()})
 
 

@@ -199,7 +199,7 @@ class Memory(Sessions):
         """Learn what fits the template. Returns the `action` taken, and the profile as `longterm_memory_space`."""
         from ltm.profiles import Profile
 
-        return wait(Profile(self._parts, memory_template).update(user_input))
+        return wait(Profile(self._parts, memory_template).update(user_input, self._parts.notify))
 
     def catch_up(self) -> Outcome:
         """Learn from conversations that were to be learned from at their end, and never reached it."""

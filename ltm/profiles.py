@@ -1,5 +1,7 @@
 """A user's profile in an application's template: filling it, and learning what fits it."""
 
+from collections.abc import Callable
+
 from ltm.memory_store import limits
 from ltm.memory_store.profile.fields import Filler
 from ltm.memory_store.profile.template import Template
@@ -15,13 +17,13 @@ class Profile:
     def filled(self) -> str:
         return self._template.filled(self._parts.settings.user, self._values())
 
-    async def update(self, user_input: str) -> dict[str, str]:
+    async def update(self, user_input: str, notify: Callable[[str], None]) -> dict[str, str]:
         from ltm.agents.learning import learn, unkept
 
         said, was_empty = limits.checked_text(user_input, "`user_input`", limits.MESSAGE_CHARS), not self._values()
         outcome = await learn(self._parts.team, unkept(said, with_offset()), wants=self._filler.fits)
         for notice in notices(outcome):
-            self._parts.notify(notice)
+            notify(notice)
         action = "reply" if not outcome.edits else "add_user_memory" if was_empty else "update_user_memory"
         return {"action": action, "longterm_memory_space": self.filled()}
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from conftest import ltm, ltm_json, texts
-from endpoint import Failure, adds, has_read, manager, rewrite
+from endpoint import Failure, adds, manager, rewrite
 
 from ltm import InvalidInputError, Memory, ModelError
 from ltm.settings import load_settings

@@ -10,6 +10,7 @@ import guard as benchmark
 import pytest
 from conftest import ltm, ltm_json, texts
 from endpoint import (
+    APPROVES,
     REFUSES,
     Failure,
     Reply,
@@ -206,6 +207,8 @@ def test_the_checks_of_code_need_no_review(endpoint, old, reply, cause):
         ("exam on 14 may", "User's exam is on 2026-05-14", "User's exam is on 2026-06-14"),
         ("Prüfung ist übermorgen", "Die Prüfung ist am 2026-03-12", "Die Prüfung ist am 2026-03-11"),
         ("I have an exam soon", "User has an exam soon", "User has an exam on 2026-05-04"),
+        ("my birthday is in june", "User's birthday is in June", "User's birthday is in March"),
+        ("got a new phone", "User has a new phone", "User has an iPhone"),
         ("I row on sundays", "User rows on Sundays", "User rows on Tuesdays"),
         ("moved to bergen", "User lives in Bergen", "User lives in Berlin"),
         ("moved to Edinbrugh", "User lives in Edinburgh", "User lives in Glasgow"),
@@ -220,6 +223,18 @@ def test_each_name_number_and_date_must_have_been_said(endpoint, memory, said, r
     endpoint.script = adds(f"{wrong}|{right}")
     assert len(memory.learn(said, datetime(2026, 3, 10, 14)).notes) == 1
     assert texts(memory) == [right]
+
+
+def test_a_name_that_may_be_a_translation_waits_for_a_yes_if_the_review_supports_it(endpoint, memory):
+    endpoint.script = adds("User is from Germany|User is from Peru", review=verdicts(lambda c: "Peru" not in c))
+    assert memory.learn("Ich komme aus Deutschland").held == (Proposal(after="User is from Germany"),)
+    assert texts(memory) == []
+
+
+def test_a_review_may_talk_before_it_writes_its_call(endpoint, memory):
+    written = {"name": "review_changes", "arguments": {"verdicts": [{"change": 1, "supported": True}]}}
+    endpoint.script = adds("User is sporty", review=f"Let me see.\n\nCall: {json.dumps(written)}")
+    assert memory.learn(SAID).status == "saved"
 
 
 def test_an_old_fact_lends_a_name_only_to_news_about_the_same_person(endpoint, memory):
@@ -237,6 +252,11 @@ def test_an_old_fact_lends_a_name_only_to_news_about_the_same_person(endpoint, m
         ("User's son Ivo is allergic to eggs", "Ivo started school", "", False),
         ("User is allergic to nuts and shellfish", "not allergic to nuts after all", "", False),
         ("User takes lisinopril for blood pressure", "started amlodipine for blood pressure", "", False),
+        ("User is allergic to penicillin", "My son isn't allergic to penicillin after all", "", False),
+        ("User is on lithium", "all clear from my dentist", "", False),
+        ("Pinned, User's daughter is called Mia", "my daughter has a cold", "", False),
+        ("Pinned, User wants short answers", "that was a short walk", "", False),
+        ("Pinned, User wants short answers", "no more short answers", "", True),
         ("User is on sertraline", "feeling much better", "", False),
         ("Der Nutzer ist allergisch gegen Nüsse", "bin auch gegen Pollen allergisch", "", False),
         ("Pinned, User lives in Ghent", "I live in Porto now", "User lives in Porto", False),
@@ -280,6 +300,11 @@ def test_rest_tells_what_was_refused_and_takes_back_what_waits(server, ines):
     assert "5 is not" in result["notes"][0] and "review" in result["held"][0]["reason"]
     assert server.admin.post(f"{base}/approve", json={"held": result["held"]}).json()["status"] == "saved"
     assert [fact["text"] for fact in server.admin.get(f"{base}/facts").json()["facts"]] == ["User is sporty"]
+    server.endpoint.script = adds("User lives in Oslo")
+    step = {"memory_template": "<home>${user_city}</home>", "user_input": SAID}
+    assert '"Oslo"' in server.admin.post(f"{base}/profile", json=step).json()["notes"][0]
+    said = {"chat_history": [{"role": "user", "content": SAID}]}
+    assert '"Oslo"' in server.admin.post("/v1/extract", json=said).json()["notes"][0]
 
 
 def test_extract_gives_no_change_that_the_review_left_open(endpoint, notices):
@@ -331,6 +356,13 @@ def test_a_turn_that_proposes_nothing_loses_nothing_and_needs_no_review(endpoint
 def test_a_repeat_is_known(endpoint, old, said, reply):
     endpoint.script = manager(reply)
     assert old.learn(said).known == ("Keeps bees",)
+
+
+def test_a_fact_that_another_process_added_meanwhile_is_known(endpoint, memory):
+    endpoint.script = adds(
+        "Rows on Sundays", review=lambda request: memory.add("Rows on Sundays") and APPROVES(request)
+    )
+    assert memory.learn(SAID).status == "already known"
 
 
 def test_three_calls_in_one_reply_and_a_second_process_all_land_after_one_review(endpoint, old):

@@ -1,6 +1,7 @@
 """One model call, apart from the conversation that proposed them, says which changes the words support."""
 
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -19,6 +20,7 @@ from ltm.memory_store.turn import Turn
 from ltm.prompts import Prompts, as_data
 
 _WHY_CHARS = 300
+_WRITTEN = re.compile(r'"review_changes",\s*"arguments":\s*(\{.*)', re.DOTALL)
 _VERDICT = {
     "type": "object",
     "properties": {
@@ -70,10 +72,13 @@ async def review(client: ChatCompletionClient, instructions: str, task: str, cou
         reply = await client.create(messages, tools=[TOOL], tool_choice="required", extra_create_args=arguments)
     except ModelError as error:
         return Review({}, (f"The review failed. {error}",))
-    calls = [] if isinstance(reply.content, str) else [call for call in reply.content if call.name == TOOL["name"]]
-    trace("review", "\n".join(call.arguments for call in calls) or str(reply.content))
+    if isinstance(reply.content, str):  # a small model may talk first, and then write its call as text
+        written = _WRITTEN.findall(reply.content) if reply.finish_reason != "length" else []
+    else:
+        written = [call.arguments for call in reply.content if call.name == TOOL["name"]]
+    trace("review", "\n".join(written) or str(reply.content))
     verdicts: dict[int, Verdict] = {}
-    for answer in (answer for call in calls for answer in _answers(call.arguments) if 1 <= answer.change <= count):
+    for answer in (answer for each in written for answer in _answers(each) if 1 <= answer.change <= count):
         if verdicts.get(answer.change - 1, Verdict(True)).supported:  # of two verdicts, the refusal holds
             verdicts[answer.change - 1] = Verdict(answer.supported, " ".join((answer.why or "").split())[:_WHY_CHARS])
     fault = "was cut off" if reply.finish_reason == "length" else "gave no usable verdict"
@@ -84,7 +89,7 @@ def _answers(arguments: str) -> list[_Answer]:
     """One that is garbled does not spoil the others."""
     answers = []
     with suppress(ValueError, KeyError, TypeError, RecursionError):
-        for item in json.loads(arguments)["verdicts"]:
+        for item in json.JSONDecoder().raw_decode(arguments)[0]["verdicts"]:
             with suppress(ValidationError):
                 answers.append(_Answer.model_validate(item))
     return answers

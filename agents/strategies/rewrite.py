@@ -33,7 +33,7 @@ _MODEL_CALLS = 3
 _FAILURES_ALLOWED = 1
 _OVERFLOWS_ALLOWED = 3
 _REPLY_TOKENS = 4096
-# The model's own answer, which the prompt asks to be NOTHING.
+# A model may say that nothing changes, in place of an empty call.
 _NO_CHANGE = re.compile(
     r"""^\W*(nothing|none|known|already)\b|\bno (changes?|edits?|updates?|new)\b|nothing (new|to)|"facts":\s*\[\]""",
     re.IGNORECASE,

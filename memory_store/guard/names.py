@@ -57,7 +57,8 @@ def _is_a_likely_day(word: str, source: str, today: date) -> bool:
         return WEEKDAYS.index(meaning) in {*calendar.weekdays, *(day.weekday() for day in days)}
     month = MONTHS.index(meaning.title()) + 1
     in_digits = re.search(rf"(?<!\d)(\d\d?[./-]0?{month}|0?{month}[./-]\d\d?)(?!\d)", source)
-    return calendar.is_vague or bool(in_digits) or month in {*calendar.months, today.month, *(d.month for d in days)}
+    months = {*(calendar.months or [today.month]), *(day.month for day in days)}
+    return calendar.is_vague or bool(in_digits) or month in months
 
 
 def _is_in(name: list[str], source: str) -> bool:

@@ -5,24 +5,30 @@ from collections.abc import Sequence
 
 from ltm.memory_store.guard.quotes import keywords
 from ltm.memory_store.language.spelling import is_a_typo
-from ltm.memory_store.language.words import DENIALS, among, topics, words
+from ltm.memory_store.language.words import DENIALS, among, particulars, topics, words
 from ltm.memory_store.search.standing import ALLERGY
 
 _MEDICATION = (
-    r"medica[tcç]|m[eé]dicament|medikament|medicij|\bmeds\b|prescri|\bpills?\b|\btablets\b|tabletten|pastilla|inhaler|insulin"
+    r"medica[tcç]|m[eé]dicament|medikament|medicij|\bmeds\b|prescri|\bpills?\b|\btablets\b|tabletten|pastilla"
     r"|epi-?pen|antidepress|antibiot|blood thinner|\bdos(?:e|age)\b|\d ?(?:mg|mcg|µg|iu|мг)\b"
-    r"|таблетк|лекарств|服用|药|薬|복용"
+    r"|inhaler|insulin|таблетк|лекарств|服用|药|薬|복용"
 )
 _TAKES = (
-    r"\b(?:takes|taking|toma|prend|nimmt|prende|slikt|bierze|принимает)\b"
-    r"(?! (?:the|an?|their|his|her|care|part|el|la|le|les|un|une|des|den|die|das|\w+ (?:lessons|classes))\b)"
+    r"\b(?:takes|taking|is on|toma|prend|nimmt|prende|slikt|bierze|принимает)\b"
+    r"(?! (?:the|an?|their|his|her|care|part|el|la|le|les|un|une|des|den|die|das"
+    r"|holiday|vacation|leave|call|nights|sabbatical|probation|\w+ (?:lessons|classes|leave|shifts|plan))\b)"
 )
 _DRUG = r"(?<=\w\w)(?:pril|olol|statin|sartan|formin|azole|azepam|oxetine|traline|pram|cillin|umab|farin|oxine)\b"
 _PROTECTED = re.compile(f"{ALLERGY}|{_MEDICATION}|{_TAKES}|{_DRUG}", re.IGNORECASE)
 # What is said of any allergy or drug, and so names none.
 _GENERIC = re.compile(
-    rf"\b\w*(?:{ALLERGY}|{_TAKES})\w*|\b(?:severe\w*|mild\w*|daily|every|day|morning|night|evening|twice|mg|mcg|gegen)\b|\d+",
+    rf"\b\w*(?:{ALLERGY}|{_TAKES})\w*"
+    r"|\b(?:severe\w*|mild\w*|daily|every|day|morning|night|evening|twice|mg|mcg|gegen)\b|\d+",
     re.IGNORECASE,
+)
+_ANOTHER = re.compile(
+    r"(?i)\b(?:s?he|his|her|son|daughter|kids?|child|baby|wife|husband|partner|m[ou]m|mother|dad|father|sister|brother"
+    r"|friend|mate|dog|cat)s?\b"
 )
 _NEXT_ITEM = re.compile(r"[,;、，/&]| (?:and|und|et|y|e|i|и|or) ")
 _PURPOSE = re.compile(r" (?:for|to treat|because|para|pour|wegen) .*")
@@ -35,9 +41,16 @@ def is_protected(fact: str) -> bool:
 def names_all_of(fact: str, said: str, successors: Sequence[str]) -> bool:
     """Whether the user names an item of the fact, and each other item is named too or lives on in a new fact."""
     spoken, kept = frozenset(keywords(said)), frozenset(keywords(" ".join(successors)))
+    if not is_protected(fact):  # a pinned one
+        if names := particulars(fact):
+            return bool(_found(names, spoken))
+        about = topics(fact) & frozenset(keywords(fact))
+        return 2 * len(_found(about, spoken)) > len(about)
+    if _ANOTHER.search(said) and not _ANOTHER.search(fact) and "i" not in words(said):
+        return False  # "my son isn't allergic to penicillin" does not name the user's allergy
     items = list(filter(None, map(_naming, _items(fact))))
-    named = [item for item in items if _has_any(item, spoken)]
-    return bool(named) and all(item in named or _has_any(item, kept) for item in items)
+    named = [item for item in items if _found(item, spoken)]
+    return bool(named) and all(item in named or _found(item, kept) for item in items)
 
 
 def only_adds_to(fact: str, successor: str) -> bool:
@@ -49,8 +62,7 @@ def only_adds_to(fact: str, successor: str) -> bool:
 def _items(fact: str) -> list[str]:
     """In "User's son Ivo is allergic to eggs and nuts", they are the eggs and the nuts."""
     mark = _PROTECTED.search(fact)
-    if mark is None:
-        return [fact]
+    assert mark
     rest = _PURPOSE.sub("", fact[fact.rfind(" ", 0, mark.start()) + 1 :])
     opens_the_list = _GENERIC.match(rest) and _naming(rest)
     return _NEXT_ITEM.split(rest if opens_the_list else _PURPOSE.sub("", fact))
@@ -62,8 +74,8 @@ def _naming(item: str) -> frozenset[str]:
     return found or (frozenset(keywords(item)) if re.search("(?i)co?eliac", item) else found)
 
 
-def _has_any(item: frozenset[str], others: frozenset[str]) -> bool:
+def _found(item: frozenset[str], others: frozenset[str]) -> list[str]:
     def is_spelled_alike(word: str, other: str) -> bool:
         return (len(other) > 3 and word.startswith(other)) or is_a_typo(word, other)  # "levo" names levothyroxine
 
-    return any(among(word, others) or any(is_spelled_alike(word, other) for other in others) for word in item)
+    return [word for word in item if among(word, others) or any(is_spelled_alike(word, other) for other in others)]

@@ -13,11 +13,12 @@ from ltm.memory_store.guard.protected import is_protected, names_all_of, only_ad
 from ltm.memory_store.guard.quotes import is_in_own_words, keywords, was_said
 from ltm.memory_store.language.dates import anchor_dates
 from ltm.memory_store.language.secrets import MASK, mask_secrets
-from ltm.memory_store.language.words import shared
+from ltm.memory_store.language.words import is_english, shared
 from ltm.memory_store.records import Fact, Proposal, fact_key
 from ltm.memory_store.turn import Turn
 
 _QUOTED_CHARS = 200
+_TRANSLATED = "It holds a name that is not in what you said, though it may be a translation."
 _DATE = re.compile(r"\b\d{4}-\d\d-\d\d\b")
 
 
@@ -57,8 +58,9 @@ def check(
         return Proposal(old, new and anchor_dates(new, turn.at.date()), fault)
 
     changes = [*(checked(each.fact, each.replaced_by) for each in removals), *(checked(None, new) for new in additions)]
-    passed, refused = _by_reason(dict.fromkeys(changes))
-    return Sorted(passed, refused=refused)
+    passed, failed = _by_reason(dict.fromkeys(changes))
+    held = tuple(change for change in failed if change.reason == _TRANSLATED)
+    return Sorted(passed, held, tuple(change for change in failed if change not in held))
 
 
 def after_review(changes: Sequence[Proposal], verdicts: Mapping[int, Verdict], turn: Turn) -> Sorted:
@@ -69,6 +71,8 @@ def after_review(changes: Sequence[Proposal], verdicts: Mapping[int, Verdict], t
         if verdict and not verdict.supported:
             why = verdict.why or "your words do not support it."
             refused.append(replace(change, reason=f"The review found: {why}"))
+        elif change.reason:
+            held.append(change)
         elif verdict or (not change.before and is_in_own_words(change.after or "", turn)):
             passed.append(change)
         else:
@@ -132,5 +136,6 @@ def _fault_of(fact: str, turn: Turn, replaced: Sequence[str], shown: Sequence[st
     if number := unsaid_number(fact, source, today):
         return f"{number} is not in what you said."
     if name := unsaid_name(fact, "\n".join([source, *lenders(fact, turn, shown)]), today):
-        return f'The name "{name}" is not in what you said.'
+        is_translated = is_english(fact) != is_english(turn.said[:1_000])
+        return _TRANSLATED if is_translated else f'The name "{name}" is not in what you said.'
     return None

@@ -39,10 +39,11 @@ def common_opening(first: str, second: str) -> int:
 
 
 def is_a_typo(first: str, second: str) -> bool:
-    """One letter is missing or doubled, or two are swapped. In a longer word, one may be wrong."""
+    """After the first letter, one is missing or doubled, or two are swapped. In a longer word, one may be wrong."""
     start = common_opening(first, second)
     one, other = first[start:], second[start:]
     shortest = min(len(first), len(second))
     is_swapped = one[:2] == other[:2][::-1] and one[2:] == other[2:]
     is_missing = one[1:] == other or one == other[1:]
-    return (shortest >= 4 and (is_swapped or is_missing)) or (shortest >= 5 and one[1:] == other[1:])
+    is_wrong = shortest >= 5 and one[1:] == other[1:]
+    return start > 0 and shortest >= 4 and (is_swapped or is_missing or is_wrong)
