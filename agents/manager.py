@@ -89,7 +89,7 @@ class MemoryManagerAgent(BaseChatAgent):
     async def _by_rewrite(self, turn: Turn) -> Outcome:
         team, budget = self._team, min(_TOKENS_SHOWN, self.client.remaining_tokens([]) // 6)
         review = partial(review_turn, self.client, team.prompts, team.trace, turn)
-        tools = MemoryTools(team.store, turn, self._related(turn, FACTS_SHOWN, budget), review)
+        tools = MemoryTools(team.store, turn, self._related(turn, FACTS_SHOWN, budget, filled=True), review)
         return await self.work(rewrite(self.client, team.prompts, tools.tools, turn), tools.tools, turn.said)
 
     async def _by_steps(self, turn: Turn) -> Outcome:
@@ -98,7 +98,8 @@ class MemoryManagerAgent(BaseChatAgent):
         steps = Steps(self.client, team.prompts, team.meaning, turn, partial(team.trace, self.name))
         return await self.work(steps.run(), tools.tools, turn.said)
 
-    def _related(self, turn: Turn, count: int, budget: int) -> Callable[[], list[str]]:
+    def _related(self, turn: Turn, count: int, budget: int, *, filled: bool = False) -> Callable[[], list[str]]:
         """A reply such as "I sold it" is about what the lines before it name."""
         about = "\n".join([turn.said, *(line.text[-500:] for line in turn.earlier[-2:])])
-        return lambda: [fact.text for fact in self._team.recall.working_set(about, count, budget, turn.at.date())]
+        find = partial(self._team.recall.working_set, about, count, budget, turn.at.date(), filled=filled)
+        return lambda: [fact.text for fact in find()]

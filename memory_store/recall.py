@@ -13,7 +13,7 @@ from ltm.memory_store.language.words import is_english
 from ltm.memory_store.meaning import Vectors
 from ltm.memory_store.progress import Progress
 from ltm.memory_store.records import Fact, FactHit, Message, MessageHit
-from ltm.memory_store.search.facts import FactIndex
+from ltm.memory_store.search.facts import FactIndex, Strictness
 from ltm.memory_store.search.messages import MessageIndex
 from ltm.memory_store.search.query import Query, parse
 from ltm.memory_store.search.retired import Retired
@@ -22,12 +22,25 @@ from ltm.memory_store.search.standing import Standing
 from ltm.memory_store.storage import Storage
 
 _WORKING_SET_HITS = 60
+_SPELLINGS_COMPARED = 1_000
 _TEXTS_SAMPLED = 50
 _SLOW_FAILURE_SECONDS, _REST_SECONDS = 1.5, 60
 _OTHER_LANGUAGE = (
     "Much of this memory is not in English, so it is searched by words alone. "
     "To search it by meaning too, use --embeddings multilingual or LTM_EMBEDDINGS=multilingual."
 )
+
+
+def _by_shared_letters(text: str, facts: Sequence[Fact]) -> list[Fact]:
+    """For a language that the embedding model does not know. Of equals, the newer comes first."""
+    said = text[:2_000].casefold()
+    runs = {said[start : start + 4] for start in range(len(said) - 3)}
+
+    def shared(fact: Fact) -> int:
+        own = fact.text[:300].casefold()
+        return len(runs.intersection(own[start : start + 4] for start in range(len(own) - 3)))
+
+    return sorted(facts, key=shared)[::-1]
 
 
 class Recall:
@@ -73,18 +86,22 @@ class Recall:
             if index.texts:
                 _, found = index.signals(query, self._embedded(query, index))
                 messages = [index.texts[row] for row in found.relevance.argsort()[: -count - 1 : -1]]
-        return messages + [hit.text for hit in self._search_facts(query, count, lenient=True)]
+        return messages + [hit.text for hit in self._search_facts(query, count, "lenient")]
 
-    def working_set(self, text: str, count: int, budget: int, today: date) -> list[Fact]:
-        """All of memory while it fits, and after that the part that bears on `text`, oldest first."""
+    def working_set(self, text: str, count: int, budget: int, today: date, *, filled: bool) -> list[Fact]:
+        """All of memory while it fits, and after that the part that bears on `text`, oldest first.
+
+        With `filled`, weak matches make up the count: a model sees connections that search misses.
+        """
         facts = self._storage.facts()
         if len(facts) <= count and all_fit(facts, budget):
             return list(facts)
         # A fact that the manager does not see cannot be corrected, and the date of some news is not that of its fact.
         query = replace(parse(text, today, by_sentence=True), kind="advice", periods=[])
-        hits = self._search_facts(query, min(count, _WORKING_SET_HITS), lenient=True)
+        hits = self._search_facts(query, min(count, _WORKING_SET_HITS), "any" if filled else "lenient")
+        rest = _by_shared_letters(text, facts[-_SPELLINGS_COMPARED:]) if filled and len(hits) < count else []
         # "Sorry, it's Braga" shares nothing with the fact that it corrects, which was the last one learned.
-        likeliest = {fact.id: fact for fact in [*hits[:1], *facts[-2:], *hits]}
+        likeliest = {fact.id: fact for fact in [*hits[:1], *facts[-2:], *hits, *rest]}
         return sorted(within_budget(likeliest.values(), budget)[:count], key=lambda fact: fact.learned_at)
 
     def standing(self) -> list[Fact]:
@@ -117,11 +134,13 @@ class Recall:
                 if index.texts:
                     self._by_meaning(index, [])
 
-    def _search_facts(self, query: Query, count: int, *, lenient: bool = False) -> list[FactHit]:
+    def _search_facts(self, query: Query, count: int, strictness: Strictness = "strict") -> list[FactHit]:
         with self._lock:
             index = self._facts
             index.refresh()
-            return index.search(query, self._embedded(query, index), count, lenient=lenient) if index.texts else []
+            if not index.texts:
+                return []
+            return index.search(query, self._embedded(query, index), count, strictness=strictness)
 
     def _embedded(self, query: Query, index: FactIndex | MessageIndex) -> Vectors | None:
         """The query's vectors, with the index made ready for them; None to go by words alone."""

@@ -231,10 +231,13 @@ def test_a_name_that_may_be_a_translation_waits_for_a_yes_if_the_review_supports
     assert texts(memory) == []
 
 
-def test_a_review_may_talk_before_it_writes_its_call(endpoint, memory):
-    written = {"name": "review_changes", "arguments": {"verdicts": [{"change": 1, "supported": True}]}}
-    endpoint.script = adds("User is sporty", review=f"Let me see.\n\nCall: {json.dumps(written)}")
-    assert memory.learn(SAID).status == "saved"
+def test_a_model_may_talk_around_a_call_that_it_writes(endpoint, memory):
+    def written(name, **arguments):
+        return f"Let me see.\n{json.dumps({'name': name, 'arguments': arguments})}\nThere is nothing to remove."
+
+    review = written("review_changes", verdicts=[{"change": 1, "supported": True}])
+    endpoint.script = manager(written("rewrite_memory", memory="User is sporty"), review=review)
+    assert memory.learn(SAID).status == "saved" and len(endpoint.requests) == 2
 
 
 def test_an_old_fact_lends_a_name_only_to_news_about_the_same_person(endpoint, memory):
@@ -400,6 +403,12 @@ def test_the_manager_sees_at_most_25_facts(endpoint, memory, size):
     read = what_was_read(endpoint.requests[0])
     assert read.count("|") <= 25 and "Ghent" in read
     assert len(memory.facts()) == size + 1 and texts(memory)[0] == "User lives in Porto"
+
+
+def test_a_fact_in_a_language_that_search_does_not_know_is_still_shown(endpoint, memory):
+    memory.add(["Пользователь безработный", *(f"У пользователя есть марка {number}" for number in range(60))])
+    memory.learn("наконец-то нашёл работу")
+    assert "безработный" in what_was_read(endpoint.requests[0])
 
 
 def test_a_chat_turn_that_saves_takes_four_calls_however_often_the_intent_is_called(endpoint, memory):

@@ -1,7 +1,6 @@
 """One model call, apart from the conversation that proposed them, says which changes the words support."""
 
 import json
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -10,7 +9,7 @@ from autogen_core.tools import ParametersSchema, ToolSchema
 from pydantic import BaseModel, StrictBool, ValidationError
 
 from ltm.agents.model_use import Hints
-from ltm.agents.strategies.rewrite import reply_tokens, turn_fields
+from ltm.agents.strategies.rewrite import calls_in, reply_tokens, turn_fields
 from ltm.agents.team import Trace
 from ltm.agents.tools import Review
 from ltm.memory_store.errors import ModelError
@@ -20,7 +19,6 @@ from ltm.memory_store.turn import Turn
 from ltm.prompts import Prompts, as_data
 
 _WHY_CHARS = 300
-_WRITTEN = re.compile(r'"review_changes",\s*"arguments":\s*(\{.*)', re.DOTALL)
 _VERDICT = {
     "type": "object",
     "properties": {
@@ -72,10 +70,7 @@ async def review(client: ChatCompletionClient, instructions: str, task: str, cou
         reply = await client.create(messages, tools=[TOOL], tool_choice="required", extra_create_args=arguments)
     except ModelError as error:
         return Review({}, (f"The review failed. {error}",))
-    if isinstance(reply.content, str):  # a small model may talk first, and then write its call as text
-        written = _WRITTEN.findall(reply.content) if reply.finish_reason != "length" else []
-    else:
-        written = [call.arguments for call in reply.content if call.name == TOOL["name"]]
+    written = [call.arguments for call in calls_in(reply, TOOL["name"]) if call.name == TOOL["name"]]
     trace("review", "\n".join(written) or str(reply.content))
     verdicts: dict[int, Verdict] = {}
     for answer in (answer for each in written for answer in _answers(each) if 1 <= answer.change <= count):
@@ -89,7 +84,7 @@ def _answers(arguments: str) -> list[_Answer]:
     """One that is garbled does not spoil the others."""
     answers = []
     with suppress(ValueError, KeyError, TypeError, RecursionError):
-        for item in json.JSONDecoder().raw_decode(arguments)[0]["verdicts"]:
+        for item in json.loads(arguments)["verdicts"]:
             with suppress(ValidationError):
                 answers.append(_Answer.model_validate(item))
     return answers

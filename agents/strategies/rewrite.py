@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -84,15 +85,15 @@ async def with_tools(
         reply = await ask(room=2 ** len(failures))
         if reply.finish_reason == "length":
             failures.append(GaveUpError("its reply was cut off"))
-        elif isinstance(reply.content, str):
-            if _NO_CHANGE.search(reply.content) and not any(isinstance(each, GaveUpError) for each in failures):
+        elif not (calls := calls_in(reply, REWRITE)):
+            if _NO_CHANGE.search(str(reply.content)) and not any(isinstance(each, GaveUpError) for each in failures):
                 yield unchanged(read)
                 return
             failures.append(ToolsUnsupportedError("The model answered in prose, and did not call rewrite_memory."))
-            later += [AssistantMessage(content=reply.content or "…", source="MemoryManagerAgent")]
+            later += [AssistantMessage(content=str(reply.content), source="MemoryManagerAgent")]
             later += [UserMessage(content=prompts("manager_reminder"), source="UserProxy")]
         else:
-            calls = _with_one_rewrite(list(map(_without_nulls, reply.content)), tools)
+            calls = _with_one_rewrite(list(map(_without_nulls, calls)), tools)
             results = yield Calls(calls=calls)
             if written := [result.value for result in results if result.name == REWRITE and not result.is_error]:
                 yield written[0]
@@ -125,6 +126,18 @@ async def _ask(
         except ContextOverflowError:
             if (overflows := overflows + 1) > _OVERFLOWS_ALLOWED:
                 raise
+
+
+def calls_in(reply: CreateResult, tool: str) -> list[FunctionCall]:
+    """Also a call of this tool that a small model has written in the middle of its talk."""
+    if not isinstance(reply.content, str):
+        return reply.content
+    opening = re.search(rf'"{tool}",\s*"arguments":\s*(?=\{{)', reply.content)
+    if opening and reply.finish_reason != "length":
+        with suppress(ValueError, RecursionError):
+            _, end = json.JSONDecoder().raw_decode(reply.content, opening.end())
+            return [FunctionCall("written01", reply.content[opening.end() : end], tool)]
+    return []
 
 
 def _without_nulls(call: FunctionCall) -> FunctionCall:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -21,6 +22,10 @@ _NEEDED = {"advice": 0.12, "keywords": 0.23, "personal": 0.23, "general": 0.35}
 _IN_THE_PERIOD = 0.1
 _PASSAGES_AT_EACH_END = 8
 _GONE_TOLERATED = 1_000
+
+
+Strictness = Literal["strict", "lenient", "any"]
+"""Weak hits come only beside a strong one; or also without one; or however weak they are."""
 
 
 class FactIndex:
@@ -65,8 +70,7 @@ class FactIndex:
         facts = self._storage.facts()
         return facts is self._facts or set(texts) <= {fact.text for fact in facts}
 
-    def search(self, query: Query, asked: Vectors | None, count: int, *, lenient: bool) -> list[FactHit]:
-        """With `lenient`, weak hits come even where there is no strong one."""
+    def search(self, query: Query, asked: Vectors | None, count: int, *, strictness: Strictness) -> list[FactHit]:
         closeness = None if asked is None else self.vectors.closeness(asked)
         needed = _NEEDED[query.kind] * relevance.crowding(len(self._facts), least=0.65)
         found = relevance.match(query, self._keywords, closeness, needed)
@@ -80,7 +84,8 @@ class FactIndex:
             bears = fit == 1
         else:
             best = float((scores * is_present).max())
-            bears = found.relevance >= (found.least(best) if lenient or best >= found.needed else np.inf)
+            least = found.least(best) if strictness == "lenient" or best >= found.needed else np.inf
+            bears = found.relevance > 0 if strictness == "any" else found.relevance >= least
         rows = relevance.best_rows(scores, np.flatnonzero(bears & is_present), count)
         hits = zip((self._by_row[row] for row in rows), scores[rows].tolist(), strict=True)
         return [FactHit(f.id, f.text, f.learned_at, f.source, f.replaces, score=round(score, 4)) for f, score in hits]
