@@ -181,13 +181,13 @@ class Erased(BaseModel):
 class Profile(BaseModel):
     action: str = Field(description="add_user_memory, update_user_memory, or reply if nothing changed")
     longterm_memory_space: str
-    notes: list[str] = Field([], description="What was refused or would need a yes, if anything")
+    notes: list[str] = Field(default=[], description="What was refused or would need a yes, if anything")
 
 
 class Extracted(BaseModel):
     replies: list[dict[str, int | str]]
     removed: list[int] = []
-    notes: list[str] = Field([], description="What was refused or would need a yes, if anything")
+    notes: list[str] = Field(default=[], description="What was refused or would need a yes, if anything")
 
 
 class QueuedMessage(BaseModel):

@@ -48,7 +48,7 @@ def is_in_own_words(fact: str, turn: Turn) -> bool:
 
 @lru_cache(maxsize=1)
 def _statements(said: str, today: date) -> list[list[str]]:
-    found = []
+    found: list[list[str]] = []
     for message in said.split(NEXT_MESSAGE):
         for clause in _CLAUSE.findall(anchor_dates(_SET_OFF.split(message, 1)[0][:_READ_CHARS], today)):
             # In "I row and play the oboe", both are said of the user.

@@ -15,7 +15,7 @@ def run_doctor(options: Namespace) -> int:
     for check in checks(given_settings(options)):  # each is shown when it is known, since a model may be slow
         found.append(check)
         heading, section = [Row(check.section, "bold")] * (check.section != section), check.section
-        mark = f"from {check.origin}" if check.origin else check.status
+        mark = check.origin or check.status
         line = f"{check.name:24} {check.detail}  ({mark})" if check.origin else f"{mark:8} {check.name}: {check.detail}"
         print_rows([] if options.json else [*heading, Row(f"  {one_line(line)}", _STYLES[check.status])])
     failures = sum(check.status == "failed" for check in found)
