@@ -18,7 +18,6 @@ from ltm.models.sentence_model import DESCRIPTIONS, WEIGHTS, SentenceModel
 from ltm.settings import EmbedFunction, Settings
 
 _BUILT_IN = {"english": encoders.ENGLISH, "multilingual": encoders.MULTILINGUAL}
-_RETRY_AFTER_SECONDS = 300
 _IN_PARALLEL_FROM = 8
 
 
@@ -61,7 +60,7 @@ class LocalEmbedder:
             try:
                 self._model = encoders.load(_BUILT_IN.get(self.name) or self._source(), self._hub)
             except ModelError as error:
-                self._failure = (time.monotonic() + _RETRY_AFTER_SECONDS, error)
+                self._failure = (time.monotonic() + encoders.RETRY_AFTER_SECONDS, error)
                 raise
         return self._model
 

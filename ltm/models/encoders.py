@@ -2,6 +2,7 @@
 
 import math
 import threading
+import time
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
@@ -15,6 +16,8 @@ from ltm.models import transformer
 from ltm.models.hub import Hub
 from ltm.models.sentence_model import SentenceModel
 
+RETRY_AFTER_SECONDS = 300
+"""How long a model that could not be had is done without."""
 _VECTORS_KEPT = 2_000
 _INFERENCES_KEPT = 256
 _BY_CLOSENESS, _EVEN_AT, _ON_ITS_TOPIC = 10, 0.41, 0.35  # set on the tuning cases
@@ -68,11 +71,11 @@ def load(source: Source, hub: Hub) -> Any:
 
 
 class Encoders:
-    """For the manager and the guard, whose thresholds belong to these very models."""
+    """For `steps`, profiles and erasure, whose thresholds belong to these very models."""
 
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
-        self._unavailable: set[Source] = set()
+        self._retry_at: dict[Source, float] = {}
         self._vector = lru_cache(_VECTORS_KEPT)(self._unit_vector)
         self._odds = lru_cache(_ODDS_KEPT)(lambda model, text, fact: float(model.infer(text, fact).entails))
         self._inference = lru_cache(_INFERENCES_KEPT)(
@@ -105,9 +108,9 @@ class Encoders:
 
     def _tried(self, source: Source, work: Callable[[], Any]) -> Any:
         try:
-            return None if source in self._unavailable else work()
+            return None if time.monotonic() < self._retry_at.get(source, 0) else work()
         except ModelError as error:
-            self._unavailable.add(source)
+            self._retry_at[source] = time.monotonic() + RETRY_AFTER_SECONDS
             self._hub.reporter.notice(f"Going by words alone, without {source.purpose}. {error}")
             return None
 

@@ -14,7 +14,7 @@ _MEDICATION = (
     r"|inhaler|insulin|таблетк|лекарств|服用|药|薬|복용"
 )
 _TAKES = (
-    r"\b(?:takes|taking|is on|toma|prend|nimmt|prende|slikt|bierze|принимает)\b"
+    r"\b(?:takes|taking|(?<=user )is on|toma|prend|nimmt|prende|slikt|bierze|принимает)\b"
     r"(?! (?:the|an?|their|his|her|care|part|el|la|le|les|un|une|des|den|die|das"
     r"|holiday|vacation|leave|call|nights|sabbatical|probation|\w+ (?:lessons|classes|leave|shifts|plan))\b)"
 )
@@ -42,10 +42,8 @@ def names_all_of(fact: str, said: str, successors: Sequence[str]) -> bool:
     """Whether the user names an item of the fact, and each other item is named too or lives on in a new fact."""
     spoken, kept = frozenset(keywords(said)), frozenset(keywords(" ".join(successors)))
     if not is_protected(fact):  # a pinned one
-        if names := particulars(fact):
-            return bool(_found(names, spoken))
-        about = topics(fact) & frozenset(keywords(fact))
-        return 2 * len(_found(about, spoken)) > len(about)
+        about = frozenset(word for word in topics(fact) & frozenset(keywords(fact)) if not word.isdigit())
+        return bool(_found(particulars(fact), spoken)) or 2 * len(_found(about, spoken)) > len(about)
     if _ANOTHER.search(said) and not _ANOTHER.search(fact) and "i" not in words(said):
         return False  # "my son isn't allergic to penicillin" does not name the user's allergy
     items = list(filter(None, map(_naming, _items(fact))))
