@@ -89,7 +89,8 @@ class MemoryManagerAgent(BaseChatAgent):
     async def _by_rewrite(self, turn: Turn) -> Outcome:
         team, budget = self._team, min(_TOKENS_SHOWN, self.client.remaining_tokens([]) // 6)
         review = partial(review_turn, self.client, team.prompts, team.trace, turn)
-        tools = MemoryTools(team.store, turn, self._related(turn, FACTS_SHOWN, budget, filled=True), review)
+        related = self._related(turn, FACTS_SHOWN, budget, filled=True)
+        tools = MemoryTools(team.store, turn, related, review, team.prompts("manager"))
         return await self.work(rewrite(self.client, team.prompts, tools.tools, turn), tools.tools, turn.said)
 
     async def _by_steps(self, turn: Turn) -> Outcome:

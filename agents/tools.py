@@ -56,8 +56,11 @@ Reviewer = Callable[[Sequence[Proposal], Sequence[str]], Awaitable[Review]]
 
 
 class MemoryTools:
-    def __init__(self, store: Store, turn: Turn, related: Callable[[], list[str]], review: Reviewer | None) -> None:
-        """`review` is None for a strategy that has judged its own changes."""
+    def __init__(
+        self, store: Store, turn: Turn, related: Callable[[], list[str]], review: Reviewer | None, prompt: str = ""
+    ) -> None:
+        """`review` is None for a strategy that has judged its own changes. `prompt` is the manager's."""
+        self._prompt = prompt
         self._store, self._turn, self._related, self._review = store, turn, related, review
         self._read: list[str] | None = None
         self.tools = [
@@ -106,7 +109,7 @@ class MemoryTools:
         successors = {fact_key(removal.replaced_by) for removal in removals.values() if removal.replaced_by}
         written = {fact_key(text): text for text in proposed if not old.find(text)}
         additions = [text for key, text in written.items() if key not in successors]
-        checked = guard.check(additions, list(removals.values()), self._turn, read, self._was_removed)
+        checked = guard.check(additions, list(removals.values()), self._turn, read, self._prompt, self._was_removed)
         passed, held = self._wanted(checked.passed, facts), self._wanted(checked.held, facts)
         return guard.Sorted(passed, held, (*unknown, *checked.refused))
 

@@ -169,6 +169,7 @@ def test_what_counts_as_the_users_own_words(endpoint, memory, said, fact, lands)
         (rewrite("", ("Keeps bees", "ow on Sun")), "did not say"),
         (rewrite("", ("fact 41", SAID)), "fact 41"),
         (rewrite("", ("Lives in Ghent", SAID, "Lives in Porto")), '"Porto"'),
+        (rewrite("User is a welder"), "an example in its prompt"),
         (rewrite("Rows 5 km"), "5 is not"),
         (rewrite("Rows with the key sk-proj-" + "a1B2c3D4" * 6), "secret"),
         (rewrite("Rows with [secret]"), "secret"),

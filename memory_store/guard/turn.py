@@ -42,6 +42,7 @@ def check(
     removals: Sequence[Removal],
     turn: Turn,
     shown: Sequence[str],
+    prompt: str,
     was_removed: Callable[[str], bool],
 ) -> Sorted:
     """Check quotes, names, numbers and secrets. The removals name facts that exist, and `shown` is what was read."""
@@ -55,6 +56,8 @@ def check(
         fault = misquoted.get(old or "") or (new and _fault_of(new, turn, [old] if old else going, shown))
         if new and not fault and _is_only_in_earlier_lines(new, turn) and was_removed(new):
             fault = "It was removed, and you have not said it again."
+        if new and not fault and f"{new}|" in prompt and not _shares_a_word(new, turn.text):
+            fault = "The model copied it from an example in its prompt."
         return Proposal(old, new and anchor_dates(new, turn.at.date()), fault)
 
     changes = [*(checked(each.fact, each.replaced_by) for each in removals), *(checked(None, new) for new in additions)]
@@ -116,8 +119,12 @@ def _by_reason(changes: Iterable[Proposal]) -> tuple[tuple[Proposal, ...], tuple
 
 
 def _is_only_in_earlier_lines(fact: str, turn: Turn) -> bool:
-    own, before = frozenset(keywords(fact)), " ".join(line.text for line in turn.earlier if line.speaker == "user")
-    return bool(shared(own, frozenset(keywords(before)))) and not shared(own, frozenset(keywords(turn.said)))
+    before = " ".join(line.text for line in turn.earlier if line.speaker == "user")
+    return _shares_a_word(fact, before) and not _shares_a_word(fact, turn.said)
+
+
+def _shares_a_word(fact: str, text: str) -> bool:
+    return bool(shared(frozenset(keywords(fact)), frozenset(keywords(text))))
 
 
 def _misquoted(quote: str) -> str:
