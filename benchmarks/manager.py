@@ -5,12 +5,13 @@
 Each case stores `before`, passes `say` to `learn`, and reads the facts. It passes when every `must` pattern matches a
 fact, no `must_not` pattern does, each fact of `before` that `may_go` does not list is still there word for word, and
 the number of facts grew by at most `max_new`. It loses a fact when one that had to stay is gone, or when a `must`
-pattern that matched before no longer does.
+pattern that matched before no longer does. A line that has only `memory` is the `before` of the cases after it.
 """
 
 import argparse
 import json
 import re
+import resource
 import statistics
 import tempfile
 import time
@@ -27,6 +28,7 @@ from ltm import LtmError, Memory
 class Result:
     right: bool
     lost: bool
+    asked: bool
     seconds: float
     after: list[str]
     trace: list[str]
@@ -52,16 +54,17 @@ def run(case: dict[str, Any], settings: dict[str, Any]) -> Result:
         Memory(home, store="", trace=lambda speaker, said: trace.append(f"{speaker}: {said}"), **settings) as memory,
     ):
         memory.add(case["before"])
-        started, failed = time.perf_counter(), False
+        memory.search("anything")  # indexes the facts, which is not what is timed
+        started, failed, asked = time.perf_counter(), False, False
         try:
-            memory.learn(case["say"], datetime.fromisoformat(case["at"]) if "at" in case else None)
+            asked = bool(memory.learn(case["say"], datetime.fromisoformat(case["at"]) if "at" in case else None).held)
         except LtmError as error:
             trace.append(f"failed: {error}")
             failed = True
         seconds = time.perf_counter() - started
         after = [fact.text for fact in memory.facts()]
     right, lost = judged(case, after)
-    return Result(right and not failed, lost, seconds, after, trace)
+    return Result(right and not failed, lost, asked, seconds, after, trace)
 
 
 def main() -> None:
@@ -75,7 +78,11 @@ def main() -> None:
     options = parser.parse_args()
     settings = {name: getattr(options, name) for name in ("model", "base_url", "strategy", "local")}
     lines = [line for path in options.files for line in path.read_text(encoding="utf-8").splitlines() if line.strip()]
-    cases = [case for case in map(json.loads, lines) if re.search(options.only, case["id"])]
+    cases, stored = [], list[str]()
+    for line in map(json.loads, lines):
+        stored = line.get("memory", stored)
+        if "say" in line and re.search(options.only, line["id"]):
+            cases.append({"before": stored} | line)
 
     by_kind: dict[str, list[Result]] = defaultdict(list)
     run(cases[0], settings)  # loads the models, which is not what is timed
@@ -87,11 +94,12 @@ def main() -> None:
             print(f"    gone: {[f for f in case['before'] if f not in result.after]}")
             print(f"    new: {[f for f in result.after if f not in case['before']]}", flush=True)
 
-    print("| kind | right | lost a fact | median s |\n| --- | --- | --- | --- |")
+    print("| kind | right | lost a fact | asked | median s |\n| --- | --- | --- | --- | --- |")
     for kind, results in [*by_kind.items(), ("all", [result for group in by_kind.values() for result in group])]:
         right, median = sum(result.right for result in results), statistics.median(result.seconds for result in results)
-        lost = sum(result.lost for result in results)
-        print(f"| {kind} | {right}/{len(results)} ({right / len(results):.0%}) | {lost} | {median:.1f} |")
+        lost, asked = sum(result.lost for result in results), sum(result.asked for result in results)
+        print(f"| {kind} | {right}/{len(results)} ({right / len(results):.0%}) | {lost} | {asked} | {median:.2f} |")
+    print(f"\nPeak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB, on Linux.")
 
 
 if __name__ == "__main__":

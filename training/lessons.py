@@ -1,0 +1,90 @@
+"""Turns the examples into the questions that the manager is asked, with their right answers."""
+
+import json
+import random
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ltm.agents.steps import notation
+from ltm.agents.steps.notation import NO, NONE, PLAN, YES, Operation
+from ltm.memory_store.meaning import Vectors, without_subject
+from ltm.memory_store.turn import Line
+
+Example = dict[str, Any]
+Embed = Callable[[Sequence[str]], Vectors]
+_DECOYS = 1_000
+_DECOYS_ADDED = (0, 0, 0, 0, 0, 1, 1, 2, 3)
+_UNRELATED = 0.3  # a closer decoy might be changed by the message, which the label does not know
+
+
+class Question(NamedTuple):
+    asked: str
+    answer: str
+    signs: tuple[str, ...] = ()
+    """What happens to each fact shown, taught at the end of its line. It helps the model point at the right one."""
+
+
+Lesson = list[Question]
+"""The questions about one example, which open alike."""
+
+
+def read_examples(folder: Path) -> list[Example]:
+    examples = [json.loads(line) for path in sorted(folder.glob("*.jsonl")) for line in _lines(path)]
+    for verdict, older, newer in (line.split("\t") for line in _lines(folder / "pairs.tsv")):
+        examples.append({"asked": notation.how_related(older, newer), "answer": verdict})
+    for fact, *parts in (line.split("\t") for line in _lines(folder / "facts.tsv")):
+        answer = parts[0] if parts[0] in (NONE, PLAN) else "\n".join(f"+ {part}" for part in parts)
+        examples.append({"asked": notation.how_to_tidy(fact), "answer": answer})
+    return examples
+
+
+def lessons(examples: Sequence[Example], embed: Embed, chance: random.Random) -> Iterator[Lesson]:
+    stored = sorted({fact for example in examples for fact in example.get("facts", ())})
+    decoys = chance.sample(stored, min(_DECOYS, len(stored)))
+    vectors = embed(list(map(without_subject, decoys)))
+    for example in examples:
+        if "asked" in example:
+            yield [Question(**example)]
+            continue
+        facts, right = list(example["facts"]), notation.operations("\n".join(example["ops"]), example["facts"])
+        if count := chance.choice(_DECOYS_ADDED):
+            about = [example["say"], *(without_subject(text) for each in right for text in each[1:] if text)]
+            is_far = (vectors @ embed(about).T).max(1) < _UNRELATED
+            facts += chance.sample([t for t, far in zip(decoys, is_far, strict=True) if far and t not in facts], count)
+        chance.shuffle(facts)
+        heard = notation.message(example["say"], [Line(*line.split(": ", 1)) for line in example.get("earlier", ())])
+        yield [_changes(heard, facts, right), *_checks(heard, example, right, chance)]
+
+
+def _changes(heard: str, facts: list[str], right: list[Operation]) -> Question:
+    done = {each.old: each for each in right}
+    lines = [f"{n}{done[fact].sign} {done[fact].new or ''}" for n, fact in enumerate(facts, 1) if fact in done]
+    lines += [f"+ {each.new}" for each in right if not each.old]
+    signs = tuple(done[fact].sign if fact in done else "." for fact in facts)
+    return Question(notation.what_changes(heard, facts), "\n".join(map(str.strip, lines)) or NONE, signs)
+
+
+def _checks(heard: str, example: Example, right: list[Operation], chance: random.Random) -> Iterator[Question]:
+    changes = [each for each in right if each.sign in ">-"]
+    wrong = notation.operations("\n".join(example.get("wrong", ())), example["facts"])
+    spoiled = list(_spoiled(example, right))
+    for answer, choices, share in ((YES, changes, 0.8), (NO, wrong or spoiled, 0.8 if wrong else 0.25)):
+        if choices and chance.random() < share:
+            change = chance.choice(choices)
+            yield Question(notation.is_it_right(heard, change.old or "", change.new), answer)
+
+
+def _spoiled(example: Example, right: list[Operation]) -> Iterator[Operation]:
+    """A right answer that points at a fact which still holds, or drops a fact of which only a part has changed."""
+    changed = {each.old for each in right if each.sign in ">-"}
+    for fact in (fact for fact in example["facts"] if fact not in changed):
+        yield from (Operation(">", fact, each.new) for each in right if each.new)
+        if not any(each.new for each in right):
+            yield Operation("-", fact)
+    if example["kind"] == "partial":
+        yield from (Operation("-", each.old) for each in right if each.sign == ">")
+
+
+def _lines(path: Path) -> list[str]:
+    return path.read_text(encoding="utf-8").splitlines() if path.exists() else []
