@@ -24,7 +24,7 @@ lint: .venv/.installed-dev
 
 # mypy and import-linter do not follow the package mapping in pyproject.toml, so they check a copy laid out as installed.
 types: .venv/.installed-dev
-	rm -rf build/types && mkdir -p build/types && cp -R ltm benchmarks examples run_chat.py build/types
+	rm -rf build/types && mkdir -p build/types && cp -R ltm benchmarks examples training run_chat.py build/types
 	cp -R agents memory_store prompts build/types/ltm
 	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache .
 	cd build/types && ../../$(BIN)/lint-imports ../../pyproject.toml --no-cache --no-logo

@@ -14,9 +14,10 @@ from pydantic import BaseModel
 
 from ltm.agents.model_use import ToolsUnsupportedError
 from ltm.agents.proxy import Calls, FunctionCallingUserProxy, Results, describe
-from ltm.agents.steps import Steps
+from ltm.agents.steps.asking import Asker
+from ltm.agents.steps.strategy import Steps
 from ltm.agents.strategies import GaveUpError, Strategy
-from ltm.agents.strategies.review import review_turn
+from ltm.agents.strategies.review import Reviewing, review_turn
 from ltm.agents.strategies.rewrite import rewrite
 from ltm.agents.team import MemoryTeam
 from ltm.agents.tools import MemoryTools
@@ -27,7 +28,7 @@ from ltm.memory_store.turn import Turn
 R = TypeVar("R")
 FACTS_SHOWN = 25
 _TOKENS_SHOWN = 1_200
-_FACTS_FOR_STEPS, _TOKENS_FOR_STEPS = 200, 2_000  # no model reads them
+_FACTS_FOR_STEPS, _FACTS_FOR_THE_TRAINED = 12, 6
 
 
 class Decision(BaseModel):
@@ -87,20 +88,21 @@ class MemoryManagerAgent(BaseChatAgent):
             await self._strategy.aclose()
 
     async def _by_rewrite(self, turn: Turn) -> Outcome:
-        team, budget = self._team, min(_TOKENS_SHOWN, self.client.remaining_tokens([]) // 6)
-        review = partial(review_turn, self.client, team.prompts, team.trace, turn)
-        related = self._related(turn, FACTS_SHOWN, budget, filled=True)
-        tools = MemoryTools(team.store, turn, related, review, team.prompts("manager"))
+        team, review = self._team, partial(review_turn, Reviewing(self.client, self._team, in_prose=False), turn)
+        tools = MemoryTools(team.store, turn, self._related(turn, FACTS_SHOWN), review, team.prompts("manager"))
         return await self.work(rewrite(self.client, team.prompts, tools.tools, turn), tools.tools, turn.said)
 
     async def _by_steps(self, turn: Turn) -> Outcome:
-        team = self._team
-        tools = MemoryTools(team.store, turn, self._related(turn, _FACTS_FOR_STEPS, _TOKENS_FOR_STEPS), review=None)
-        steps = Steps(self.client, team.prompts, team.meaning, turn, partial(team.trace, self.name))
+        team, steps = self._team, Steps(Asker(self._team, self.client, "steps"), turn)
+        if team.has_adapter:
+            tools = MemoryTools(team.store, turn, self._related(turn, _FACTS_FOR_THE_TRAINED), steps.check)
+        else:
+            review = partial(review_turn, Reviewing(self.client, team, in_prose=True), turn)
+            tools = MemoryTools(team.store, turn, self._related(turn, _FACTS_FOR_STEPS), review, team.prompts("steps"))
         return await self.work(steps.run(), tools.tools, turn.said)
 
-    def _related(self, turn: Turn, count: int, budget: int, *, filled: bool = False) -> Callable[[], list[str]]:
-        """A reply such as "I sold it" is about what the lines before it name."""
-        about = "\n".join([turn.said, *(line.text[-500:] for line in turn.earlier[-2:])])
-        find = partial(self._team.recall.working_set, about, count, budget, turn.at.date(), filled=filled)
+    def _related(self, turn: Turn, count: int) -> Callable[[], list[str]]:
+        earlier = "\n".join(line.text[-500:] for line in turn.earlier[-2:])
+        budget = min(_TOKENS_SHOWN, self.client.remaining_tokens([]) // 6)
+        find = partial(self._team.recall.working_set, turn.said, earlier, count, budget, turn.at.date())
         return lambda: [fact.text for fact in find()]

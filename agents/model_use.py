@@ -23,6 +23,8 @@ class Hints:
     prefix: tuple[LLMMessage, ...] = ()
     """How every such request opens. It is cached on disk, so it must hold no text of the user's."""
     grammar: str | None = None
+    adapted: bool = False
+    """The request is for the trained manager, so the adapter is switched on."""
     warm_up: bool = False
     """The request is only there to have its prompt read ahead of time."""
 

@@ -23,6 +23,8 @@ class MemoryTeam:
     meaning: Meaning
     prompts: Prompts
     strategy: str
+    has_adapter: bool
+    """The model is the one that the manager was trained on."""
     trace: Trace
     _heard: deque[str] = field(default_factory=lambda: deque(maxlen=1_000))
 

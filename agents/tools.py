@@ -57,9 +57,9 @@ Reviewer = Callable[[Sequence[Proposal], Sequence[str]], Awaitable[Review]]
 
 class MemoryTools:
     def __init__(
-        self, store: Store, turn: Turn, related: Callable[[], list[str]], review: Reviewer | None, prompt: str = ""
+        self, store: Store, turn: Turn, related: Callable[[], list[str]], review: Reviewer, prompt: str = ""
     ) -> None:
-        """`review` is None for a strategy that has judged its own changes. `prompt` is the manager's."""
+        """`prompt` is the manager's."""
         self._prompt = prompt
         self._store, self._turn, self._related, self._review = store, turn, related, review
         self._read: list[str] | None = None
@@ -83,11 +83,9 @@ class MemoryTools:
         facts = await asyncio.to_thread(self._store.facts)
         old = OldFacts([*read, *(fact.text for fact in facts)])
         checked = await in_background(lambda: self._checked(memory, removed, old, facts, read))
-        changes, review = (*checked.passed, *checked.held), Review({})
-        judged = guard.Sorted(checked.passed, checked.held)
-        if changes and self._review:
-            review = await self._review(changes, _background(changes, turn, read))
-            judged = guard.after_review(changes, review.verdicts, turn)
+        changes = (*checked.passed, *checked.held)
+        review = await self._review(changes, _background(changes, turn, read)) if changes else Review({})
+        judged = guard.after_review(changes, review.verdicts, turn)
         refused = (*checked.refused, *judged.refused)
         written = await asyncio.to_thread(self._write, judged.passed, (*refused, *judged.held), facts, read)
         outcome = written + Outcome(notes=(*map(guard.refusal, refused), *review.notes), held=judged.held)

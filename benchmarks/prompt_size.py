@@ -12,7 +12,6 @@ import json
 import statistics
 import tempfile
 import threading
-from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from typing import ClassVar
 
@@ -20,7 +19,7 @@ import datasets
 import systems
 from tokenizers import Tokenizer
 
-from ltm import Memory, ModelError
+from ltm import Memory
 from ltm.settings import EMBEDDED_MODEL
 
 TURNS = 40
@@ -33,7 +32,7 @@ class Stub(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.sent.extend(str(message.get("content") or "") for message in request["messages"])
         self.sent.append(json.dumps(request.get("tools", "")))
-        message = {"content": "NOTHING" if "rewrite_memory" in self.sent[-1] else "OK"}
+        message = {"content": "OK" if request.get("stream") else "NOTHING"}
         self.send_response(200)
         self.end_headers()
         self.wfile.write(json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]}).encode())
@@ -68,8 +67,7 @@ def main() -> None:
                 counts = []
                 for question in datasets.made_up_questions(TURNS):
                     Stub.sent.clear()
-                    with suppress(ModelError):  # to `steps`, "OK" is no restatement
-                        asyncio.run(memory.agent().run(task=question))
+                    asyncio.run(memory.agent().run(task=question))
                     counts.append(sum(len(tokenizer.encode(text).ids) for text in Stub.sent))
                 rows[strategy].append(f"{statistics.mean(counts):,.0f}")
             rows[everything].append(f"{sum(len(tokenizer.encode(fact).ids) for fact in facts):,}")

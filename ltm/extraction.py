@@ -85,14 +85,12 @@ def _learned(lender: Parts, before: dict[str, str], messages: list[Message]) -> 
 
 def _with_old_ids(before: dict[str, str], after: dict[str, str]) -> dict[str, str]:
     """A fact that was added in one step, and outdated another in the next, is still that one changed."""
-    from ltm.memory_store.language.attributes import words_for
-    from ltm.memory_store.language.claims import claims
-
-    def about(text: str) -> frozenset[str]:
-        return frozenset().union(*map(words_for, claims(text)))
+    from ltm.memory_store.language.words import content
 
     for old_id in before.keys() - after.keys():
-        overlaps = {id_: len(about(before[old_id]) & about(text)) for id_, text in after.items() if id_ not in before}
+        overlaps = {
+            id_: len(content(before[old_id]) & content(text)) for id_, text in after.items() if id_ not in before
+        }
         if max(overlaps.values(), default=0) >= _WORDS_IN_COMMON:
             heir = max(overlaps, key=overlaps.__getitem__)
             after = {old_id if id_ == heir else id_: text for id_, text in after.items()}

@@ -54,8 +54,9 @@ class Parts:
         from ltm.agents.team import MemoryTeam
 
         models, prompts = self.models, self.shared.prompts
+        strategy, has_adapter = self.settings.strategy, self.settings.has_adapter
         return MemoryTeam(
-            models.client, self.store, self.recall, models.meaning, prompts, self.settings.strategy, self.trace
+            models.client, self.store, self.recall, models.meaning, prompts, strategy, has_adapter, self.trace
         )
 
     @property

@@ -88,20 +88,26 @@ class Recall:
                 messages = [index.texts[row] for row in found.relevance.argsort()[: -count - 1 : -1]]
         return messages + [hit.text for hit in self._search_facts(query, count, "lenient")]
 
-    def working_set(self, text: str, count: int, budget: int, today: date, *, filled: bool) -> list[Fact]:
-        """All of memory while it fits, and after that the part that bears on `text`, oldest first.
+    def working_set(self, said: str, earlier: str, count: int, budget: int, today: date) -> list[Fact]:
+        """All of memory while it fits, and after that the part that bears on what was `said`, oldest first.
 
-        With `filled`, weak matches make up the count: a model sees connections that search misses.
+        Weak matches make up the count: a model sees connections that search misses.
         """
         facts = self._storage.facts()
         if len(facts) <= count and all_fit(facts, budget):
             return list(facts)
-        # A fact that the manager does not see cannot be corrected, and the date of some news is not that of its fact.
-        query = replace(parse(text, today, by_sentence=True), kind="advice", periods=[])
-        hits = self._search_facts(query, min(count, _WORKING_SET_HITS), "any" if filled else "lenient")
-        rest = _by_shared_letters(text, facts[-_SPELLINGS_COMPARED:]) if filled and len(hits) < count else []
+
+        def search(text: str) -> list[FactHit]:
+            # The date of some news is not that of the fact which it corrects.
+            query = replace(parse(text, today, by_sentence=True), kind="advice", periods=[])
+            return self._search_facts(query, min(count, _WORKING_SET_HITS), "any")
+
+        # A reply such as "I sold it" is about what the lines before it name.
+        hits, nearby = search(said), search(earlier) if earlier else []
+        rest = _by_shared_letters(said, facts[-_SPELLINGS_COMPARED:]) if len(hits) < count else []
         # "Sorry, it's Braga" shares nothing with the fact that it corrects, which was the last one learned.
-        likeliest = {fact.id: fact for fact in [*hits[:1], *facts[-2:], *hits, *rest]}
+        ranked = [*hits[:2], facts[-1], *nearby[:1], *hits[: count * 2 // 3], *facts[-2:], *nearby[:5], *hits, *rest]
+        likeliest = {fact.id: fact for fact in ranked}
         return sorted(within_budget(likeliest.values(), budget)[:count], key=lambda fact: fact.learned_at)
 
     def standing(self) -> list[Fact]:

@@ -90,6 +90,17 @@ def manager(answer, chat="Hello.", review=APPROVES):
     return script
 
 
+def in_steps(answer, supports=lambda _: True):
+    """A model without tools, which writes its review as text."""
+
+    def script(request):
+        if changes_in(request):
+            return f"My verdicts:\n```json\n{verdicts(supports)(request).calls[0][1]}\n```"
+        return answer(request) if callable(answer) else answer
+
+    return script
+
+
 def adds(fact, chat="Hello.", review=APPROVES):
     return manager(rewrite(f"{fact}|"), chat, review)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -10,7 +11,7 @@ import gguf
 import numpy as np
 import pytest
 from conftest import ltm, texts
-from endpoint import manager
+from endpoint import in_steps
 
 WEIGHTS = b"not a model " * 200_000
 
@@ -36,7 +37,7 @@ class _Hub(BaseHTTPRequestHandler):
         if (file := self._checkpoint_file()) is not None:
             self._head(200, len(file), file)
         else:
-            self._head(200 if "owner/tiny" in self.path else 404, len(WEIGHTS))
+            self._head(200 if self.server.has in self.path else self.server.refusal, len(WEIGHTS))
 
     def do_GET(self):
         if self._is_limited():
@@ -72,6 +73,7 @@ def hub(monkeypatch, tmp_path):
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Hub)
     server.asked, server.serves, server.checkpoint = [], WEIGHTS, {}
     server.seen, server.limited, server.pause = [], 0, 1
+    server.has, server.refusal = "owner/tiny", 404
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
@@ -114,9 +116,20 @@ def test_the_token_is_sent_unless_that_is_turned_off(hub, disabled, sent):
     assert {authorization for _, _, authorization in hub.seen} == {sent}
 
 
-def test_our_own_models_are_fetched_at_a_pinned_revision(hub):
-    ltm("chat", "--model", "HuggingFaceTB/SmolLM2-1.7B-Instruct", status=1)
-    assert "/resolve/31b70e2e869a7173562077fd711b654946d38674/" in hub.seen[0][1]
+def test_the_first_run_takes_the_publishers_ready_file_at_a_pinned_revision(hub):
+    hub.has = "Instruct-GGUF/resolve/2d4a76a30b4af41ecd395c35725ac11688d4cfe4/"
+    assert "(1.1 GB)" in ltm("chat", env={"LTM_MODEL": ""}).stderr
+    assert hub.asked == [("smollm2-1.7b-instruct-q4_k_m.gguf", 0)]
+    hub.seen.clear()
+    assert "First run" not in ltm("chat", env={"LTM_MODEL": ""}).stderr
+    assert not any("SmolLM2" in path for _, path, _ in hub.seen)
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_mirror_without_the_ready_file_is_asked_for_the_pinned_checkpoint(hub, status):
+    hub.refusal = status
+    assert "converted" in ltm("chat", env={"LTM_MODEL": ""}, status=1).stderr
+    assert "Instruct/resolve/31b70e2e869a7173562077fd711b654946d38674/" in hub.seen[-1][1]
 
 
 def safetensors(name, weights):
@@ -166,7 +179,8 @@ def test_a_damaged_gguf_file_is_an_error_and_no_crash(hub):
 
 
 def test_without_the_encoders_words_still_work_and_a_warning_says_so(hub, endpoint, memory):
-    memory.add("User lives in Ghent")
-    endpoint.script = manager("User lives in Porto now")
+    memory.add(others := [f"User has stamp {number}" for number in range(20)])
+    memory.add(["User lives in Ghent", "User rows", "User knits"])
+    endpoint.script = in_steps(lambda asked: re.search(r"(\d+) User lives", str(asked["messages"][1]))[1] + "-")
     assert "words alone" in ltm("learn", "I live in Porto now", "--strategy", "steps").stderr
-    assert texts(memory) == ["User lives in Porto now"]
+    assert texts(memory) == [*others, "User rows", "User knits"]

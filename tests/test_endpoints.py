@@ -145,7 +145,7 @@ def test_every_request_suits_a_strict_server(endpoint, memory):
 
 def test_an_endpoint_without_tools_still_chats_and_remembers(endpoint, memory):
     endpoint.script = lambda request: (
-        Failure(400, {"error": "pebble does not support tools"}) if "tools" in request else "User keeps bees"
+        Failure(400, {"error": "pebble does not support tools"}) if "tools" in request else "+ User keeps bees"
     )
     ltm("chat", stdin="I keep bees\n")
     assert texts(memory) == ["User keeps bees"]

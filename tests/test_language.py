@@ -8,18 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ltm.memory_store.budget import estimate_tokens, shortened
-from ltm.memory_store.language.attributes import attribute_of
-from ltm.memory_store.language.claims import claims, remainder
-from ltm.memory_store.language.dates import anchor_dates
+from ltm.memory_store.language.dates import anchor_braces, anchor_dates
 from ltm.memory_store.language.secrets import Masker
-from ltm.memory_store.language.voice import own_sentences, third_person
+from ltm.memory_store.language.voice import own_sentences
 from ltm.memory_store.language.words import content
+from ltm.memory_store.profile.attributes import attribute_of
+from ltm.memory_store.profile.claims import claims
 from ltm.models.replies import Reply
 
 TUESDAY = date(2026, 3, 10)
 PIECES = [
     *"User User's I my is has not a and who , Kyle friend lives at likes in 3 days ago password 猫".split(),
-    *'.?":\n',
+    *'.?":\n{}',
 ]
 MESSY = st.lists(st.sampled_from(PIECES) | st.text(max_size=4), min_size=1, max_size=14).map(" ".join).filter(str.strip)
 
@@ -64,15 +64,15 @@ def test_relative_dates(said, anchored):
 
 
 @given(MESSY)
-def test_dropping_no_claim_loses_no_word(fact):
-    assert content(fact) <= content(remainder(claims(fact), ()) or "")
+def test_no_word_of_a_fact_is_missing_from_its_claims(fact):
+    assert content(fact) <= content(" ".join(claim.written for claim in claims(fact)))
 
 
 @given(MESSY)
 def test_no_text_breaks_the_tools_or_gains_words(text):
     for claim in claims(text):
         attribute_of(claim)
-    third_person(anchor_dates(Masker().mask_unless_asked(text), TUESDAY))
+    anchor_dates(anchor_braces(Masker().mask_unless_asked(text), "", TUESDAY), TUESDAY)
     assert content(" ".join(own_sentences(text))) <= content(text)
 
 

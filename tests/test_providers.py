@@ -4,7 +4,7 @@ import json
 
 import pytest
 from conftest import ltm, texts
-from endpoint import Failure, Reply, adds, call, has_read, is_chat, is_manager, manager, rewrite
+from endpoint import Failure, Reply, adds, call, has_read, in_steps, is_chat, is_manager, manager, rewrite
 
 from ltm import Memory, ModelError
 from ltm.models.replies import Reply as Received
@@ -102,7 +102,7 @@ def test_a_model_that_refuses_tools_with_and_without_reasoning_goes_on_in_steps(
         if "reasoning_effort" in request:
             return error("Unsupported value: 'reasoning_effort' does not support 'none' with this model.")
         refusal = "Function tools with reasoning_effort are not supported in /v1/chat/completions."
-        return error(refusal, param="reasoning_effort") if "tools" in request else "User keeps bees"
+        return error(refusal, param="reasoning_effort") if "tools" in request else "+ User keeps bees"
 
     endpoint.script = astra
     told = chat("I keep bees").stderr
@@ -112,14 +112,12 @@ def test_a_model_that_refuses_tools_with_and_without_reasoning_goes_on_in_steps(
 @pytest.mark.parametrize(
     "wrapped",
     [
-        '<think>Perhaps {"facts":["Owns a barge"]}? No.</think> Noted {briefly}:'
-        '\n```json\n{"facts":["Owns a kayak"]}\n```',
-        'Perhaps {"facts":["Owns a barge"]}? No.</think>{"facts":["Owns a kayak"]} Anything else?',
-        "Here are the notes:\n- Owns a kayak",
+        "<think>Perhaps\n+ Owns a barge\nNo.</think> Noted {briefly}:\n```\n+ Owns a kayak\n```",
+        "+ Owns a barge\nNo.</think>+ Owns a kayak\nAnything else?",
     ],
 )
 def test_prose_from_the_manager_means_steps_for_that_turn_alone(endpoint, memory, wrapped):
-    endpoint.script = lambda _: wrapped
+    endpoint.script = in_steps(wrapped)
     for _ in range(3):
         assert "read in steps" in memory.learn("I own a kayak").notes[-1]
     endpoint.script = SAVES

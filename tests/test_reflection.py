@@ -3,14 +3,15 @@
 import json
 import sys
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 import pexpect
 import pytest
 from conftest import ltm, ltm_json, texts
-from endpoint import APPROVES, REFUSES, Failure, call, changes_in, manager, what_was_read
+from endpoint import APPROVES, REFUSES, Failure, call, changes_in, in_steps, manager, what_was_read
 
-from ltm import NotFoundError, Reflection
+from ltm import Memory, NotFoundError, Reflection
 
 MESSY = {
     "2024-01-01": ["User lives in Ghent", "User keeps bees and works as a nurse", "User has a dog"],
@@ -29,6 +30,7 @@ def fill(memory, dated):
     memory.import_file("facts.json")
 
 
+@pytest.mark.real_model
 def test_it_shows_the_diff_first_and_is_one_change_that_can_be_undone(memory):
     fill(memory, MESSY)
     memory.pin("User has a dog")
@@ -51,6 +53,7 @@ def test_it_shows_the_diff_first_and_is_one_change_that_can_be_undone(memory):
     assert memory.facts() == before
 
 
+@pytest.mark.real_model
 def test_it_asks_where_dates_cannot_tell(memory):
     memory.add(["User lives in Ghent", "User lives in Porto"])
     assert "both stay" in ltm("reflect", "--yes").stdout and len(memory.facts()) == 2
@@ -63,7 +66,8 @@ def test_it_asks_where_dates_cannot_tell(memory):
     assert texts(memory) == ["User lives in Porto"]
 
 
-def test_a_revision_is_skipped_if_what_it_rests_on_has_gone(memory):
+def test_a_revision_is_skipped_if_what_it_rests_on_has_gone(endpoint, memory):
+    endpoint.script = tidies(("User has a dog", "User has a dog named Rex"))
     memory.add(["User has a dog", "User has a dog named Rex"])
     plan = memory.reflect()
     memory.forget("Rex")
@@ -150,9 +154,26 @@ def test_a_model_asks_where_dates_cannot_tell(endpoint, memory):
 
 def test_a_model_without_tools_reflects_in_steps_and_says_so(endpoint, memory):
     memory.add(["User has a dog", "User has a dog named Rex"])
-    endpoint.script = lambda _: Failure(400, {"error": "pebble does not support tools"})
+    refusal = Failure(400, {"error": "pebble does not support tools"})
+    endpoint.script = lambda request: refusal if "tools" in request else in_steps("More.")(request)
     plan = memory.reflect()
     assert len(plan.revisions) == 1 and "in steps" in plan.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("fact", "answer", "after"),
+    [
+        ("User rows and keeps bees", "+ User rows\n+ User keeps bees", ["User rows", "User keeps bees"]),
+        ("User rows and keeps rare bees", "+ User rows\n+ User keeps bees", None),
+        ("User sees the vet on 2024-12-20", "plan", []),
+        ("User sees the vet on 3 May, and is nervous", "plan", None),
+    ],
+)
+def test_in_steps_no_word_is_lost_in_a_split_and_a_plan_goes_only_after_its_day(endpoint, fact, answer, after):
+    memory, endpoint.script = Memory(strategy="steps"), in_steps(answer)
+    fill(memory, {"2024-12-01": [fact]})
+    memory.approve(memory.reflect(at=datetime(2025, 1, 1)))
+    assert texts(memory) == ([fact] if after is None else after)
 
 
 def test_a_large_memory_is_read_in_parts_that_keep_rivals_together(endpoint, memory):
@@ -180,11 +201,13 @@ def test_a_large_memory_is_read_in_parts_that_keep_rivals_together(endpoint, mem
         ("User's birthday is on 2020-03-05", "User likes cake"),
     ],
 )
+@pytest.mark.real_model
 def test_steps_settle_nothing_that_is_no_contradiction(memory, old, new):
     fill(memory, {"2024-01-01": [old], "2025-01-01": [new]})
     assert not memory.reflect().revisions
 
 
+@pytest.mark.real_model
 def test_a_date_in_the_past_does_not_make_a_fact_a_plan(memory):
     memory.add(
         [
@@ -200,6 +223,7 @@ def test_a_date_in_the_past_does_not_make_a_fact_a_plan(memory):
     assert [revision.before for revision in memory.reflect().revisions] == [("User is flying to Rome on 2024-05-05",)]
 
 
+@pytest.mark.real_model
 def test_moving_back_is_not_taken_for_a_duplicate(memory):
     homes = ["User lives in Porto", "User lives in Ghent", "User lives in Porto and keeps bees"]
     fill(memory, {f"202{year}-01-01": [home] for year, home in enumerate(homes)})
@@ -209,7 +233,8 @@ def test_moving_back_is_not_taken_for_a_duplicate(memory):
 
 
 @pytest.mark.parametrize("erased", [0, 1])
-def test_undo_after_erasing_one_half_of_a_split_keeps_the_other(memory, erased):
+def test_undo_after_erasing_one_half_of_a_split_keeps_the_other(endpoint, memory, erased):
+    endpoint.script = tidies(("User keeps bees and works as a nurse", "User keeps bees|User works as a nurse|"))
     memory.add("User keeps bees and works as a nurse")
     memory.approve(memory.reflect())
     halves = texts(memory)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from conftest import ltm, ltm_json, texts
-from endpoint import Failure, is_review, manager, rewrite
+from endpoint import Failure, in_steps, is_review, manager, rewrite
 
 SCRIPT = """\
 memory: [User dislikes cilantro]
@@ -66,7 +66,8 @@ def test_a_failed_expectation_is_exit_1(script, old, new):
 def test_a_recording_plays_back_with_no_model_of_any_kind(script, endpoint, tmp_path, strategy):
     if strategy == "steps":
         rewriting = endpoint.script
-        endpoint.script = lambda request: rewriting(request) if request.get("stream") else "User's name is Rain"
+        stepping = in_steps(lambda request: "+ User's name is Rain" if "Message: I'm Rain" in str(request) else "none")
+        endpoint.script = lambda request: (rewriting if request.get("stream") else stepping)(request)
     recorded = ltm("replay", script, "--record", "--strategy", strategy).stdout
     endpoint.requests.clear()
     nothing = {

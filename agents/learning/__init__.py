@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from ltm.agents.manager import MemoryManagerAgent
 from ltm.agents.team import MemoryTeam
 from ltm.memory_store.language import off_the_record, secrets
-from ltm.memory_store.language.cues import asks_to_keep, may_hold_news, what_to_forget
+from ltm.memory_store.language.cues import asks_to_keep, what_to_forget
 from ltm.memory_store.language.voice import own_sentences
 from ltm.memory_store.records import ANY_SESSION, USER, Message, Outcome
 from ltm.memory_store.turn import NEXT_MESSAGE, Age, Line, Turn
@@ -76,8 +76,6 @@ def _worth_reading(
 ) -> tuple[list[Message], Outcome]:
     heard = [message for message in messages if not off_the_record.is_off_the_record(message.text)]
     notes = [off_the_record.NOTE] if len(heard) < len(messages) else []
-    if team.strategy == "steps":
-        heard = [message for message in heard if may_hold_news(message.text)]
     if age != "new" and heard:
         retired, count = team.recall.retired(), len(heard)
         if imported:

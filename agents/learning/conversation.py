@@ -48,7 +48,7 @@ def _asks(message: Message) -> bool:
 
 
 def _runs(team: MemoryTeam, messages: Sequence[Message], answers: set[str]) -> Iterator[list[Message]]:
-    """A capable model reads many messages in one call. The steps cost the same, and do best one at a time."""
+    """A capable model reads many messages in one call. The trained manager knows one at a time."""
     budget = team.client.remaining_tokens([]) // 6 if team.strategy == "rewrite" else 0
     run: list[Message] = []
     for message in messages:

@@ -11,9 +11,10 @@ from pydantic import BaseModel, Field
 
 from ltm.agents.manager import FACTS_SHOWN, MemoryManagerAgent
 from ltm.agents.model_use import ToolsUnsupportedError, in_background
-from ltm.agents.steps.tidying import tidy
+from ltm.agents.steps import tidying
+from ltm.agents.steps.asking import Asker
 from ltm.agents.strategies import GaveUpError
-from ltm.agents.strategies.review import numbered, review
+from ltm.agents.strategies.review import Reviewing, numbered, review
 from ltm.agents.strategies.rewrite import with_tools
 from ltm.agents.team import MemoryTeam
 from ltm.agents.tools import OldFacts, Read, Review, new_facts
@@ -96,8 +97,7 @@ class Reflector:
     async def run(self) -> Reflection:
         with self._progress("Reflecting") as advance:
             if self._team.strategy == "steps" or not await self._by_the_model(advance):
-                await self._by_steps(lambda share: advance(share / 5), splitting=True)
-                await self._by_steps(lambda share: advance(share * 4 / 5), splitting=False)
+                await self._by_steps(advance)
         self._revisions += [Revision("interest", (), (text,)) for text in await in_background(self._interests)]
         open_pairs = {
             frozenset(pair): pair for pair in self._questions if all(fact_key(t) in self._facts for t in pair)
@@ -108,23 +108,31 @@ class Reflector:
         """False if it calls no tools."""
         client, prompts, count = self._manager.client, self._team.prompts, len(self._facts)
         for number, part in enumerate(await self._parts(FACTS_SHOWN, client.remaining_tokens([]) // 8)):
-            tools = PartTools(part, self._now, self._review).tools
+            tools = PartTools(part, self._now, partial(self._review, in_prose=False)).tools
             strategy = with_tools(client, prompts, tools, "reflect", partial(self._task, part), lambda _: Reflection())
             try:
                 self._take(await self._manager.work(strategy, tools, "Reflect."))
             except (GaveUpError, ToolsUnsupportedError) as error:
                 if isinstance(error, ToolsUnsupportedError) and number == 0:
-                    self._notes.append(f"Memory was tidied in steps, which know only English. {error}")
+                    self._notes.append(f"Memory was tidied in steps, which are less exact. {error}")
                     return False
                 self._notes.append(f"A part of memory was left as it is, since the model failed on it: {error}")
             advance(len(part) / count)
         return True
 
-    async def _by_steps(self, advance: Callable[[float], None], *, splitting: bool) -> None:
-        count = len(self._facts)
-        for part in await self._parts(_FACTS_FOR_STEPS, _PART_TOKENS):
-            self._take(await in_background(partial(tidy, part, self._now.date(), self._team.meaning, splitting)))
-            advance(len(part) / count)
+    async def _by_steps(self, advance: Callable[[float], None]) -> None:
+        """Splitting comes in a pass of its own, so that the next one can compare single claims."""
+        asker = Asker(self._team, self._manager.client, "steps_reflect")
+        passes = (
+            partial(tidying.one_by_one, asker, self._now.date()),
+            partial(tidying.in_pairs, asker, self._team.meaning),
+        )
+        for find in passes:
+            count = len(self._facts)
+            for part in await self._parts(_FACTS_FOR_STEPS, _PART_TOKENS):
+                tools = PartTools(part, self._now, partial(self._review, in_prose=True)).tools
+                self._take(await self._manager.work(tidying.tidy(partial(find, part)), tools, "Reflect."))
+                advance(len(part) / count / len(passes))
 
     async def _parts(self, size: int, tokens: int) -> list[list[Fact]]:
         facts = list(self._facts.values())
@@ -135,10 +143,12 @@ class Reflector:
         task = prompts("reflect_task", date=f"{self._now:%Y-%m-%d}", dates=dates)
         return f"{prompts('manager_memory', memory=as_block(str(read)))}\n\n{task}"
 
-    async def _review(self, revisions: Sequence[Revision]) -> Review:
+    async def _review(self, revisions: Sequence[Revision], *, in_prose: bool) -> Review:
         team, changes = self._team, numbered(list(map(_described, revisions)))
+        if in_prose and team.has_adapter:  # each answer was to a question about one change, at a set certainty
+            return Review(dict.fromkeys(range(len(revisions)), Verdict(True)))
         task = team.prompts("reflect_review_task", date=f"{self._now:%Y-%m-%d}", changes=changes)
-        return await review(self._manager.client, team.prompts("reflect_review"), task, len(revisions), team.trace)
+        return await review(Reviewing(self._manager.client, team, in_prose), "reflect_review", task, len(revisions))
 
     def _take(self, plan: Reflection) -> None:
         """Note the revisions, and go on with memory as they leave it."""

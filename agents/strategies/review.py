@@ -1,8 +1,10 @@
 """One model call, apart from the conversation that proposed them, says which changes the words support."""
 
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from autogen_core.models import ChatCompletionClient, LLMMessage, SystemMessage, UserMessage
 from autogen_core.tools import ParametersSchema, ToolSchema
@@ -10,13 +12,13 @@ from pydantic import BaseModel, StrictBool, ValidationError
 
 from ltm.agents.model_use import Hints
 from ltm.agents.strategies.rewrite import calls_in, reply_tokens, turn_fields
-from ltm.agents.team import Trace
+from ltm.agents.team import MemoryTeam
 from ltm.agents.tools import Review
 from ltm.memory_store.errors import ModelError
 from ltm.memory_store.guard import Verdict
 from ltm.memory_store.records import Proposal
 from ltm.memory_store.turn import Turn
-from ltm.prompts import Prompts, as_data
+from ltm.prompts import as_data
 
 _WHY_CHARS = 300
 _VERDICT = {
@@ -43,35 +45,38 @@ class _Answer(BaseModel):
     supported: StrictBool
 
 
-async def review_turn(
-    client: ChatCompletionClient,
-    prompts: Prompts,
-    trace: Trace,
-    turn: Turn,
-    changes: Sequence[Proposal],
-    background: Sequence[str],
-) -> Review:
-    fields = turn_fields(turn, client.remaining_tokens([]) // 4)
+class Reviewing(NamedTuple):
+    client: ChatCompletionClient
+    team: MemoryTeam
+    in_prose: bool
+    """The model calls no tools."""
+
+
+async def review_turn(by: Reviewing, turn: Turn, changes: Sequence[Proposal], background: Sequence[str]) -> Review:
+    fields = turn_fields(turn, by.client.remaining_tokens([]) // 4)
     known = "\n".join(map(as_data, background))
-    task = prompts("review_task", known=known, changes=numbered(list(map(_described, changes))), **fields)
-    return await review(client, prompts("review"), task, len(changes), trace)
+    task = by.team.prompts("review_task", known=known, changes=numbered(list(map(_described, changes))), **fields)
+    return await review(by, "review", task, len(changes))
 
 
 def numbered(changes: Sequence[str]) -> str:
     return "\n".join(f"{number}. {as_data(change)}" for number, change in enumerate(changes, 1))
 
 
-async def review(client: ChatCompletionClient, instructions: str, task: str, count: int, trace: Trace) -> Review:
-    """A failure is no error: the changes are then unconfirmed."""
-    system = SystemMessage(content=instructions)
+async def review(by: Reviewing, instructions: str, task: str, count: int) -> Review:
+    """`instructions` names a prompt. A failure is no error: the changes are then unconfirmed."""
+    system, tools = SystemMessage(content=by.team.prompts(instructions)), [] if by.in_prose else [TOOL]
+    task += f"\n\n{by.team.prompts('review_in_prose')}" if by.in_prose else ""
     messages: list[LLMMessage] = [system, UserMessage(content=task, source="UserProxy")]
-    arguments = {"temperature": 0, "max_tokens": reply_tokens(client), "hints": Hints("manager", (system,))}
+    arguments = {"temperature": 0, "max_tokens": reply_tokens(by.client), "hints": Hints("manager", (system,))}
     try:
-        reply = await client.create(messages, tools=[TOOL], tool_choice="required", extra_create_args=arguments)
+        reply = await by.client.create(messages, tools=tools, tool_choice="required", extra_create_args=arguments)
     except ModelError as error:
         return Review({}, (f"The review failed. {error}",))
     written = [call.arguments for call in calls_in(reply, TOOL["name"]) if call.name == TOOL["name"]]
-    trace("review", "\n".join(written) or str(reply.content))
+    if by.in_prose and not written:
+        written = re.findall(r'\{\s*"verdicts".*', str(reply.content), re.DOTALL)
+    by.team.trace("review", "\n".join(written) or str(reply.content))
     verdicts: dict[int, Verdict] = {}
     for answer in (answer for each in written for answer in _answers(each) if 1 <= answer.change <= count):
         if verdicts.get(answer.change - 1, Verdict(True)).supported:  # of two verdicts, the refusal holds
@@ -84,7 +89,7 @@ def _answers(arguments: str) -> list[_Answer]:
     """One that is garbled does not spoil the others."""
     answers = []
     with suppress(ValueError, KeyError, TypeError, RecursionError):
-        for item in json.loads(arguments)["verdicts"]:
+        for item in json.JSONDecoder().raw_decode(arguments.strip())[0]["verdicts"]:
             with suppress(ValidationError):
                 answers.append(_Answer.model_validate(item))
     return answers

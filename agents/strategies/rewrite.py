@@ -35,7 +35,7 @@ _FAILURES_ALLOWED = 1
 _OVERFLOWS_ALLOWED = 3
 _REPLY_TOKENS = 4096
 # A model may say that nothing changes, in place of an empty call.
-_NO_CHANGE = re.compile(
+NO_CHANGE = re.compile(
     r"""^\W*(nothing|none|known|already)\b|\bno (changes?|edits?|updates?|new)\b|nothing (new|to)|"facts":\s*\[\]""",
     re.IGNORECASE,
 )
@@ -86,7 +86,7 @@ async def with_tools(
         if reply.finish_reason == "length":
             failures.append(GaveUpError("its reply was cut off"))
         elif not (calls := calls_in(reply, REWRITE)):
-            if _NO_CHANGE.search(str(reply.content)) and not any(isinstance(each, GaveUpError) for each in failures):
+            if NO_CHANGE.search(str(reply.content)) and not any(isinstance(each, GaveUpError) for each in failures):
                 yield unchanged(read)
                 return
             failures.append(ToolsUnsupportedError("The model answered in prose, and did not call rewrite_memory."))

@@ -20,6 +20,7 @@ from ltm.memory_store import limits
 from ltm.memory_store.errors import StoreError
 from ltm.memory_store.records import Proposal, with_offset
 from ltm.models.recording import RecordedEmbedder, Recording
+from ltm.settings import EMBEDDED_MODEL
 
 
 @dataclass
@@ -70,6 +71,7 @@ def _replay(path: Path, script: Script, options: Namespace, show: Callable[[Iter
                 {"base_url": "http://recording.invalid", "local": False} if recorded["endpoint"] else {"local": True}
             )
             settings |= {"strategy": recorded["strategy"], "context": recorded["context"], **endpoint}
+            settings |= {"model": EMBEDDED_MODEL if recorded.get("adapter") else "recording"}
             settings |= {"embeddings": "english" if "english_only" in recording.data else "off", "embeddings_url": ""}
         elif options.record:
             parts = parts_of(stack.enter_context(Memory(notify=warn, **settings)))
@@ -79,6 +81,7 @@ def _replay(path: Path, script: Script, options: Namespace, show: Callable[[Iter
                 "context": chosen.context,
                 "endpoint": chosen.base_url is not None,
                 "model": Path(chosen.model or "").name,
+                "adapter": chosen.has_adapter,
             }
             recording = Recording(
                 {"script": spoken, "at": with_offset().isoformat(), "settings": recorded},

@@ -95,9 +95,9 @@ def _downloads(settings: Settings) -> Iterator[Check]:
             yield Check("downloads", str(settings.model), "failed", str(error))
     wanted = {
         encoders.ENGLISH: "for the first search",
-        encoders.ENTAILMENT: "for the first erasure, or for steps",
+        encoders.ENTAILMENT: "for the first erasure",
     }
-    if settings.strategy == "steps" or settings.embeddings == "multilingual":
-        wanted[encoders.MULTILINGUAL] = "for the first text in another language"
+    if settings.embeddings == "multilingual":
+        wanted[encoders.MULTILINGUAL] = "for the first search"
     for source, when in wanted.items():
         yield state(source.repo, all(hub.on_disk(source.repo, name) for name in source.files), when)

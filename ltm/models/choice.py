@@ -54,15 +54,14 @@ class Models:
             close()
 
     def download(self) -> Path:
-        """Fetch all that the embedded model needs, so that later runs need no network."""
+        """Fetch all that a chat needs, so that later ones need no network."""
         from ltm.models import weights
 
         name = str(self._settings.model)
         if path := weights.on_disk(name, self._hub.cache):
             return path
         path = weights.obtain(name, self._hub)
-        for source in encoders.SOURCES:
-            self.encoders.fetch(source)
+        self.encoders.fetch(encoders.ENGLISH)
         return path
 
     @cached_property
@@ -73,4 +72,4 @@ class Models:
             return Endpoint(self._settings, self.reporter.notice)
         from ltm.models.embedded import Embedded
 
-        return Embedded(self.download, self._settings.context, self._settings.cache)
+        return Embedded(self.download, self._settings.context, self._settings.has_adapter, self._settings.cache)

@@ -21,16 +21,18 @@ from ltm.models.client import Emit, Json, wire_messages
 
 # Each agent has a prompt cache of its own, so that taking turns costs neither of them its prefix.
 _SLOTS = {"conversing": 0, "manager": 1}
+ADAPTER = Path(__file__).with_name("manager.gguf")
+"""The trained manager, made by `python -m training`."""
 _PREFIXES_KEPT = 8
 _SAMPLING = {"temperature": 0, "repeat_penalty": 1.0}
 
-_engines: dict[tuple[Path, int], "_Engine"] = {}
+_engines: dict[tuple[Path, int, bool], "_Engine"] = {}
 _loading = threading.Lock()
 
 
 class Embedded:
-    def __init__(self, weights: Callable[[], Path], context: int, cache: Path) -> None:
-        self._weights, self._context, self._cache = weights, context, cache
+    def __init__(self, weights: Callable[[], Path], context: int, has_adapter: bool, cache: Path) -> None:
+        self._weights, self._context, self._has_adapter, self._cache = weights, context, has_adapter, cache
         self._engine: _Engine | None = None
 
     def send(self, request: Json, hints: Hints, emit: Emit) -> None:
@@ -45,17 +47,17 @@ class Embedded:
     def _loaded(self) -> "_Engine":
         with _loading:
             if self._engine is None:
-                key = (self._weights().resolve(), self._context)
+                key = (self._weights().resolve(), self._context, self._has_adapter)
                 self._engine = _engines[key] = _engines.get(key) or _Engine(*key, self._cache / "prompt-caches")
             return self._engine
 
 
 class _Engine:
-    def __init__(self, path: Path, context: int, prefixes: Path) -> None:
+    def __init__(self, path: Path, context: int, has_adapter: bool, prefixes: Path) -> None:
         with path.open("rb") as file:
             if file.read(4) != b"GGUF":
                 raise ModelError(f"{path} is not a GGUF file.")
-        self._prefixes = prefixes
+        self._prefixes, self._has_adapter = prefixes, has_adapter
         self._identity = [str(path), path.stat().st_size, path.stat().st_mtime, context, xllamacpp.__version__]
         self._key = secrets.token_urlsafe()  # llama.cpp also listens on a loopback port
         self._busy = threading.Lock()
@@ -76,11 +78,13 @@ class _Engine:
         with self._busy:
             if self._closing or emit({}) or not self._prime(slot, wire_messages(hints.prefix), emit):
                 return
-            self._complete(request | ({"grammar": hints.grammar} if hints.grammar else {}), slot, emit)
+            self._complete(request | ({"grammar": hints.grammar} if hints.grammar else {}), slot, emit, hints.adapted)
 
     def _parameters(self, path: Path, context: int) -> Any:
         parameters = xllamacpp.CommonParams()
         parameters.model.path = str(path)
+        if self._has_adapter:
+            parameters.lora_adapters = [xllamacpp.CommonAdapterLoraInfo(str(ADAPTER), 1.0)]
         parameters.n_parallel = len(_SLOTS)
         parameters.n_ctx = context * len(_SLOTS)
         parameters.kv_unified = False
@@ -98,7 +102,7 @@ class _Engine:
             parameters.slot_save_path = str(self._prefixes) + os.sep
         return parameters
 
-    def _complete(self, request: Json, slot: int, emit: Emit) -> bool:
+    def _complete(self, request: Json, slot: int, emit: Emit, adapted: bool = False) -> bool:
         """Returns whether it ran to the end."""
         errors: list[Any] = []
         stopped = False
@@ -113,6 +117,8 @@ class _Engine:
             return stopped
 
         streaming = {"stream": True, "return_progress": True, "stream_options": {"include_usage": True}}
+        if self._has_adapter:  # a request that names no scale gets the adapter
+            request = request | {"lora": [{"id": 0, "scale": float(adapted)}]}
         try:
             self._server.handle_chat_completions(_SAMPLING | request | streaming | {"id_slot": slot}, on_chunks)
         except RuntimeError as error:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ltm.memory_store.errors import ModelError
-from ltm.memory_store.meaning import Inference, Vectors
+from ltm.memory_store.meaning import Vectors
 from ltm.models import transformer
 from ltm.models.hub import Hub
 from ltm.models.sentence_model import SentenceModel
@@ -19,7 +19,6 @@ from ltm.models.sentence_model import SentenceModel
 RETRY_AFTER_SECONDS = 300
 """How long a model that could not be had is done without."""
 _VECTORS_KEPT = 2_000
-_INFERENCES_KEPT = 256
 _BY_CLOSENESS, _EVEN_AT, _ON_ITS_TOPIC = 10, 0.41, 0.35  # set on the tuning cases
 _ODDS_KEPT = 5_000  # an erasure asks again what its preview asked
 
@@ -29,30 +28,25 @@ class Source(NamedTuple):
     files: tuple[str, ...]
     purpose: str
     load: Callable[[dict[str, Path]], Any]
-    megabytes: int = 0
 
 
 ENGLISH = Source(
-    "Xenova/all-MiniLM-L6-v2", ("tokenizer.json", "onnx/model_quantized.onnx"), "the embedding model", SentenceModel, 24
-)
-ENTAILMENT = Source(
-    "cross-encoder/nli-deberta-v3-xsmall",
-    transformer.FILES,
-    "the fact-checking model",
-    transformer.DebertaEntailment,
-    292,
+    "Xenova/all-MiniLM-L6-v2", ("tokenizer.json", "onnx/model_quantized.onnx"), "the embedding model", SentenceModel
 )
 ERASURE_ADAPTER = Path(__file__).with_name("erasure_adapter.npz")
 """Made by benchmarks/train_erasure.py."""
-_ERASURE = ENTAILMENT._replace(load=partial(transformer.DebertaEntailment, adapter=ERASURE_ADAPTER))
+ENTAILMENT = Source(
+    "cross-encoder/nli-deberta-v3-xsmall",
+    transformer.FILES,
+    "the model that finds what to erase",
+    partial(transformer.DebertaEntailment, adapter=ERASURE_ADAPTER),
+)
 MULTILINGUAL = Source(
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     transformer.FILES,
     "the embedding model for other languages",
     SentenceModel,
-    480,
 )
-SOURCES = (ENGLISH, ENTAILMENT, MULTILINGUAL)
 
 _loaded: dict[Source, Any] = {}
 _loading = threading.Lock()
@@ -71,27 +65,20 @@ def load(source: Source, hub: Hub) -> Any:
 
 
 class Encoders:
-    """For `steps`, profiles and erasure, whose thresholds belong to these very models."""
+    """For reflection, profiles and erasure, whose thresholds belong to these very models."""
 
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
         self._retry_at: dict[Source, float] = {}
         self._vector = lru_cache(_VECTORS_KEPT)(self._unit_vector)
-        self._odds = lru_cache(_ODDS_KEPT)(lambda model, text, fact: float(model.infer(text, fact).entails))
-        self._inference = lru_cache(_INFERENCES_KEPT)(
-            lambda model, premise, hypothesis: model.infer(premise, hypothesis)
-        )
+        self._odds = lru_cache(_ODDS_KEPT)(lambda model, text, fact: float(model.entails(text, fact)))
 
-    def embed(self, texts: Sequence[str], *, multilingual: bool = False) -> Vectors | None:
-        model = self.model(MULTILINGUAL if multilingual else ENGLISH)
+    def embed(self, texts: Sequence[str]) -> Vectors | None:
+        model = self.model(ENGLISH)
         return np.stack([self._vector(model, text) for text in texts]) if model else None
 
-    def infer(self, premise: str, hypothesis: str) -> Inference | None:
-        model = self.model(ENTAILMENT)
-        return self._inference(model, premise, hypothesis) if model else None
-
     def reveals(self, text: str, fact: str) -> float | None:
-        model = self.model(_ERASURE)
+        model = self.model(ENTAILMENT)
         if not model:
             return None
         # The adapter tells a disclosure from a look-alike, and the embedding model knows better what is on the topic.

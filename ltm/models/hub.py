@@ -27,6 +27,7 @@ T = TypeVar("T")
 # Thresholds, classifiers and adapters were fitted to these very weights.
 REVISIONS = {
     "HuggingFaceTB/SmolLM2-1.7B-Instruct": "31b70e2e869a7173562077fd711b654946d38674",
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct-GGUF": "2d4a76a30b4af41ecd395c35725ac11688d4cfe4",
     "HuggingFaceTB/SmolLM3-3B": "fcdab600285a1a9288ed2b08a38e2499bb9cca79",
     "Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9",
     "cross-encoder/nli-deberta-v3-xsmall": "a150876415327c80daeff35ca6f68f5ed8cf5c24",
@@ -65,12 +66,12 @@ class Hub:
                     self._download_all(repo, [name for name in names if not self.on_disk(repo, name)], purpose)
         return {name: self.on_disk(repo, name) or Path() for name in names}
 
-    def offers(self, repo: str, name: str) -> bool:
+    def offers(self, repo: str, name: str, statuses_for_no: Sequence[int] = (404,)) -> bool:
         with self._explained(repo):
             try:
                 self._metadata(repo, name)
             except HfHubHTTPError as error:
-                if error.response.status_code == httpx2.codes.NOT_FOUND:
+                if error.response.status_code in statuses_for_no:
                     return False
                 raise
         return True

@@ -12,7 +12,7 @@ import numpy as np
 from ltm.agents.model_use import ContextOverflowError, Hints, ToolsUnsupportedError
 from ltm.memory_store import files
 from ltm.memory_store.errors import ModelError, StoreError
-from ltm.memory_store.meaning import Embedder, Inference, Meaning, Vectors
+from ltm.memory_store.meaning import Embedder, Meaning, Vectors
 from ltm.models.client import Emit, Json, Transport, wire_calls
 from ltm.models.replies import Reply
 
@@ -66,22 +66,14 @@ class Recording:
         if self._is_stale or self._played < len(self.data["replies"]):
             raise StoreError(_STALE)
 
-    def embed(self, texts: Sequence[str], *, multilingual: bool = False) -> Vectors | None:
+    def embed(self, texts: Sequence[str]) -> Vectors | None:
         rows = []
         for text in texts:
-            key = json.dumps(["embed", multilingual, text], ensure_ascii=False)
+            key = json.dumps(["embed", text], ensure_ascii=False)
             if self._real:
-                self.keep(key, self._real[1].embed([text], multilingual=multilingual))
+                self.keep(key, self._real[1].embed([text]))
             rows.append(self.kept(key))
         return None if any(row is None for row in rows) else np.stack(rows)
-
-    def infer(self, premise: str, hypothesis: str) -> Inference | None:
-        key = json.dumps(["infer", premise, hypothesis], ensure_ascii=False)
-        if self._real:
-            found = self._real[1].infer(premise, hypothesis)
-            self.keep(key, found and np.concatenate([found[:2], found.features]))
-        values = self.kept(key)
-        return None if values is None else Inference(float(values[0]), float(values[1]), values[2:])
 
     def _record_reply(self, transport: Transport, request: Json, hints: Hints) -> None:
         reply = Reply()

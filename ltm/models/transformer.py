@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ltm.memory_store.meaning import Inference, Vectors
+from ltm.memory_store.meaning import Vectors
 from ltm.models.onnx_runtime import open_tokenizer
 from ltm.models.tensors import TensorFile
 
@@ -40,13 +40,10 @@ class DebertaEntailment:
             for index in range(self._config["num_hidden_layers"])
         ]
 
-    def infer(self, premise: str, hypothesis: str) -> Inference:
-        states = self._encode(self._word_vectors((premise, hypothesis)))
-        first = states[:1]
+    def entails(self, premise: str, hypothesis: str) -> float:
+        first = self._encode(self._word_vectors((premise, hypothesis)))[:1]
         odds = _softmax(self._dense(_gelu(self._dense(first, "pooler.dense")), "classifier"))[0]
-        labels = self._config["label2id"]
-        features = np.concatenate([states[0], states.mean(0)])
-        return Inference(float(odds[labels["contradiction"]]), float(odds[labels["entailment"]]), features)
+        return float(odds[self._config["label2id"]["entailment"]])
 
     def _word_vectors(self, text: tuple[str, str]) -> Vectors:
         name = f"{_PREFIX}embeddings.word_embeddings.weight"

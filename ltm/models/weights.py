@@ -23,6 +23,8 @@ _SMOLLM3_FILES = (
     "model-00001-of-00002.safetensors",
     "model-00002-of-00002.safetensors",
 )
+_READY_REPO, _READY_FILE = f"{EMBEDDED_MODEL}-GGUF", "smollm2-1.7b-instruct-q4_k_m.gguf"  # the publisher's own
+_FIRST_RUN = "First run: ltm downloads {} ({}) from Hugging Face. You can interrupt it; it goes on where it stopped."
 _CONVERSIONS = ("Q4_0", "Q8_0")
 _PREFERRED = ("q4_k_m", "q4_0", "q5_k_m", "q8_0")
 _SHARD = re.compile(r"-\d{5}(?=-of-\d{5}\.gguf$)")
@@ -40,7 +42,8 @@ def on_disk(name: str, cache: Path) -> Path | None:
         )
     folder = cache / match["repo"].replace("/", "--")
     chosen = _choose([path.relative_to(folder).as_posix() for path in folder.rglob("*.gguf")], match)
-    return folder / chosen[0] if chosen else None
+    ready = cache / _READY_REPO.replace("/", "--") / _READY_FILE
+    return folder / chosen[0] if chosen else ready if name == EMBEDDED_MODEL and ready.exists() else None
 
 
 def obtain(name: str, hub: "Hub") -> Path:
@@ -49,6 +52,9 @@ def obtain(name: str, hub: "Hub") -> Path:
     match = _HUB_NAME.fullmatch(name)
     assert match  # on_disk has checked it
     repo = match["repo"]
+    if name == EMBEDDED_MODEL and not hub.on_disk(repo, "model.safetensors") and _is_ready(hub):
+        hub.reporter.notice(_FIRST_RUN.format(repo, "1.1 GB"))
+        return hub.fetch(_READY_REPO, [_READY_FILE], "the chat model")[_READY_FILE]
     if _CONVERTIBLE.fullmatch(repo) and not match["file"]:
         return _converted(repo, (match["quantisation"] or _CONVERSIONS[0]).upper(), hub)
     names = [match["file"]] if match["file"] and not _SHARD.search(match["file"]) else hub.file_names(repo)
@@ -58,6 +64,11 @@ def obtain(name: str, hub: "Hub") -> Path:
             f"{repo} has no such GGUF file. Name a GGUF repository, as owner/repository or owner/repository:Q4_K_M."
         )
     return hub.fetch(repo, chosen, "the chat model")[chosen[0]]
+
+
+def _is_ready(hub: "Hub") -> bool:
+    """A mirror that lacks a repository may also refuse it."""
+    return bool(hub.on_disk(_READY_REPO, _READY_FILE)) or hub.offers(_READY_REPO, _READY_FILE, (401, 403, 404))
 
 
 def _choose(names: list[str], wanted: re.Match[str]) -> list[str]:
@@ -79,18 +90,13 @@ def _choose(names: list[str], wanted: re.Match[str]) -> list[str]:
 def _converted(repo: str, quantisation: str, hub: "Hub") -> Path:
     from filelock import FileLock
 
-    from ltm.models import convert, encoders
+    from ltm.models import convert
 
     if quantisation not in _CONVERSIONS:
         raise ModelError(f"{repo} can be converted to {' or '.join(_CONVERSIONS)}, not to {quantisation}.")
     target = hub.folder(repo) / f"model-{quantisation}.gguf"
     if repo == EMBEDDED_MODEL and not hub.on_disk(repo, "model.safetensors"):
-        helpers = sum(source.megabytes for source in encoders.SOURCES if not hub.on_disk(source.repo, source.files[-1]))
-        also = f" and small models that check facts ({helpers} MB)" if helpers else ""
-        hub.reporter.notice(
-            f"First run: ltm downloads {repo} (3.4 GB, converted to 1.0 GB){also} from Hugging Face. "
-            "You can interrupt it; it goes on where it stopped."
-        )
+        hub.reporter.notice(_FIRST_RUN.format(repo, "3.4 GB, converted to 1.0 GB"))
     sources = hub.fetch(repo, _SMOLLM3_FILES if "SmolLM3" in repo else _SMOLLM2_FILES, "the chat model")
     tensors = [name for name in sources if name.endswith(".safetensors")]
     try:

@@ -11,6 +11,7 @@ ADDITIONS_A_REWRITE = 200
 # Why a change waits for the user's yes.
 MANY = f"More than {REMOVALS_WITHOUT_ASKING} facts would go at once."
 PROTECTED = "It is pinned, an allergy or a medication, and you did not name all that would go."
+IN_DOUBT = "It may be out of date, but the model is not sure."
 UNCONFIRMED = "The model's review did not confirm it."
 
 
@@ -19,3 +20,5 @@ class Verdict(NamedTuple):
 
     supported: bool
     why: str = ""
+    in_doubt: bool = False
+    """The old fact waits for the user's yes, and the new one is added beside it."""

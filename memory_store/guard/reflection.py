@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from datetime import date
 from typing import NamedTuple
 
+from dateutil.relativedelta import relativedelta
+
 from ltm.memory_store import limits
 from ltm.memory_store.guard.names import unsaid_name
 from ltm.memory_store.guard.numbers import unsaid_number
@@ -114,7 +116,7 @@ def _fault_of(revision: Revision, before: Sequence[Fact], staying: dict[str, Fac
         if not names_all_of(text, rest, []) or (revision.reason != "outdated" and denies(old) != denies(rest)):
             return "It is an allergy or a medication, and what would remain does not say the same."
     if revision.reason == "past plan":
-        return None if all(_names_a_past_day(fact, today) for fact in before) else "It has no date that has passed."
+        return None if all(names_a_past_day(fact, today) for fact in before) else "It has no date that has passed."
     if revision.reason == "outdated":
         is_later = len(before) > 1 or any(staying[text].learned_at >= latest for text in revision.because_of)
         return None if is_later else "No later fact outdates it."
@@ -126,9 +128,14 @@ def _missing(text: str, source: str, today: date) -> str | None:
     return unsaid_number(text, source, today) or unsaid_name(text, source, today)
 
 
-def _names_a_past_day(fact: Fact, today: date) -> bool:
+def names_a_past_day(fact: Fact, today: date) -> bool:
     learned = fact.learned_at.date()
-    if ends := [period.last for period in periods(fact.text, learned)]:
+    ends = [
+        # A plan for "3 May" means the next one.
+        period.last + relativedelta(years=period.last < learned and not re.search(r"\d{4}", period.words))
+        for period in periods(fact.text, learned)
+    ]
+    if ends:
         return max(ends) < today
     calendar = calendar_of(fact.text, learned)
     return learned < today and bool(calendar.months or calendar.spans or re.search(r"\d[./]\d", fact.text))

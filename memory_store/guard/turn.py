@@ -56,7 +56,7 @@ def check(
         fault = misquoted.get(old or "") or (new and _fault_of(new, turn, [old] if old else going, shown))
         if new and not fault and _is_only_in_earlier_lines(new, turn) and was_removed(new):
             fault = "It was removed, and you have not said it again."
-        if new and not fault and f"{new}|" in prompt and not _shares_a_word(new, turn.text):
+        if new and not fault and any(new + end in prompt for end in "|\n") and not _shares_a_word(new, turn.text):
             fault = "The model copied it from an example in its prompt."
         return Proposal(old, new and anchor_dates(new, turn.at.date()), fault)
 
@@ -71,7 +71,10 @@ def after_review(changes: Sequence[Proposal], verdicts: Mapping[int, Verdict], t
     passed, held, refused = [], [], []
     for position, change in enumerate(changes):
         verdict = verdicts.get(position)
-        if verdict and not verdict.supported:
+        if verdict and verdict.in_doubt and not change.reason:
+            passed += [Proposal(after=change.after)] if change.after else []
+            held.append(Proposal(change.before, reason=guard.IN_DOUBT))
+        elif verdict and not verdict.supported and not verdict.in_doubt:
             why = verdict.why or "your words do not support it."
             refused.append(replace(change, reason=f"The review found: {why}"))
         elif change.reason:

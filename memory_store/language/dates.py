@@ -9,7 +9,7 @@ from itertools import pairwise
 from dateutil.relativedelta import relativedelta
 
 from ltm.memory_store.language.voice import clauses, is_past
-from ltm.memory_store.language.words import words
+from ltm.memory_store.language.words import is_english, words
 
 WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
 MONTHS = "January February March April May June July August September October November December".split()
@@ -38,8 +38,9 @@ _DAYS_AWAY = {
 }
 _COUNT = "|".join(sorted(_COUNTS, key=len, reverse=True))
 _SPAN = rf"(?P<count>\d{{1,3}}|{_COUNT}) (?P<unit>day|week|fortnight|month|year)s?"
+_LEADS = "since|until|till|from|by|as of|starting|before|after|for"
 _RELATIVE = re.compile(
-    rf"(?P<lead>\b(?:since|until|till|from|by|as of|starting|before|after|for) )?\b(?:"
+    rf"(?P<lead>\b(?:{_LEADS}) )?\b(?:"
     rf"(?P<day>{'|'.join(_DAYS_AWAY)})"
     rf"|(?P<within>in )?{_SPAN}(?P<way> ago| from (?:now|today)|(?(within)(?:['’]? time)?|(?!)))"
     rf"|(?<!the )(?<!my )(?<!'s )(?<!their )(?P<which>last|next|this|this coming|this past) "
@@ -53,8 +54,7 @@ _COUNTED_FROM_A_DAY = re.compile(
 _ANCHORED = re.compile(
     rf" (?:on|in|since|from|as of) (?:(?:the week(?:end)? of )?\d{{4}}-\d\d-\d\d|(?:{'|'.join(MONTHS)}) \d{{4}})"
 )
-_DATE_PART = rf"(?:\d{{4}}-\d\d-\d\d|\d{{1,4}}(?:st|nd|rd|th)?|the|of|{'|'.join(MONTHS + WEEKDAYS)})"
-_ONLY_A_DATE = re.compile(rf"(?:now )?(?:on|in)(?:,? {_DATE_PART})+(?: now)?", re.IGNORECASE)
+_IN_BRACES = re.compile(rf"(?P<lead>\b(?:on|in|to|of|{_LEADS}) )?\{{(?P<when>[\w ]+)\}}")
 _SPANS = {
     "year": (relativedelta(month=1, day=1), relativedelta(month=12, day=31)),
     "month": (relativedelta(day=1), relativedelta(day=31)),
@@ -62,7 +62,6 @@ _SPANS = {
     "weekend": (relativedelta(), relativedelta(days=1)),
     "day": (relativedelta(), relativedelta()),
 }
-_AHEAD = re.compile(r"\b(will|going to|starting|i start|leaving|flying)\b")
 _APPOINTMENT = re.compile(
     r"\b(will|going to|due|starts?|leaves?|flies) (?!.*\b(been|for|since)\b)[^,.;]*$"
     r"|\b(test|exam|interview|wedding|appointment|flight|deadline|party|surgery|operation|trip|holiday|meeting)"
@@ -72,25 +71,12 @@ _APPOINTMENT = re.compile(
 _GOES_ON_AS_A_TITLE = re.compile(r" (?:(?!I\b|User\b)[A-Z]|is\b|by\b)")
 _MAKES_IT_A_NOUN = re.compile(r"\b(?:of|the|called|named|titled) $")
 _LOOK_BACK_CHARS = 100
-_NOT_AN_EVENT = frozenset("am is are be born to for always usually booked scheduled planned".split())
 _TIME_TAKEN = re.compile(r"\b(can|could|usually|always)\b", re.IGNORECASE)
 
 
 def without_dates(text: str) -> str:
     """`text` without the calendar dates that `anchor_dates` writes."""
     return _ANCHORED.sub("", text)
-
-
-def is_a_date(text: str) -> bool:
-    """Whether `text` says when and nothing else, as "on 9 October" does."""
-    return bool(_ONLY_A_DATE.fullmatch(text))
-
-
-def relative_dates(text: str) -> list[str]:
-    counted = [match[0] for match in _COUNTED_FROM_A_DAY.finditer(text) if _names_a_day(match)]
-    for when in counted:
-        text = text.replace(when, "", 1)
-    return counted + [match[0].removeprefix(match["lead"] or "") for match in _dates_in(text)]
 
 
 def relative_spans(text: str, today: date) -> Iterator[tuple[date, date, str]]:
@@ -117,27 +103,20 @@ def anchor_dates(text: str, today: date) -> str:
     return _RELATIVE.sub(anchored, _COUNTED_FROM_A_DAY.sub(partial(_counted_from_a_day, today), text))
 
 
-def anchor_weekday(note: str, said: str, today: date) -> str:
-    """E.g. "On Saturday" is a date if the user's own tense says which way it points."""
-    for clause in clauses(said):
-        if day := re.search(
-            rf"\bon ({'|'.join(WEEKDAYS)})\b(?! \d| (?:morning|afternoon|evening|night)s)", clause, re.I
-        ):
-            before = words(clause[: day.start()])
-            is_a_plan = "will" in words(note) and not any(map(is_past, before)) and not _TIME_TAKEN.search(clause)
-            if is_a_plan or _AHEAD.search(" ".join(before)):
-                way = "next"
-            elif any(map(is_past, before[:5])) and _NOT_AN_EVENT.isdisjoint(before):
-                way = "last"
-            else:
-                continue
-            if day[1].lower() != WEEKDAYS[today.weekday()]:
-                note = re.sub(rf"(?i)\bon {day[1]}\b", anchor_dates(f"{way} {day[1]}", today), note)
-    return note
+def anchor_braces(fact: str, said: str, today: date) -> str:
+    """Work out the dates that the model put in braces. Braces that the user typed stay."""
 
+    def anchored(match: re.Match[str]) -> str:
+        lead, when = match["lead"] or "", _RELATIVE.fullmatch(match["when"])
+        if f"{{{match['when']}}}" in said:
+            return match[0]
+        if when is None:
+            return lead + match["when"]
+        preposition, day = _written(*_resolve(when, today))
+        lead = when["lead"] or lead
+        return f"{preposition} {day}" if lead in ("", "on ", "in ") and is_english(fact) else lead + day
 
-def _dates_in(text: str) -> Iterator[re.Match[str]]:
-    return (match for match in _RELATIVE.finditer(text) if not _is_a_title(match))
+    return _IN_BRACES.sub(anchored, fact)
 
 
 def _is_a_title(match: re.Match[str]) -> bool:

@@ -1,11 +1,9 @@
-"""Tells the user's own voice from text that they quote or paste, and puts it in the third person."""
+"""Tells the user's own voice from text that they quote or paste. The manager does not use it."""
 
 import re
 
 from ltm.memory_store.language.words import (
-    AUXILIARIES,
     FIRST_PERSON,
-    PREPOSITIONS,
     expand_contractions,
     words,
 )
@@ -114,20 +112,6 @@ def is_personal(sentence: str) -> bool:
     return not FIRST_PERSON.isdisjoint(words(sentence))
 
 
-def third_person(sentence: str) -> str:
-    """A word-for-word change of person: stiff, and true to what was said."""
-    text = expand_contractions(sentence).strip().rstrip(".!")
-    text = re.sub(r"\b(me and (\w+(?: \w+)??)|(\w+) and (?:I|me))\b(?= )", _together, text, flags=re.IGNORECASE)
-    adverb = r"(?:\w+ly|also|just|still|always|never|often|now|sometimes|already|no longer)"
-    text = re.sub(
-        rf"\b(?:I|we)((?: {adverb})*) (\w+)", lambda m: f"User{m[1]} {_agree(m[2])}", text, flags=re.IGNORECASE
-    )
-    owner = "their" if text.startswith("User ") else "User's"
-    text = re.sub(r"\b(?:my|our|mine|ours)\b", owner, text, flags=re.IGNORECASE)
-    text = re.sub(r"\b(?:I|i|[Mm]e|[Ww]e|us|myself|ourselves)\b", "User", text)
-    return text[:1].upper() + text[1:]
-
-
 _IRREGULAR_PAST = frozenset(
     "ate became began bought broke brought built came caught chose did drank drove fell felt flew found gave got grew "
     "had heard kept knew left lost made met paid put quit ran read rode said sang sat saw sent slept sold spent split "
@@ -137,25 +121,6 @@ _IRREGULAR_PAST = frozenset(
 
 def is_past(verb: str) -> bool:
     return verb in _IRREGULAR_PAST or (verb.endswith("ed") and not verb.endswith("eed") and len(verb) > 3)
-
-
-def _agree(verb: str) -> str:
-    verb = verb.lower()
-    if special := {"am": "is", "are": "is", "have": "has", "were": "was"}.get(verb):
-        return special
-    if is_past(verb) or verb == "and" or verb in PREPOSITIONS or (verb in AUXILIARIES and verb != "do"):
-        return verb
-    if re.search(r"[^aeiou]y$", verb):
-        return verb[:-1] + "ies"
-    return verb + ("es" if re.search(r"(s|sh|ch|x|z|o)$", verb) else "s")
-
-
-def _together(match: re.Match[str]) -> str:
-    other = match[2] or match[3]
-    # "Chris and I" is a couple; in "I like jazz and I play bass" the "and" joins two clauses.
-    before = match.string[: match.start()].lower().split()
-    opens = not before or before[-1] in ("my", "our") or before[-1].endswith(",")
-    return f"{other} and User" if opens or match[2] else match[0]
 
 
 def _without_letter(text: str) -> str:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from ltm.memory_store.language.attributes import attribute_of
-from ltm.memory_store.language.claims import USER, Claim, claims
 from ltm.memory_store.language.dates import without_dates
 from ltm.memory_store.language.words import content, is_english, is_negative, shared, stems
 from ltm.memory_store.meaning import Meaning, similarities
+from ltm.memory_store.profile.attributes import attribute_of
+from ltm.memory_store.profile.claims import USER, Claim, claims
 
 _ANYTHING = re.compile(r"\b(any|others?|misc\w*|notes?|info|information|details|extra|additional|facts|about)\b")
 _ATTRIBUTES = {

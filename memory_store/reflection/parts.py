@@ -6,13 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ltm.memory_store.budget import estimate_tokens
-from ltm.memory_store.language.attributes import attribute_of
-from ltm.memory_store.language.claims import claims, identity
 from ltm.memory_store.language.words import topics
 from ltm.memory_store.meaning import Meaning, without_subject
 from ltm.memory_store.records import Fact
 
-_CLOSE = 0.5
+_CLOSE = 0.35
 _NEIGHBOURS = 3
 _ROWS_AT_ONCE = 256
 
@@ -22,11 +20,9 @@ def related_pairs(facts: Sequence[Fact], meaning: Meaning) -> list[tuple[int, in
     closeness: dict[tuple[int, int], float] = {}
     alike: defaultdict[object, list[int]] = defaultdict(list)
     for position, fact in enumerate(facts):
-        for claim in claims(fact.text):
-            attribute = attribute_of(claim)
-            key = (identity(attribute.owner)[1], attribute.name) if attribute else topics(claim.text)
-            closeness |= {(other, position): 1 for other in alike[key][-_NEIGHBOURS:] if other != position}
-            alike[key].append(position)
+        same_words = alike[topics(fact.text)]
+        closeness |= {(other, position): 1 for other in same_words[-_NEIGHBOURS:]}
+        same_words.append(position)
     vectors = meaning.embed([without_subject(fact.text) for fact in facts]) if len(facts) > 1 else None
     for start in range(0, 0 if vectors is None else len(facts), _ROWS_AT_ONCE):
         assert vectors is not None

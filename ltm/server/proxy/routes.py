@@ -19,7 +19,6 @@ from ltm.memory import Memory, parts_of
 from ltm.memory_store.conversations import checked_name, new_id
 from ltm.memory_store.errors import LtmError
 from ltm.memory_store.language import off_the_record
-from ltm.memory_store.language.cues import may_hold_news
 from ltm.memory_store.records import ASSISTANT, USER, Message, with_offset
 from ltm.models.replies import Reply
 from ltm.server.gate import log
@@ -95,7 +94,7 @@ async def chat_completion(
 
     def prepare(memory: Memory) -> Json:
         nonlocal learns
-        if learns := may_write and may_hold_news(chat.said):
+        if learns := may_write:
             parts_of(memory).queue.require_room()
         return backend.with_memory(chat, memory)
 

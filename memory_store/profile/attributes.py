@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
-from ltm.memory_store.language.claims import USER, Claim, identity
 from ltm.memory_store.language.dates import without_dates
-from ltm.memory_store.language.words import content, expand_contractions
+from ltm.memory_store.language.words import expand_contractions
+from ltm.memory_store.profile.claims import USER, Claim
 
 _PLACE = r"(?:the )?[A-ZÀ-Þ\d]"
 # For each attribute: the nouns that name it, as in "User's address is ...", and the predicates that give its value.
@@ -35,12 +35,7 @@ _SCHEMA = {
     ),
     "diet": ("diet", r"(?:is|went|gone) (?:an? )?(?=(?:vegan|vegetarian|pescatarian)$)"),
 }
-# The opposite of an attribute: relations that a person has with many things at once.
-MANY_AT_ONCE = re.compile(
-    r"(is allergic|is afraid|likes|loves|enjoys|dislikes|hates|speaks|plays|collects|keeps|has an?) "
-)
 _VALUES = {"partner": r"(called |named )?[A-Z]\w+$"}
-_DOSE = re.compile(r"\d ?(mg|mcg|units)\b")
 _ASIDES = re.compile(r"\b(?:now|just|recently|currently|actually|finally|has(?= \w+ed\b| gone\b))\b ?")
 
 
@@ -66,11 +61,3 @@ def attribute_of(claim: Claim) -> Attribute | None:
         if frame and (match := re.match(frame, predicate)) and (name != "name" or claim.subject == USER):
             return Attribute(claim.subject, name, predicate[match.end() :])
     return None
-
-
-def words_for(claim: Claim) -> frozenset[str]:
-    """The words by which a person may refer to a claim: its own, and "address" for where they live."""
-    attribute = attribute_of(claim)
-    nouns = _SCHEMA.get(attribute.name, ("", ""))[0] if attribute else ""
-    nouns = nouns or ("dose dosage" if _DOSE.search(claim.predicate) else "")
-    return content(f"{claim.text} {nouns}") | identity(claim.subject)[1]

@@ -1,7 +1,6 @@
-"""Splits a fact into its claims, so that one can go while the others stay."""
+"""Splits a fact into its claims, so that each can fill a field of its own."""
 
 import re
-from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ltm.memory_store.language.voice import is_past
@@ -10,12 +9,9 @@ from ltm.memory_store.language.words import (
     FUNCTION_WORDS,
     NEGATIONS,
     PREPOSITIONS,
-    content,
     expand_contractions,
     is_english,
     names,
-    stem,
-    stems,
     topics,
 )
 
@@ -35,23 +31,6 @@ _ADJUNCTS = (
     (re.compile(r"(works (?:at|for) [A-Z][\w &]+?) (as an? .+)"), "works"),
 )
 _SUBJECT_WORDS = 7
-_SAME_KIN = {
-    stem(word): group[0]
-    for group in map(
-        str.split,
-        (
-            "mother mum mom mam mummy mommy",
-            "father dad papa daddy",
-            "grandmother grandma granny gran nan",
-            "grandfather grandpa grandad",
-            "child children kid",
-            "dog puppy pup",
-            "cat kitten",
-        ),
-    )
-    for word in group
-}
-_DESCRIPTIONS = stems("named called best little big new dear")
 
 
 @dataclass(frozen=True)
@@ -85,37 +64,6 @@ def claims(fact: str) -> list[Claim]:
         else:
             found[-1] = Claim(last.subject, last.predicate + joiner + part, last.joiner, last.written + joiner + part)
     return [part for claim in found for part in _with_adjunct_apart(claim)]
-
-
-def remainder(parts: Sequence[Claim], dropped: Collection[Claim]) -> str | None:
-    """The fact without the dropped claims, in its own words as far as they still make a sentence."""
-    text, last_kept = "", None
-    for index, claim in enumerate(parts):
-        if claim in dropped:
-            continue
-        if last_kept is None:
-            text = claim.text if index else claim.written
-        elif parts[index - 1] is last_kept:
-            text += claim.joiner + claim.written
-        else:
-            text += f" and {claim.predicate if claim.subject == last_kept.subject else claim.text}"
-        last_kept = claim
-    return text or None
-
-
-def identity(phrase: str) -> tuple[frozenset[str], frozenset[str]]:
-    """The proper names and the other words that say who or what a phrase means. Both are empty for the user."""
-    proper = content(" ".join(names(" " + phrase)))
-    return proper, frozenset(_SAME_KIN.get(word, word) for word in content(phrase) - proper - _DESCRIPTIONS)
-
-
-def same_subject(first: str, second: str) -> bool:
-    (first_names, first_kind), (second_names, second_kind) = identity(first), identity(second)
-    if first_names and second_names:
-        return bool(first_names & second_names) and (first_kind <= second_kind or second_kind <= first_kind)
-    if not first_kind and not second_kind:
-        return first_names == second_names
-    return (first_kind or first_names) == (second_kind or second_names)
 
 
 def _with_adjunct_apart(claim: Claim) -> list[Claim]:
