@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -22,13 +23,15 @@ from ltm.agents.strategies.rewrite import rewrite
 from ltm.agents.team import MemoryTeam
 from ltm.agents.tools import MemoryTools
 from ltm.memory_store.errors import ModelError
-from ltm.memory_store.records import Outcome
+from ltm.memory_store.records import Fact, Outcome
 from ltm.memory_store.turn import Turn
 
 R = TypeVar("R")
 FACTS_SHOWN = 25
 _TOKENS_SHOWN = 1_200
-_FACTS_FOR_STEPS, _FACTS_FOR_THE_TRAINED = 12, 6
+_FACTS_FOR_STEPS = 12
+# Each token costs the trained manager time, so only a short message comes with the lines before it.
+_SHORT_CHARS, _FACTS_FOR_SHORT, _FACTS_FOR_LONG = 120, 4, 5
 
 
 class Decision(BaseModel):
@@ -89,20 +92,24 @@ class MemoryManagerAgent(BaseChatAgent):
 
     async def _by_rewrite(self, turn: Turn) -> Outcome:
         team, review = self._team, partial(review_turn, Reviewing(self.client, self._team, in_prose=False), turn)
-        tools = MemoryTools(team.store, turn, self._related(turn, FACTS_SHOWN), review, team.prompts("manager"))
+        related = self._related(turn, team.recall.working_set, FACTS_SHOWN)
+        tools = MemoryTools(team.store, turn, related, review, team.prompts("manager"))
         return await self.work(rewrite(self.client, team.prompts, tools.tools, turn), tools.tools, turn.said)
 
     async def _by_steps(self, turn: Turn) -> Outcome:
-        team, steps = self._team, Steps(Asker(self._team, self.client, "steps"), turn)
-        if team.has_adapter:
-            tools = MemoryTools(team.store, turn, self._related(turn, _FACTS_FOR_THE_TRAINED), steps.check)
+        team, asker = self._team, Asker(self._team, self.client, "steps")
+        if asker.is_trained:
+            is_short = len(turn.said) <= _SHORT_CHARS
+            steps = Steps(asker, heard := turn if is_short else replace(turn, earlier=()))
+            related = self._related(heard, team.recall.likeliest, _FACTS_FOR_SHORT if is_short else _FACTS_FOR_LONG)
+            tools = MemoryTools(team.store, turn, related, steps.check)
         else:
-            review = partial(review_turn, Reviewing(self.client, team, in_prose=True), turn)
-            tools = MemoryTools(team.store, turn, self._related(turn, _FACTS_FOR_STEPS), review, team.prompts("steps"))
+            steps, review = Steps(asker, turn), partial(review_turn, Reviewing(self.client, team, in_prose=True), turn)
+            related = self._related(turn, team.recall.working_set, _FACTS_FOR_STEPS)
+            tools = MemoryTools(team.store, turn, related, review, team.prompts("steps"))
         return await self.work(steps.run(), tools.tools, turn.said)
 
-    def _related(self, turn: Turn, count: int) -> Callable[[], list[str]]:
+    def _related(self, turn: Turn, pick: Callable[..., list[Fact]], count: int) -> Callable[[], list[str]]:
         earlier = "\n".join(line.text[-500:] for line in turn.earlier[-2:])
         budget = min(_TOKENS_SHOWN, self.client.remaining_tokens([]) // 6)
-        find = partial(self._team.recall.working_set, turn.said, earlier, count, budget, turn.at.date())
-        return lambda: [fact.text for fact in find()]
+        return lambda: [fact.text for fact in pick(turn.said, earlier, count, budget, turn.at.date())]

@@ -21,6 +21,7 @@ from ltm.memory_store.search.space import ModelChangedError, SharedSpace, Space
 from ltm.memory_store.search.standing import Standing
 from ltm.memory_store.storage import Storage
 
+_RUNNERS_UP = 0.15  # how far behind the best hit; set on the tuning cases
 _WORKING_SET_HITS = 60
 _SPELLINGS_COMPARED = 1_000
 _TEXTS_SAMPLED = 50
@@ -29,6 +30,11 @@ _OTHER_LANGUAGE = (
     "Much of this memory is not in English, so it is searched by words alone. "
     "To search it by meaning too, use --embeddings multilingual or LTM_EMBEDDINGS=multilingual."
 )
+
+
+def _oldest_first(ranked: Sequence[Fact], count: int, budget: int) -> list[Fact]:
+    distinct = {fact.id: fact for fact in ranked}.values()
+    return sorted(within_budget(distinct, budget)[:count], key=lambda fact: fact.learned_at)
 
 
 def _by_shared_letters(text: str, facts: Sequence[Fact]) -> list[Fact]:
@@ -96,19 +102,25 @@ class Recall:
         facts = self._storage.facts()
         if len(facts) <= count and all_fit(facts, budget):
             return list(facts)
-
-        def search(text: str) -> list[FactHit]:
-            # The date of some news is not that of the fact which it corrects.
-            query = replace(parse(text, today, by_sentence=True), kind="advice", periods=[])
-            return self._search_facts(query, min(count, _WORKING_SET_HITS), "any")
-
         # A reply such as "I sold it" is about what the lines before it name.
-        hits, nearby = search(said), search(earlier) if earlier else []
+        hits = self._bearing_on(f"{said}\n{earlier}".strip(), min(count, _WORKING_SET_HITS), today)
         rest = _by_shared_letters(said, facts[-_SPELLINGS_COMPARED:]) if len(hits) < count else []
         # "Sorry, it's Braga" shares nothing with the fact that it corrects, which was the last one learned.
-        ranked = [*hits[:2], facts[-1], *nearby[:1], *hits[: count * 2 // 3], *facts[-2:], *nearby[:5], *hits, *rest]
-        likeliest = {fact.id: fact for fact in ranked}
-        return sorted(within_budget(likeliest.values(), budget)[:count], key=lambda fact: fact.learned_at)
+        return _oldest_first([*hits[:1], *facts[-2:], *hits, *rest], count, budget)
+
+    def likeliest(self, said: str, earlier: str, count: int, budget: int, today: date) -> list[Fact]:
+        """A working set with no padding, for a small model, which each fact slows and may mislead."""
+        facts, hits = self._storage.facts(), self._bearing_on(said, count, today)
+        close: list[Fact] = [hit for n, hit in enumerate(hits) if n < 2 or hit.score >= hits[0].score - _RUNNERS_UP]
+        if len(close) < 2:
+            close += [*_by_shared_letters(said, facts[-_SPELLINGS_COMPARED:])[:2], *facts[-1:]]
+        nearby = [*facts[-1:], *self._bearing_on(earlier, 1, today)] if earlier else []
+        return _oldest_first([*close[:2], *nearby, *close], count, budget)
+
+    def _bearing_on(self, text: str, count: int, today: date) -> list[FactHit]:
+        """The date of some news is not that of the fact which it corrects."""
+        query = replace(parse(text, today, by_sentence=True), kind="advice", periods=[])
+        return self._search_facts(query, count, "any")
 
     def standing(self) -> list[Fact]:
         facts, last = self._storage.facts(), self._last_standing

@@ -34,7 +34,7 @@ class Round(NamedTuple):
     """How many examples of earlier rounds are seen again."""
 
 
-ROUNDS = (Round(4e-4, 3e-4), Round(3e-4, 1e-4))
+ROUNDS = (Round(4e-4, 3e-4), Round(3e-4, 1e-4), Round(1.5e-4, 0, repeated=550))
 
 
 def packs_of(number: int, hub: Hub) -> list[Pack]:

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -69,7 +70,12 @@ def _checks(heard: str, example: Example, right: list[Operation], chance: random
     changes = [each for each in right if each.sign in ">-"]
     wrong = notation.operations("\n".join(example.get("wrong", ())), example["facts"])
     spoiled = list(_spoiled(example, right))
-    for answer, choices, share in ((YES, changes, 0.8), (NO, wrong or spoiled, 0.8 if wrong else 0.25)):
+    lossy = [each for change in changes for each in _cut_short(change)]
+    for answer, choices, share in (
+        (YES, changes, 0.85),
+        (NO, wrong or spoiled, 0.9 if wrong else 0.3),
+        (NO, lossy, 0.3),
+    ):
         if choices and chance.random() < share:
             change = chance.choice(choices)
             yield Question(notation.is_it_right(heard, change.old or "", change.new), answer)
@@ -84,6 +90,14 @@ def _spoiled(example: Example, right: list[Operation]) -> Iterator[Operation]:
             yield Operation("-", fact)
     if example["kind"] == "partial":
         yield from (Operation("-", each.old) for each in right if each.sign == ">")
+
+
+def _cut_short(change: Operation) -> Iterator[Operation]:
+    """A right replacement, less a last detail that it had kept."""
+    old, new = change.old or "", change.new or ""
+    for joint in re.finditer(r",| (?:and|with|at|on|in|for) ", new):
+        if old.endswith(new[joint.start() :]) and len(new[: joint.start()].split()) > 3:
+            yield change._replace(new=new[: joint.start()])
 
 
 def _lines(path: Path) -> list[str]:

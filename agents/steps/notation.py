@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from ltm.memory_store.turn import Line
@@ -34,7 +35,14 @@ def what_changes(heard: str, facts: Sequence[str]) -> str:
 
 
 def is_it_right(heard: str, old: str, new: str | None) -> str:
-    return f"{heard}\nReplace: {_one_line(old)}\nWith: {_one_line(new)}" if new else f"{heard}\nDrop: {_one_line(old)}"
+    """A replacement is shown as "swims on [Mondays > Fridays] with Bo", so that a detail which it drops stands out."""
+    if new is None:
+        return f"{heard}\nDrop: {_one_line(old)}"
+    before, after, parts = old.split(), new.split(), []
+    for tag, *edges in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+        going, coming = before[edges[0] : edges[1]], after[edges[2] : edges[3]]
+        parts += going if tag == "equal" else [f"[{' '.join([*going, '>', *coming])}]"]
+    return f"{heard}\nChange: {' '.join(parts)}"
 
 
 def how_related(older: str, newer: str) -> str:

@@ -16,7 +16,7 @@ from ltm.memory_store import pipe_format
 from ltm.memory_store.budget import shortened
 from ltm.memory_store.guard import Verdict
 from ltm.memory_store.language.dates import anchor_braces
-from ltm.memory_store.records import Outcome, Proposal
+from ltm.memory_store.records import Outcome, Proposal, fact_key
 from ltm.memory_store.turn import Turn
 
 _TRAINED_MESSAGE_TOKENS = 900
@@ -31,7 +31,7 @@ class Steps:
         tokens = asker.room * 4 // 9
         self.said = shortened(turn.said, min(tokens, _TRAINED_MESSAGE_TOKENS) if asker.is_trained else tokens)
         self._heard = notation.message(self.said, turn.earlier)
-        self._changes: dict[str, Operation] = {}
+        self._written: dict[str, str | None] = {}
 
     async def run(self) -> Strategy[Outcome]:
         facts = (yield Calls(calls=[FunctionCall("read", "{}", READ)]))[0].value.facts
@@ -52,7 +52,7 @@ class Steps:
         for position, change in enumerate(changes):
             is_right = True
             if change.before:
-                question = notation.is_it_right(self._heard, change.before, self._changes[change.before].new)
+                question = notation.is_it_right(self._heard, change.before, self._written[fact_key(change.before)])
                 answer = await self._asker.ask(question, notation.one_of(YES, NO), {YES: _FOR_YES})
                 is_right = answer.text == YES
             verdicts[position] = Verdict(is_right, in_doubt=not is_right)
@@ -63,10 +63,10 @@ class Steps:
             return pipe_format.render([anchor_braces(fact, self._turn.said, self._turn.at.date())] if fact else [])
 
         repeated = [each.new or each.old for each in found if each.sign == "=" or each.new in facts]
-        self._changes = {each.old: each for each in found if each.old and each.sign != "=" and each.new != each.old}
+        changes = {each.old: each for each in found if each.old and each.sign != "=" and each.new != each.old}
         removed = [
-            {"fact": old, "replaced_by": piped(each.new), "quote": self._turn.said}
-            for old, each in self._changes.items()
+            {"fact": old, "replaced_by": piped(each.new), "quote": self._turn.said} for old, each in changes.items()
         ]
+        self._written = {fact_key(old): each.new for old, each in changes.items()}
         arguments = {"memory": "".join(piped(each.new) for each in found), "removed": removed, "repeated": repeated}
         return FunctionCall("rewrite", json.dumps(arguments, ensure_ascii=False), REWRITE)

@@ -55,18 +55,20 @@ async def one_by_one(asker: Asker, today: date, part: Sequence[Fact]) -> list[Re
 
 async def in_pairs(asker: Asker, meaning: Meaning, part: Sequence[Fact]) -> list[Retirement]:
     """Facts that another repeats or outdates."""
-    going: dict[Fact, Retirement] = {}
-    short = [fact for fact in part if len(fact.text) <= _LONGEST_CHARS]
+    short, judged = [fact for fact in part if len(fact.text) <= _LONGEST_CHARS], []
     for pair in await in_background(partial(related_pairs, short, meaning)):
         older, newer = sorted((short[n] for n in pair), key=lambda fact: fact.learned_at)
-        if older in going or newer in going:
-            continue
         question, grammar = notation.how_related(older.text, newer.text), notation.one_of(*notation.RELATIONS)
-        relation = notation.word((await asker.ask(question, grammar, {"both": _FOR_BOTH})).text)
-        # Of two that say the same, the later stays: its date is what a rival is judged by.
+        judged.append((notation.word((await asker.ask(question, grammar, {"both": _FOR_BOTH})).text), older, newer))
+    going: dict[Fact, Retirement] = {}
+    # What is outdated goes first: a home that the user has moved back to is no duplicate of the first time.
+    for relation, older, newer in sorted(judged, key=lambda each: (each[0] != "over", each[2].learned_at)):
+        if relation not in ("same", "more", "less", "over") or older in going or newer in going:
+            continue
+        # Of two that say the same, the later stays, since its date is what a rival is judged by.
         spare, keeper = (newer, older) if relation == "less" else (older, newer)
-        if relation in ("same", "more", "less", "over"):
-            for fact, each in going.items():
-                going[fact] = each._replace(successors=[keeper.text]) if spare.text in each.successors else each
-            going[spare] = Retirement(spare, [keeper.text], "outdated" if relation == "over" else "duplicate")
+        going |= {
+            f: each._replace(successors=[keeper.text]) for f, each in going.items() if spare.text in each.successors
+        }
+        going[spare] = Retirement(spare, [keeper.text], "outdated" if relation == "over" else "duplicate")
     return list(going.values())

@@ -83,7 +83,9 @@ def _downloads(settings: Settings) -> Iterator[Check]:
     def state(name: str, is_there: bool, when: str) -> Check:
         if is_there:
             return Check("downloads", name, "ok", "downloaded")
-        begun = sum(path.stat().st_size for path in hub.folder(name.partition(":")[0]).rglob("*.part"))
+        folder = hub.folder(name.partition(":")[0])
+        parts = [*folder.rglob("*.part"), *folder.with_name(f"{folder.name}-GGUF").glob("*.part")]
+        begun = sum(path.stat().st_size for path in parts)
         so_far = f" An interrupted download has {size_text(begun)}, and goes on from there." if begun else ""
         return Check("downloads", name, "warning", f"Not downloaded. It is fetched {when}.{so_far}{offline}")
 

@@ -119,6 +119,8 @@ class _Engine:
         streaming = {"stream": True, "return_progress": True, "stream_options": {"include_usage": True}}
         if self._has_adapter:  # a request that names no scale gets the adapter
             request = request | {"lora": [{"id": 0, "scale": float(adapted)}]}
+        if adapted:  # a fact's state depends on the message before it, so it cannot be moved behind another
+            request = request | {"n_cache_reuse": 0}
         try:
             self._server.handle_chat_completions(_SAMPLING | request | streaming | {"id_slot": slot}, on_chunks)
         except RuntimeError as error:
