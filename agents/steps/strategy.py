@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 
 from autogen_core import FunctionCall
 
@@ -15,12 +16,14 @@ from ltm.agents.tools import READ, REWRITE, Review
 from ltm.memory_store import pipe_format
 from ltm.memory_store.budget import shortened
 from ltm.memory_store.guard import Verdict
+from ltm.memory_store.guard.quotes import keywords
 from ltm.memory_store.language.dates import anchor_braces
+from ltm.memory_store.language.words import shared
 from ltm.memory_store.records import Outcome, Proposal, fact_key
 from ltm.memory_store.turn import Turn
 
 _TRAINED_MESSAGE_TOKENS = 900
-_FOR_NONE, _FOR_YES = 0.0, 0.0  # set on the tuning cases
+_FOR_NONE, _FOR_YES, _FOR_YES_UNNAMED = 1.0, -0.7, -2.5  # set on the tuning cases
 _LONG = "That message was long, so only its start and its end were read for facts."
 _FULL = "That message may hold more facts than were saved. Tell the rest in shorter ones."
 
@@ -31,6 +34,7 @@ class Steps:
         tokens = asker.room * 4 // 9
         self.said = shortened(turn.said, min(tokens, _TRAINED_MESSAGE_TOKENS) if asker.is_trained else tokens)
         self._heard = notation.message(self.said, turn.earlier)
+        self._spoken = replace(turn, said=self.said).text
         self._written: dict[str, str | None] = {}
 
     async def run(self) -> Strategy[Outcome]:
@@ -48,14 +52,16 @@ class Steps:
 
     async def check(self, changes: Sequence[Proposal], background: Sequence[str]) -> Review:
         """The trained manager's own review. It is asked about its own wording, in which dates are still relative."""
-        verdicts = {}
-        for position, change in enumerate(changes):
-            is_right = True
-            if change.before:
-                question = notation.is_it_right(self._heard, change.before, self._written[fact_key(change.before)])
-                answer = await self._asker.ask(question, notation.one_of(YES, NO), {YES: _FOR_YES})
-                is_right = answer.text == YES
-            verdicts[position] = Verdict(is_right, in_doubt=not is_right)
+        verdicts = dict.fromkeys(range(len(changes)), Verdict(True))
+        for position, old in ((n, change.before) for n, change in enumerate(changes) if change.before):
+            new = self._written[fact_key(old)]
+            is_named = shared(frozenset(keywords(f"{old} {new or ''}")), frozenset(keywords(self._spoken)))
+            question, bias = notation.is_it_right(self._heard, old, new), _FOR_YES if is_named else _FOR_YES_UNNAMED
+            if (await self._asker.ask(question, notation.one_of(YES, NO), {YES: bias})).text == YES:
+                continue
+            verdicts[position] = Verdict(False, in_doubt=True)
+            if new and not is_named:  # no word of it was said, so the new fact waits too
+                del verdicts[position]
         return Review(verdicts)
 
     def _rewrite(self, found: Sequence[Operation], facts: Sequence[str]) -> FunctionCall:
