@@ -145,7 +145,7 @@ class Reflector:
 
     async def _review(self, revisions: Sequence[Revision], *, in_prose: bool) -> Review:
         team, changes = self._team, numbered(list(map(_described, revisions)))
-        if in_prose and team.has_adapter:  # each answer was to a question about one change, at a set certainty
+        if in_prose and team.has_adapter:  # it was asked about each change by itself
             return Review(dict.fromkeys(range(len(revisions)), Verdict(True)))
         task = team.prompts("reflect_review_task", date=f"{self._now:%Y-%m-%d}", changes=changes)
         return await review(Reviewing(self._manager.client, team, in_prose), "reflect_review", task, len(revisions))
