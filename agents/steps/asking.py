@@ -29,7 +29,7 @@ class Asker:
         """Tokens for a question and its answer."""
         return self._client.remaining_tokens([self._system])
 
-    async def ask(self, question: str, grammar: str, bias: Mapping[str, float] = {}) -> Answer:
+    async def ask(self, question: str, grammar: str, bias: Mapping[str, float]) -> Answer:
         """`bias` is added to the log-odds of the trained manager's tokens, and so sets how sure it must be."""
         arguments: dict[str, Any] = {"temperature": 0}
         if self.is_trained:

@@ -11,7 +11,7 @@ from ltm.agents.model_use import in_background
 from ltm.agents.proxy import Calls
 from ltm.agents.steps import notation
 from ltm.agents.steps.asking import Asker
-from ltm.agents.steps.notation import PLAN
+from ltm.agents.steps.notation import NONE, PLAN
 from ltm.agents.strategies import Strategy
 from ltm.agents.tools import REWRITE
 from ltm.memory_store import pipe_format
@@ -22,6 +22,7 @@ from ltm.memory_store.meaning import Meaning
 from ltm.memory_store.records import Fact, Reflection
 from ltm.memory_store.reflection.parts import related_pairs
 
+_FOR_NONE, _FOR_BOTH = 4.0, 2.0  # set on tuning examples
 _JOINTS = (", ", "; ", " and ", " but ", " who ")  # a fact without one is not worth a call to split it
 _LONGEST_CHARS = 400
 
@@ -42,7 +43,9 @@ async def one_by_one(asker: Asker, today: date, part: Sequence[Fact]) -> list[Re
         is_past = names_a_past_day(fact, today)
         if len(fact.text) > _LONGEST_CHARS or not (is_past or any(joint in fact.text for joint in _JOINTS)):
             continue
-        answer = await asker.ask(notation.how_to_tidy(fact.text), notation.TIDY_GRAMMAR)
+        answer = await asker.ask(
+            notation.how_to_tidy(fact.text), notation.TIDY_GRAMMAR, {NONE: _FOR_NONE} if is_past else {}
+        )
         parts = [each.new or "" for each in notation.operations(answer.text, [])]
         own = frozenset(keywords(fact.text))
         if is_past and notation.word(answer.text) == PLAN:
@@ -58,7 +61,7 @@ async def in_pairs(asker: Asker, meaning: Meaning, part: Sequence[Fact]) -> list
     for pair in await in_background(partial(related_pairs, short, meaning)):
         older, newer = sorted((short[n] for n in pair), key=lambda fact: fact.learned_at)
         question, grammar = notation.how_related(older.text, newer.text), notation.one_of(*notation.RELATIONS)
-        judged.append((notation.word((await asker.ask(question, grammar)).text), older, newer))
+        judged.append((notation.word((await asker.ask(question, grammar, {"both": _FOR_BOTH})).text), older, newer))
     going: dict[Fact, Retirement] = {}
     # What is outdated goes first: a home that the user has moved back to is no duplicate of the first time.
     for relation, older, newer in sorted(judged, key=lambda each: (each[0] != "over", each[2].learned_at)):

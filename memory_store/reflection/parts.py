@@ -23,6 +23,11 @@ def related_pairs(facts: Sequence[Fact], meaning: Meaning) -> list[tuple[int, in
         same_words = alike[topics(fact.text)]
         closeness |= {(other, position): 1 for other in same_words[-_NEIGHBOURS:]}
         same_words.append(position)
+        # Two towns are far apart to the embedding model, so facts that differ in a closing name alone are paired too.
+        opening, _, last = fact.text.rpartition(" ")
+        if last.istitle():
+            closeness |= {(other, position): 1 for other in alike[opening][-_NEIGHBOURS:]}
+            alike[opening].append(position)
     vectors = meaning.embed([without_subject(fact.text) for fact in facts]) if len(facts) > 1 else None
     for start in range(0, 0 if vectors is None else len(facts), _ROWS_AT_ONCE):
         assert vectors is not None
