@@ -1,7 +1,7 @@
 """Reflection in steps: the model is asked about one fact or one pair at a time, and code makes the tool calls."""
 
 import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import date
 from functools import partial
 
@@ -19,7 +19,7 @@ from ltm.memory_store.guard.quotes import keywords
 from ltm.memory_store.guard.reflection import Retirement, names_a_past_day
 from ltm.memory_store.language.words import shared
 from ltm.memory_store.meaning import Meaning
-from ltm.memory_store.records import Fact, Reflection
+from ltm.memory_store.records import Fact, Reflection, fact_key
 from ltm.memory_store.reflection.parts import related_pairs
 
 _FOR_NONE, _FOR_BOTH = 4.0, 2.0  # set on tuning examples
@@ -36,8 +36,8 @@ async def tidy(find: Callable[[], Awaitable[list[Retirement]]]) -> Strategy[Refl
     yield (yield Calls(calls=[call]))[0].value if removed else Reflection()
 
 
-async def one_by_one(asker: Asker, today: date, part: Sequence[Fact]) -> list[Retirement]:
-    """Compound facts, and plans whose day has passed."""
+async def one_by_one(asker: Asker, today: date, known: Mapping[str, Fact], part: Sequence[Fact]) -> list[Retirement]:
+    """Compound facts, and plans whose day has passed. `known` is all of memory, by key."""
     going = []
     for fact in part:
         is_past = names_a_past_day(fact, today)
@@ -48,9 +48,11 @@ async def one_by_one(asker: Asker, today: date, part: Sequence[Fact]) -> list[Re
         )
         parts = [each.new or "" for each in notation.operations(answer.text, [])]
         own = frozenset(keywords(fact.text))
+        # A part that is there already would keep its older date, and lose to a rival from in between.
+        is_backdated = any(known.get(fact_key(text), fact).learned_at < fact.learned_at for text in parts)
         if is_past and notation.word(answer.text) == PLAN:
             going.append(Retirement(fact, [], "past plan"))
-        elif len(parts) > 1 and shared(own, frozenset(keywords(" ".join(parts)))) == own:
+        elif len(parts) > 1 and not is_backdated and shared(own, frozenset(keywords(" ".join(parts)))) == own:
             going.append(Retirement(fact, parts, "split"))
     return going
 

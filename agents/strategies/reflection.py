@@ -124,7 +124,7 @@ class Reflector:
         """Splitting comes in a pass of its own, so that the next one can compare single claims."""
         asker = Asker(self._team, self._manager.client, "steps_reflect")
         passes = (
-            partial(tidying.one_by_one, asker, self._now.date()),
+            partial(tidying.one_by_one, asker, self._now.date(), self._facts),
             partial(tidying.in_pairs, asker, self._team.meaning),
         )
         for find in passes:
