@@ -4,7 +4,7 @@ import json
 import socket
 
 import pytest
-from endpoint import adds
+from endpoint import adds, is_manager
 from serving import ADMIN, Server, eventually, failed
 
 FICTION = "I'm a pilot. I live in Oslo."
@@ -60,7 +60,8 @@ def test_the_administrators_token_must_name_a_user(server, ines, tmp_path):
     assert "X-LTM-User" in failed(ask(server.admin, "Hi"), 400) and server.endpoint.requests == []
     ask(server.admin, "Hi", **{"X-OpenWebUI-User-Id": ines.name})
     ask(server.new_user(), "Hi", **{"X-OpenWebUI-User-Id": ines.name})
-    assert ["insulin" in str(request) for request in server.endpoint.requests] == [True, False]
+    chats = [request for request in server.endpoint.requests if not is_manager(request)]
+    assert ["insulin" in str(request) for request in chats] == [True, False]
     with Server(tmp_path / "single", "--user", "bo") as single:
         single.memory("bo").add("User rows")
         assert ask(single.admin, "Hi").status_code == 200 and "User rows" in single.endpoint.sent()
