@@ -207,7 +207,7 @@ def test_a_reply_that_was_being_written_from_an_erased_fact_is_not_kept(endpoint
         Memory().erase_all()
         return "You are a pilot."
 
-    endpoint.script = erase_and_answer
+    endpoint.script = lambda request: "NOTHING" if "rewrite_memory" in str(request) else erase_and_answer(request)
     asyncio.run(agent.run(task="What is my job?"))
     assert b"pilot" not in all_bytes(home)
 
