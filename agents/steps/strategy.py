@@ -16,9 +16,8 @@ from ltm.agents.tools import READ, REWRITE, Review
 from ltm.memory_store import pipe_format
 from ltm.memory_store.budget import shortened
 from ltm.memory_store.guard import Verdict
-from ltm.memory_store.guard.quotes import keywords
+from ltm.memory_store.guard.turn import shares_a_word
 from ltm.memory_store.language.dates import anchor_braces
-from ltm.memory_store.language.words import shared
 from ltm.memory_store.records import Outcome, Proposal, fact_key
 from ltm.memory_store.turn import Turn
 
@@ -32,9 +31,9 @@ class Steps:
     def __init__(self, asker: Asker, turn: Turn) -> None:
         self._asker, self._turn = asker, turn
         tokens = asker.room * 4 // 9
-        self.said = shortened(turn.said, min(tokens, _TRAINED_MESSAGE_TOKENS) if asker.is_trained else tokens)
-        self._heard = notation.message(self.said, turn.earlier)
-        self._spoken = replace(turn, said=self.said).text
+        self._said = shortened(turn.said, min(tokens, _TRAINED_MESSAGE_TOKENS) if asker.is_trained else tokens)
+        self._heard = notation.message(self._said, turn.earlier)
+        self._spoken = replace(turn, said=self._said).text
         self._written: dict[str, str | None] = {}
 
     async def run(self) -> Strategy[Outcome]:
@@ -45,7 +44,7 @@ class Steps:
         if not found and not NO_CHANGE.search(answer.text):
             raise GaveUpError("its reply was cut off" if answer.is_cut_off else "it listed no changes, nor said none")
         is_full = answer.is_cut_off or len(found) >= notation.MOST_LINES
-        outcome = Outcome(notes=(_LONG,) * (self.said != self._turn.said) + (_FULL,) * is_full)
+        outcome = Outcome(notes=(_LONG,) * (self._said != self._turn.said) + (_FULL,) * is_full)
         if found:
             outcome = (yield Calls(calls=[self._rewrite(found, facts)]))[0].value + outcome
         yield outcome
@@ -55,7 +54,7 @@ class Steps:
         verdicts = dict.fromkeys(range(len(changes)), Verdict(True))
         for position, old in ((n, change.before) for n, change in enumerate(changes) if change.before):
             new = self._written[fact_key(old)]
-            is_named = shared(frozenset(keywords(f"{old} {new or ''}")), frozenset(keywords(self._spoken)))
+            is_named = shares_a_word(f"{old} {new or ''}", self._spoken)
             question, bias = notation.is_it_right(self._heard, old, new), _FOR_YES if is_named else _FOR_YES_UNNAMED
             if (await self._asker.ask(question, notation.one_of(YES, NO), {YES: bias})).text == YES:
                 continue

@@ -56,7 +56,7 @@ def check(
         fault = misquoted.get(old or "") or (new and _fault_of(new, turn, [old] if old else going, shown))
         if new and not fault and _is_only_in_earlier_lines(new, turn) and was_removed(new):
             fault = "It was removed, and you have not said it again."
-        if new and not fault and any(new + end in prompt for end in "|\n") and not _shares_a_word(new, turn.text):
+        if new and not fault and any(new + end in prompt for end in "|\n") and not shares_a_word(new, turn.text):
             fault = "The model copied it from an example in its prompt."
         return Proposal(old, new and anchor_dates(new, turn.at.date()), fault)
 
@@ -123,10 +123,10 @@ def _by_reason(changes: Iterable[Proposal]) -> tuple[tuple[Proposal, ...], tuple
 
 def _is_only_in_earlier_lines(fact: str, turn: Turn) -> bool:
     before = " ".join(line.text for line in turn.earlier if line.speaker == "user")
-    return _shares_a_word(fact, before) and not _shares_a_word(fact, turn.said)
+    return shares_a_word(fact, before) and not shares_a_word(fact, turn.said)
 
 
-def _shares_a_word(fact: str, text: str) -> bool:
+def shares_a_word(fact: str, text: str) -> bool:
     return bool(shared(frozenset(keywords(fact)), frozenset(keywords(text))))
 
 
