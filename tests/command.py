@@ -1,0 +1,44 @@
+"""Runs the `ltm` command: in this process, which is quick, or in its own where that is the point of the test."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+from unittest.mock import patch
+
+from ltm.cli.main import main
+
+
+def run(arguments, stdin="", env=None, *, merged=False):
+    """With `merged`, standard error goes to standard output, as in a terminal."""
+    given, out, err = (
+        io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", write_through=True) for data in (stdin.encode(), b"", b"")
+    )
+    with patch.dict(os.environ, env or {}), patch.multiple(sys, stdin=given, stdout=out, stderr=out if merged else err):
+        try:
+            status = main(arguments)
+        except SystemExit as refusal:  # from argparse
+            status = refusal.code
+    printed = (stream.buffer.getvalue().decode().replace("\r\n", "\n") for stream in (out, err))
+    return subprocess.CompletedProcess(arguments, status, *printed)
+
+
+def ltm(*arguments, stdin="", env=None, status=0):
+    return _checked(run(list(map(str, arguments)), stdin, env), status)
+
+
+def ltm_json(*arguments, **options):
+    return json.loads(ltm(*arguments, "--json", **options).stdout)
+
+
+def ltm_process(*arguments, stdin="", env=None, status=0, timeout=120):
+    command, env = [sys.executable, "-m", "ltm", *map(str, arguments)], os.environ | (env or {})
+    done = subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8", env=env, timeout=timeout)
+    return _checked(done, status)
+
+
+def _checked(done, status):
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
