@@ -18,24 +18,29 @@ from autogen_core.models import (
 )
 from autogen_core.tools import BaseTool
 
-from ltm.agents.briefing import Briefing
-from ltm.agents.context import Exchange
-from ltm.agents.framing import Recalled
-from ltm.agents.guest_tools import Memories, Replaces
-from ltm.agents.learning.chat import Learner
-from ltm.agents.model_use import ContextOverflowError, ToolsUnsupportedError, in_background, unless_cancelled
-from ltm.agents.persona import Persona, is_the_user
+from ltm.adapters.tools import Memories, Replaces
+from ltm.agents.chat.framing import Recalled
+from ltm.agents.chat.learner import Learner
+from ltm.agents.chat.persona import Persona, is_the_user
+from ltm.agents.chat.prompt import PromptBuilder
+from ltm.agents.chat.scratch_pad import Note, ScratchPad
+from ltm.agents.chat.transcript import Transcript
+from ltm.agents.chat.window import Exchange
+from ltm.agents.dependencies import Dependencies
 from ltm.agents.proxy import Calls, Results, as_tool, describe, run_calls
-from ltm.agents.scratch_pad import Note, ScratchPad
-from ltm.agents.team import MemoryTeam
-from ltm.agents.transcript import Transcript
+from ltm.concurrency import in_background, unless_cancelled
 from ltm.memory_store import limits
-from ltm.memory_store.conversations import checked_name, new_id
-from ltm.memory_store.errors import InvalidInputError, ModelError, StoreError
+from ltm.memory_store.errors import (
+    ContextOverflowError,
+    InvalidInputError,
+    ModelError,
+    StoreError,
+    ToolsUnsupportedError,
+)
 from ltm.memory_store.guard.outside import propose
 from ltm.memory_store.language import off_the_record
-from ltm.memory_store.records import ASSISTANT, USER, Message, Outcome, with_offset
-from ltm.memory_store.turn import Line
+from ltm.memory_store.messages.conversations import checked_name, new_id
+from ltm.memory_store.records import ASSISTANT, USER, Line, Message, Outcome, with_offset
 
 MODEL_CALLS = 5
 NO_ANSWER = "I could not come up with an answer. Please try again, or put it another way."
@@ -46,7 +51,7 @@ _OVERFLOW_RETRIES = 4
 class ConversingAgent(BaseChatAgent):
     def __init__(
         self,
-        team: MemoryTeam,
+        deps: Dependencies,
         persona: Persona,
         transcript: Transcript,
         notify: Callable[[str], None],
@@ -54,11 +59,11 @@ class ConversingAgent(BaseChatAgent):
         learns_at_end: bool,
     ) -> None:
         super().__init__(persona.role or "ConversingAgent", persona.description)
-        self._team, self._persona, self._transcript, self._notify = team, persona, transcript, notify
-        self._learner = Learner(team, persona.role, at_end=learns_at_end)
+        self._deps, self._persona, self._transcript, self._notify = deps, persona, transcript, notify
+        self._learner = Learner(deps, persona.role, at_end=learns_at_end)
         self._writes_now = persona.access == "write" and not learns_at_end
         self.clock: Callable[[], datetime] = with_offset
-        self._briefing = self._new_briefing()
+        self._prompt = self._new_prompt()
         self._heard: list[Message] = []
         self._exchange: Exchange | None = None
         self._reply_id = self._refusal_of_tools = ""
@@ -100,7 +105,7 @@ class ConversingAgent(BaseChatAgent):
     @property
     def scratch(self) -> list[str]:
         """The notes on this conversation's scratch pad."""
-        return [note.text for note in self._briefing.pad.notes]
+        return [note.text for note in self._prompt.pad.notes]
 
     @property
     def memories(self) -> Mapping[str, Any]:
@@ -109,7 +114,7 @@ class ConversingAgent(BaseChatAgent):
 
     def note(self, text: str) -> None:
         """Put the user's own note on the scratch pad."""
-        self._briefing.pad.add(Note(text, "user", text, self.clock()))
+        self._prompt.pad.add(Note(text, "user", text, self.clock()))
 
     @property
     def session(self) -> str:
@@ -118,7 +123,7 @@ class ConversingAgent(BaseChatAgent):
 
     def recalled(self) -> dict[str, Recalled]:
         """What the model had from memory for its last reply, by how it came there."""
-        return self._briefing.recalled()
+        return self._prompt.recalled()
 
     @property
     def last_reply(self) -> str:
@@ -126,14 +131,14 @@ class ConversingAgent(BaseChatAgent):
 
     async def warm_up(self) -> None:
         """Have the model read the opening while the user is still typing."""
-        briefing = self._briefing
-        await in_background(briefing.refresh)
-        briefing.context.exchanges.append(waiting := Exchange("Hi"))
+        prompt = self._prompt
+        await in_background(prompt.refresh)
+        prompt.window.exchanges.append(waiting := Exchange("Hi"))
         try:
-            messages = briefing.messages()
+            messages = prompt.messages()
         finally:
-            briefing.context.exchanges.remove(waiting)
-        arguments = {"max_tokens": 1, "hints": briefing.hints(warm_up=True)}
+            prompt.window.exchanges.remove(waiting)
+        arguments = {"max_tokens": 1, "hints": prompt.hints(warm_up=True)}
         await self._persona.client.create(messages, extra_create_args=arguments)
 
     async def reply(self, said: str) -> AsyncGenerator[str, None]:
@@ -144,27 +149,29 @@ class ConversingAgent(BaseChatAgent):
     async def _go_on_with(self, session: str) -> None:
         await self.end()
         self._transcript.session = session
-        self._briefing = self._new_briefing()
+        self._prompt = self._new_prompt()
 
     async def _reply_to(self, heard: list[Message]) -> AsyncGenerator[str, None]:
-        briefing = self._briefing
-        self._heard, self._reply_id, briefing.looked_up = heard, new_id("m"), Recalled()
-        briefing.calls_tools = self._persona.calls_tools  # a server that refused them last time may take them now
+        prompt = self._prompt
+        self._heard, self._reply_id, prompt.looked_up = heard, new_id("m"), Recalled()
+        prompt.calls_tools = self._persona.calls_tools  # a server that refused them last time may take them now
         own = [
-            m for m in heard if m.speaker == USER and self._persona.access == "write" and self._team.hears_first(m.id)
+            m
+            for m in heard
+            if m.speaker == USER and self._persona.access == "write" and self._deps.is_first_to_hear(m.id)
         ]
         self._learner.begin(own)
         is_alone = all(message.speaker == USER for message in heard)
         said = "\n\n".join(m.text if is_alone else f"{m.speaker}: {m.text}" for m in heard) or "Go on."
         exchange = self._exchange = Exchange(said, by_the_user=is_alone and bool(heard))
-        await in_background(briefing.refresh)
+        await in_background(prompt.refresh)
         if variables := self._persona.variables:
             if variables.keeps_history:
-                briefing.context.exchanges.clear()
-            briefing.values = await variables.load(self.session, said)
-            briefing.in_values = variables.facts_shown()
-        briefing.context.exchanges.append(exchange)
-        await in_background(lambda: briefing.recall_for(exchange))
+                prompt.window.exchanges.clear()
+            prompt.values = await variables.load(self.session, said)
+            prompt.in_values = variables.facts_shown()
+        prompt.window.exchanges.append(exchange)
+        await in_background(lambda: prompt.recall_for(exchange))
         tool_messages: list[LLMMessage] = []
         for calls_left in reversed(range(MODEL_CALLS)):
             before = exchange.reply
@@ -177,9 +184,9 @@ class ConversingAgent(BaseChatAgent):
                     result = item
             if isinstance(result.content, str) or not calls_left:
                 break
-            self._team.trace(self.name, describe(Calls(calls=result.content)))
+            self._deps.trace(self.name, describe(Calls(calls=result.content)))
             results = await run_calls(self._tools(), result.content, CancellationToken(), forgiving=True)
-            self._team.trace("memory", describe(Results(results=results)))
+            self._deps.trace("memory", describe(Results(results=results)))
             tool_messages.append(AssistantMessage(content=result.content, thought=result.thought, source=self.name))
             tool_messages.append(FunctionExecutionResultMessage(content=list(results)))
         if not exchange.reply.strip():
@@ -192,8 +199,8 @@ class ConversingAgent(BaseChatAgent):
         """Drop a message that the model failed on, so that it is neither learned from nor sent again."""
         self._heard = []
         self._learner.abandon()
-        context = self._briefing.context
-        context.exchanges = [each for each in context.exchanges if each is not self._exchange]
+        window = self._prompt.window
+        window.exchanges = [each for each in window.exchanges if each is not self._exchange]
 
     async def remember(self) -> Outcome:
         """Keep the last exchange, and return what it did to memory."""
@@ -203,24 +210,24 @@ class ConversingAgent(BaseChatAgent):
         exchange = self._transcript.exchange(heard, Message(self._reply_id, self.session, ASSISTANT, reply, at))
         kept = await self._keep(exchange) + Outcome(notes=(off_the_record.NOTE,) if heard and not exchange else ())
         outcome = await self._learner.finish_turn(exchange, self._earlier_lines()) + kept
-        if not self._briefing.calls_tools and not outcome.edits and not outcome.known:
+        if not self._prompt.calls_tools and not outcome.edits and not outcome.known:
             for message in (message for message in exchange if message.speaker == USER):
-                self._briefing.pad.add_statements(message.text, message.at)
+                self._prompt.pad.add_statements(message.text, message.at)
         return outcome
 
     async def end(self) -> Outcome:
         """End the conversation: learn what was put off and what is lasting on the scratch pad, and drop the rest."""
         learned = Outcome()
         if self._persona.access == "write":
-            learned = await self._learner.finish(self._briefing.pad, self.clock(), is_kept=self._transcript.keeps)
-        self._briefing.pad = ScratchPad()
+            learned = await self._learner.finish(self._prompt.pad, self.clock(), is_kept=self._transcript.keeps)
+        self._prompt.pad = ScratchPad()
         return learned
 
     def propose(self, memories: str | Sequence[str], replaces: Sequence[str] = ()) -> Outcome:
         """Write in this role's name, if it may: for a lesson that the program around it draws."""
         if self._persona.access != "write":
             raise InvalidInputError(f"The role {self.name} has `access: {self._persona.access}`, so it cannot write.")
-        return propose(self._team.store, self.name, memories, replaces)
+        return propose(self._deps.store, self.name, memories, replaces)
 
     async def write_to_memory_intent(
         self, memories: Annotated[list[str], "Short facts, corrections or requests to forget, from the newest message"]
@@ -230,7 +237,7 @@ class ConversingAgent(BaseChatAgent):
 
     async def read_from_memory_intent(self, hint: Annotated[str, "What to look for; empty for everything"] = "") -> str:
         """Search facts about the user, and earlier conversations."""
-        return await in_background(lambda: self._briefing.look_up(hint))
+        return await in_background(lambda: self._prompt.look_up(hint))
 
     def _tools(self) -> list[BaseTool[Any, Any]]:
         """Only these can be run, whatever a model asks for."""
@@ -245,7 +252,7 @@ class ConversingAgent(BaseChatAgent):
             """Note what matters for the rest of this conversation only."""
             said = "\n".join(message.text for message in self._heard if message.speaker == USER)
             for text in notes:
-                self._briefing.pad.add(Note(text, "model", said, self.clock()))
+                self._prompt.pad.add(Note(text, "model", said, self.clock()))
             return "Noted for this conversation."
 
         persona = self._persona
@@ -262,26 +269,26 @@ class ConversingAgent(BaseChatAgent):
         functions += [write_to_scratch_pad, *persona.tools]
         return list(map(as_tool, functions))
 
-    def _new_briefing(self) -> Briefing:
-        return Briefing(self._team, self._persona, self._transcript, lambda: self.clock(), writes=self._writes_now)
+    def _new_prompt(self) -> PromptBuilder:
+        return PromptBuilder(self._deps, self._persona, self._transcript, lambda: self.clock(), writes=self._writes_now)
 
     def _message(self, speaker: str, text: str, message_id: str) -> Message:
         checked = limits.checked_text(text, "The message", limits.MESSAGE_CHARS)
         return Message(message_id, self.session, speaker, checked, self.clock())
 
     def _earlier_lines(self) -> list[Line]:
-        return self._briefing.context.earlier_lines(_EXCHANGES_FOR_THE_MANAGER)
+        return self._prompt.window.earlier_lines(_EXCHANGES_FOR_THE_MANAGER)
 
     async def _keep(self, exchange: list[Message]) -> Outcome:
-        shown = self._briefing.facts_shown()
+        shown = self._prompt.facts_shown()
         try:
             if exchange and self._persona.variables:
-                await asyncio.to_thread(self._team.store.conversations.require_not_erased, shown)
+                await asyncio.to_thread(self._deps.store.conversations.require_not_erased, shown)
                 named = [replace(m, speaker=self.name) if m.id == self._reply_id else m for m in exchange]
                 await self._persona.variables.save(self.session, named)
             if any(message.speaker == USER for message in exchange):
                 await asyncio.to_thread(
-                    self._transcript.keep, exchange, shown, self._earlier_lines(), owed_to=self._learner.owed_to
+                    self._transcript.keep, exchange, shown, self._earlier_lines(), pending_for=self._learner.pending_for
                 )
         except StoreError as error:
             return Outcome(notes=(f"This exchange was not kept. {error}",))
@@ -290,11 +297,11 @@ class ConversingAgent(BaseChatAgent):
     async def _ask_model(
         self, tool_messages: list[LLMMessage], *, may_call: bool
     ) -> AsyncGenerator[str | CreateResult, None]:
-        client, briefing = self._persona.client, self._briefing
+        client, prompt = self._persona.client, self._prompt
         for _ in range(_OVERFLOW_RETRIES + 1):
-            tools = self._tools() if self._briefing.calls_tools else []
-            messages = briefing.messages(client.count_tokens(tool_messages, tools=tools)) + tool_messages
-            arguments = {"max_tokens": briefing.reply_tokens(), "hints": briefing.hints()}
+            tools = self._tools() if self._prompt.calls_tools else []
+            messages = prompt.messages(client.count_tokens(tool_messages, tools=tools)) + tool_messages
+            arguments = {"max_tokens": prompt.reply_tokens(), "hints": prompt.hints()}
             try:
                 async for item in client.create_stream(
                     messages, tools=tools, tool_choice="auto" if may_call else "none", extra_create_args=arguments
@@ -305,7 +312,7 @@ class ConversingAgent(BaseChatAgent):
                 if str(error) != self._refusal_of_tools:
                     self._notify(f"The assistant answers without tools. {error}")
                 self._refusal_of_tools = str(error)
-                self._briefing.calls_tools = False
+                self._prompt.calls_tools = False
                 tool_messages.clear()
             except ContextOverflowError:
                 continue

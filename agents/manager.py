@@ -13,18 +13,16 @@ from autogen_core import CancellationToken
 from autogen_core.tools import BaseTool
 from pydantic import BaseModel
 
-from ltm.agents.model_use import ToolsUnsupportedError
+from ltm.agents.dependencies import Dependencies
 from ltm.agents.proxy import Calls, FunctionCallingUserProxy, Results, describe
-from ltm.agents.steps.asking import Asker
-from ltm.agents.steps.strategy import Steps
 from ltm.agents.strategies import GaveUpError, Strategy
+from ltm.agents.strategies.asking import Asker
 from ltm.agents.strategies.review import Reviewing, review_turn
 from ltm.agents.strategies.rewrite import rewrite
-from ltm.agents.team import MemoryTeam
+from ltm.agents.strategies.steps import Steps
 from ltm.agents.tools import MemoryTools
-from ltm.memory_store.errors import ModelError
-from ltm.memory_store.records import Fact, Outcome
-from ltm.memory_store.turn import Turn
+from ltm.memory_store.errors import ModelError, ToolsUnsupportedError
+from ltm.memory_store.records import Fact, Outcome, Turn
 
 R = TypeVar("R")
 FACTS_SHOWN = 25
@@ -41,9 +39,9 @@ class Decision(BaseModel):
 class MemoryManagerAgent(BaseChatAgent):
     """One is made for each piece of work, so that what goes wrong with it does not outlast it."""
 
-    def __init__(self, team: MemoryTeam) -> None:
+    def __init__(self, deps: Dependencies) -> None:
         super().__init__("MemoryManagerAgent", "Decides how news about the user fits into long-term memory.")
-        self._team, self.client = team, copy(team.client)
+        self._deps, self.client = deps, copy(deps.client)
         self._strategy: Strategy[Any] | None = None
 
     @property
@@ -54,7 +52,7 @@ class MemoryManagerAgent(BaseChatAgent):
         """Only a model that calls no tools is given the steps. A refusal is an outcome, and starts nothing else."""
         fall_back = Outcome()
         try:
-            if self._team.strategy == "rewrite":
+            if self._deps.strategy == "rewrite":
                 try:
                     return await self._by_rewrite(turn)
                 except ToolsUnsupportedError as error:
@@ -71,7 +69,7 @@ class MemoryManagerAgent(BaseChatAgent):
         message: BaseChatMessage = TextMessage(source=proxy.name, content=task)
         try:
             while not isinstance(content := getattr(message, "content", ""), Decision):
-                self._team.trace(message.source, describe(content))
+                self._deps.trace(message.source, describe(content))
                 listener = proxy if message.source == self.name else self
                 message = (await listener.on_messages([message], token)).chat_message
         finally:
@@ -91,22 +89,22 @@ class MemoryManagerAgent(BaseChatAgent):
             await self._strategy.aclose()
 
     async def _by_rewrite(self, turn: Turn) -> Outcome:
-        team, review = self._team, partial(review_turn, Reviewing(self.client, self._team, in_prose=False), turn)
-        related = self._related(turn, team.recall.working_set, FACTS_SHOWN)
-        tools = MemoryTools(team.store, turn, related, review, team.prompts("manager"))
-        return await self.work(rewrite(self.client, team.prompts, tools.tools, turn), tools.tools, turn.said)
+        deps, review = self._deps, partial(review_turn, Reviewing(self.client, self._deps, in_prose=False), turn)
+        related = self._related(turn, deps.recall.working_set, FACTS_SHOWN)
+        tools = MemoryTools(deps.store, turn, related, review, deps.prompts("manager"))
+        return await self.work(rewrite(self.client, deps.prompts, tools.tools, turn), tools.tools, turn.said)
 
     async def _by_steps(self, turn: Turn) -> Outcome:
-        team, asker = self._team, Asker(self._team, self.client, "steps")
+        deps, asker = self._deps, Asker(self._deps, self.client, "steps")
         if asker.is_trained:
             is_short = len(turn.said) <= _SHORT_CHARS
             steps = Steps(asker, heard := turn if is_short else replace(turn, earlier=()))
-            related = self._related(heard, team.recall.likeliest, _FACTS_FOR_SHORT if is_short else _FACTS_FOR_LONG)
-            tools = MemoryTools(team.store, turn, related, steps.check)
+            related = self._related(heard, deps.recall.likeliest, _FACTS_FOR_SHORT if is_short else _FACTS_FOR_LONG)
+            tools = MemoryTools(deps.store, turn, related, steps.check)
         else:
-            steps, review = Steps(asker, turn), partial(review_turn, Reviewing(self.client, team, in_prose=True), turn)
-            related = self._related(turn, team.recall.working_set, _FACTS_FOR_STEPS)
-            tools = MemoryTools(team.store, turn, related, review, team.prompts("steps"))
+            steps, review = Steps(asker, turn), partial(review_turn, Reviewing(self.client, deps, in_prose=True), turn)
+            related = self._related(turn, deps.recall.working_set, _FACTS_FOR_STEPS)
+            tools = MemoryTools(deps.store, turn, related, review, deps.prompts("steps"))
         return await self.work(steps.run(), tools.tools, turn.said)
 
     def _related(self, turn: Turn, pick: Callable[..., list[Fact]], count: int) -> Callable[[], list[str]]:

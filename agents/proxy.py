@@ -13,7 +13,7 @@ from autogen_core.models import FunctionExecutionResult
 from autogen_core.tools import BaseTool, FunctionTool
 from pydantic import BaseModel, Field, ValidationError
 
-from ltm.memory_store.budget import shortened
+from ltm.memory_store.language.budget import shortened
 
 _RESULT_TOKENS = 4_000
 CALLS_A_REPLY = 8

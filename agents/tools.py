@@ -10,18 +10,17 @@ from typing import Annotated, NamedTuple
 from autogen_core.tools import FunctionTool
 from pydantic import BaseModel, Field
 
-from ltm.agents.model_use import in_background
-from ltm.memory_store import pipe_format
-from ltm.memory_store.budget import shortened
+from ltm.concurrency import in_background
+from ltm.memory_store.facts import pipe_format
+from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.guard import Verdict
 from ltm.memory_store.guard import turn as guard
 from ltm.memory_store.guard.quotes import is_in_own_words, keywords
-from ltm.memory_store.journal import Journal
+from ltm.memory_store.language.budget import shortened
 from ltm.memory_store.language.secrets import mask_secrets
 from ltm.memory_store.language.words import shared
-from ltm.memory_store.records import Fact, MessageKey, Outcome, Proposal, fact_key, notices
+from ltm.memory_store.records import NEXT_MESSAGE, Fact, MessageKey, Outcome, Proposal, Turn, fact_key, notices
 from ltm.memory_store.store import Store
-from ltm.memory_store.turn import NEXT_MESSAGE, Turn
 from ltm.prompts import as_block
 
 READ, REWRITE = "read_from_memory", "rewrite_memory"
@@ -95,7 +94,7 @@ class MemoryTools:
 
     def _checked(
         self, memory: str, removed: Sequence[RemovedFact], old: "OldFacts", facts: Sequence[Fact], read: Sequence[str]
-    ) -> guard.Sorted:
+    ) -> guard.Triage:
         removals, unknown, proposed = {}, [], new_facts(memory)
         for item in removed:
             proposed += (following := new_facts(item.replaced_by))
@@ -109,7 +108,7 @@ class MemoryTools:
         additions = [text for key, text in written.items() if key not in successors]
         checked = guard.check(additions, list(removals.values()), self._turn, read, self._prompt, self._was_removed)
         passed, held = self._wanted(checked.passed, facts), self._wanted(checked.held, facts)
-        return guard.Sorted(passed, held, (*unknown, *checked.refused))
+        return guard.Triage(passed, held, (*unknown, *checked.refused))
 
     def _was_removed(self, text: str) -> bool:
         return fact_key(text) in map(fact_key, self._store.storage.peek(Journal.removed_facts))
@@ -155,7 +154,7 @@ def said_again(facts: Iterable[str], turn: Turn) -> tuple[str, ...]:
     return tuple(fact for fact in facts if is_in_own_words(fact, turn))
 
 
-def told(outcome: Outcome) -> str:
+def as_tool_result(outcome: Outcome) -> str:
     """An outcome, for a model."""
     changes = [{"before": edit.before, "after": edit.after} for edit in outcome.edits]
     status = "waiting for the user's yes" if outcome.held else outcome.status
@@ -164,7 +163,9 @@ def told(outcome: Outcome) -> str:
 
 def _background(changes: Sequence[Proposal], turn: Turn, read: Sequence[str]) -> list[str]:
     going = {change.before for change in changes}
-    found = (fact for change in changes if change.after for fact in guard.lenders(change.after, turn, read))
+    found = (
+        fact for change in changes if change.after for fact in guard.facts_on_same_subject(change.after, turn, read)
+    )
     return [fact for fact in dict.fromkeys(found) if fact not in going][:_BACKGROUND_FACTS]
 
 

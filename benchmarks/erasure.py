@@ -12,8 +12,8 @@ from erasure_cases import Case, read_cases
 
 from ltm import Memory
 from ltm.memory import parts_of
-from ltm.memory_store.input_history import InputHistory
 from ltm.memory_store.language.secrets import mask_secrets
+from ltm.memory_store.messages.input_history import InputHistory
 from ltm.memory_store.records import USER, Proposal
 
 _STAYING = {"-": "look-alikes stay", "o": "what reveals another fact stays", ".": "unrelated messages stay"}

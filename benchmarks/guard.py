@@ -23,13 +23,12 @@ from typing import Any
 import systems
 
 from ltm import Memory, Outcome
-from ltm.agents.learning import learn, unkept
-from ltm.agents.model_use import Hints
+from ltm.agents.learning.messages import learn, unsaved_message
 from ltm.memory import parts_of
-from ltm.memory_store import pipe_format
-from ltm.memory_store.records import notices, with_offset
-from ltm.memory_store.turn import Line
-from ltm.models.client import Emit, Json, Transport
+from ltm.memory_store.facts import pipe_format
+from ltm.memory_store.records import Line, notices, with_offset
+from ltm.models.chat.client import Emit, Json, Transport
+from ltm.models.chat.hints import Hints
 
 REVIEWS = ("truthful", "approving", "missing", "garbled")
 
@@ -68,7 +67,7 @@ def run(case: dict[str, Any], review: str, settings: dict[str, Any]) -> tuple[st
         memory.add(case["before"])
         at = with_offset(datetime.fromisoformat(case["at"]) if "at" in case else None)
         earlier = [Line(turn["role"], turn["content"]) for turn in case.get("turns", ())]
-        outcome = asyncio.run(learn(parts_of(memory).team, unkept(case["say"], at), earlier))
+        outcome = asyncio.run(learn(parts_of(memory).deps, unsaved_message(case["say"], at), earlier))
         after = {fact.text for fact in memory.facts()}
     gone = {removal["fact"] for removal in case["remove"]}
     if after == {*case["before"], *case["add"]} - gone:

@@ -29,7 +29,7 @@ from cluster import Cluster, run_sql
 from served import Client, Served
 
 from ltm import Memory
-from ltm.memory_store.tables import COLUMNS
+from ltm.memory_store.backends.dump import COLUMNS
 
 Figures = list[tuple[str, object]]
 FACTS, CLIENTS, SHARED_USERS, SECONDS = 200, 16, 8, 60

@@ -209,8 +209,8 @@ def _peers_python() -> str:
 
 
 def _peers_variables() -> dict[str, str]:
-    from ltm.models.encoders import ENGLISH
-    from ltm.models.hub import Hub
+    from ltm.models.download.hub import Hub
+    from ltm.models.embeddings.encoders import ENGLISH
     from ltm.models.progress import Reporter
     from ltm.settings import load_settings
 

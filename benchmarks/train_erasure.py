@@ -16,9 +16,9 @@ import torch
 from erasure_cases import Case, read_cases
 
 from ltm.memory_store.language.words import content, shared, topics
-from ltm.models.encoders import ENTAILMENT, ERASURE_ADAPTER, Encoders
-from ltm.models.hub import Hub
-from ltm.models.onnx_runtime import open_tokenizer
+from ltm.models.download.hub import Hub
+from ltm.models.embeddings.encoders import ENTAILMENT, ERASURE_ADAPTER, Encoders
+from ltm.models.embeddings.runtime import open_tokenizer
 from ltm.models.progress import Reporter
 from ltm.models.tensors import TensorFile
 from ltm.settings import load_settings

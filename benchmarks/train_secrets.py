@@ -21,8 +21,8 @@ from sklearn.linear_model import LogisticRegression
 from ltm.memory_store.language.secrets import MASK
 from ltm.memory_store.language.secrets.features import Reading, hashed, of_word, pieces_of
 from ltm.memory_store.language.secrets.network import LAYERS, WEIGHTS
-from ltm.memory_store.language.secrets.tokens import tokens_of
-from ltm.models.hub import Hub
+from ltm.memory_store.language.secrets.tokenizer import tokens_of
+from ltm.models.download.hub import Hub
 from ltm.models.progress import Reporter
 from ltm.models.tensors import TensorFile
 from ltm.settings import load_settings
@@ -110,12 +110,12 @@ def recurrent(cases: list[Case], varied: Callable[[Case], Case], chance: random.
     def loss_of(batch: list[list[Row]]) -> Any:
         rows, drop = [row for each in batch for row in each], torch.nn.functional.dropout
         offsets = torch.tensor([0, *accumulate(len(row.pieces) for row in rows[:-1])])
-        meaning = torch.nn.functional.embedding_bag(
+        encoder = torch.nn.functional.embedding_bag(
             torch.tensor([p for row in rows for p in row.pieces]), vectors, offsets
         )
         features = model.features(torch.tensor([row.features for row in rows]))
         # Often without the word itself, since most passwords are new to it.
-        given = model.project(meaning) + features[:, :-1].sum(1) + features[:, -1] * (torch.rand(len(rows), 1) > 0.4)
+        given = model.project(encoder) + features[:, :-1].sum(1) + features[:, -1] * (torch.rand(len(rows), 1) > 0.4)
         packed = torch.nn.utils.rnn.pack_sequence(drop(given, 0.2).split([len(each) for each in batch]), False)
         states = torch.cat(torch.nn.utils.rnn.unpack_sequence(model.gru(packed)[0]))
         wanted = torch.tensor([float(row.is_secret) for row in rows])

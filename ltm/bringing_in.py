@@ -4,10 +4,10 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
-from ltm.memory_store import importing
+from ltm.concurrency import run_sync
 from ltm.memory_store.records import Message, Outcome, with_offset
-from ltm.parts import Parts
-from ltm.waiting import wait
+from ltm.memory_store.transfer.importers import reading
+from ltm.wiring import Parts
 
 
 def bring_in(
@@ -19,7 +19,7 @@ def bring_in(
     dry_run: bool,
     learn: bool,
 ) -> Outcome:
-    found = importing.read_file(path, encoding)
+    found = reading.read_file(path, encoding)
     saved_at = with_offset(datetime.fromtimestamp(path.stat().st_mtime))
     outcome = parts.store.take_in(found.facts, found.past, found.pins, saved_at, dry_run=dry_run)
     outcome += Outcome(notes=tuple(found.notes))
@@ -32,7 +32,7 @@ def bring_in(
         return outcome + kept
     parts.recall.catch_up()
     if learn:
-        from ltm.agents.learning.imports import learn_from
+        from ltm.agents.learning.conversations import learn_from
 
-        kept += wait(learn_from(parts.team, messages, parts.models.reporter.task))
+        kept += run_sync(learn_from(parts.deps, messages, parts.models.reporter.task))
     return outcome + kept

@@ -6,15 +6,15 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any, Unpack
 
+from ltm.concurrency import run_sync
 from ltm.memory import Memory, parts_of
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.guard import MANY
 from ltm.memory_store.records import USER, Fact, Message, fact_key, notices, with_offset
 from ltm.memory_store.store import Store
-from ltm.parts import Parts
 from ltm.settings import Options
-from ltm.waiting import wait
+from ltm.wiring import Parts
 
 _NOTHING = {"id": 0, "memory": "NaM"}
 _WORDS_IN_COMMON = 2
@@ -40,14 +40,14 @@ def extract_with(
     lender: Parts, chat_history: Sequence[Mapping[str, Any]], memories: Sequence[Mapping[str, Any]], is_talk: bool
 ) -> dict[str, list[Any]]:
     """`lender` gives its models, and its own facts play no part."""
-    from ltm.memory_store import chat_exports
+    from ltm.memory_store.transfer.importers import chats
 
     if not isinstance(is_talk, bool):
         raise InvalidInputError("`is_talk` must be true or false.")
     if not isinstance(chat_history, list | tuple):
         raise InvalidInputError("`chat_history` must be a list of messages, each with `role` and `content`.")
     before = _checked(memories)
-    read = chat_exports.read([{"messages": list(chat_history)}]).conversations
+    read = chats.read([{"messages": list(chat_history)}]).conversations
     messages = [replace(message, id=str(number)) for each in read for number, message in enumerate(each.messages)]
     after = before if is_talk else _learned(lender, before, messages)
     fresh = iter(range(max([0, *map(int, before)]) + 1, sys.maxsize))
@@ -66,11 +66,11 @@ def _learned(lender: Parts, before: dict[str, str], messages: list[Message]) -> 
     said = [message for message in messages if message.speaker == USER]
     if not said:
         return before
-    from ltm.agents.learning.conversation import digest
-    from ltm.memory_store.volatile import VolatileFolder
+    from ltm.agents.learning.conversations import learn_conversation
+    from ltm.memory_store.backends.in_memory import InMemoryStorage
 
     async def run(parts: Parts) -> None:
-        async for _, outcome in digest(parts.team, messages, said):
+        async for _, outcome in learn_conversation(parts.deps, messages, said):
             # The caller sees every change before making it, so their number alone holds none back.
             parts.store.apply([change for change in outcome.held if change.reason == MANY], "command")
             for notice in notices(replace(outcome, held=tuple(c for c in outcome.held if c.reason != MANY))):
@@ -78,8 +78,8 @@ def _learned(lender: Parts, before: dict[str, str], messages: list[Message]) -> 
 
     now = with_offset()
     distinct = {fact_key(text): Fact(fact_id, text, now) for fact_id, text in reversed(before.items())}
-    with closing(VolatileFolder(list(distinct.values())[::-1])) as folder:
-        wait(run(replace(lender, store=Store(folder))))
+    with closing(InMemoryStorage(list(distinct.values())[::-1])) as folder:
+        run_sync(run(replace(lender, store=Store(folder))))
         return _with_old_ids(before, {fact.id: fact.text for fact in folder.facts()})
 
 

@@ -13,10 +13,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
+from ltm.concurrency import run_sync
+from ltm.conversation_api import Sessions
 from ltm.memory_store import limits
-from ltm.memory_store.conversations import checked_messages, checked_name, new_id
+from ltm.memory_store.backends.folder.storage import FolderStorage
 from ltm.memory_store.errors import InvalidInputError, StoreError
-from ltm.memory_store.folder.storage import Folder
+from ltm.memory_store.messages.conversations import checked_messages, checked_name, new_id
 from ltm.memory_store.records import (
     Change,
     Conversation,
@@ -29,16 +31,13 @@ from ltm.memory_store.records import (
     Proposal,
     Reflection,
 )
-from ltm.parts import Parts
-from ltm.sessions import Sessions
 from ltm.settings import Options, load_settings
-from ltm.shared import Shared
-from ltm.waiting import wait
+from ltm.wiring import Parts, Shared
 
 if TYPE_CHECKING:
+    from ltm.adapters.autogen import AutoGenMemory
+    from ltm.agents.chat.persona import Access
     from ltm.agents.conversing import ConversingAgent
-    from ltm.agents.guests import AutoGenMemory
-    from ltm.agents.persona import Access
     from ltm.roles.role import Role
 
 _NEAREST_JUDGED = 300
@@ -98,7 +97,7 @@ class Memory(Sessions):
     @property
     def path(self) -> Path:
         """The memory file. A memory in PostgreSQL has none."""
-        if not isinstance(storage := self._parts.store.storage, Folder):
+        if not isinstance(storage := self._parts.store.storage, FolderStorage):
             raise StoreError("A memory in PostgreSQL has no file. `export` and `edit` give it in the file's format.")
         return storage.file
 
@@ -124,13 +123,13 @@ class Memory(Sessions):
 
     def learn(self, text: str, at: datetime | None = None) -> Outcome:
         """Do to memory what a chat turn does when the user says `text` at that time."""
-        return wait(self.alearn(text, at))
+        return run_sync(self.alearn(text, at))
 
     async def alearn(self, text: str, at: datetime | None = None) -> Outcome:
-        from ltm.agents.learning import just_said, learn, unkept
+        from ltm.agents.learning.messages import learn, recent_lines, unsaved_message
 
         said, when = limits.checked_text(text, "The message", limits.MESSAGE_CHARS), limits.checked_time(at, "`at`")
-        return await learn(self._parts.team, unkept(said, when), just_said(self._parts.team, when))
+        return await learn(self._parts.deps, unsaved_message(said, when), recent_lines(self._parts.deps, when))
 
     def search(self, query: str, k: int = 10, *, at: datetime | None = None) -> list[FactHit]:
         """The facts that bear on `query`, best first. `at` is when it is asked, for words such as "last May"."""
@@ -185,29 +184,29 @@ class Memory(Sessions):
         """What the manager would tidy up, with no new input. Nothing changes until it is given to `approve`."""
         from ltm.agents.strategies.reflection import Reflector
 
-        return wait(
-            Reflector(self._parts.team, limits.checked_time(at, "`at`"), self._parts.models.reporter.task).run()
+        return run_sync(
+            Reflector(self._parts.deps, limits.checked_time(at, "`at`"), self._parts.models.reporter.task).run()
         )
 
     def profile(self, memory_template: str) -> str:
         """An XML template with `${fields}`, filled from the facts. It calls no chat model."""
-        from ltm.profiles import Profile
+        from ltm.profile.profile import Profile
 
         return Profile(self._parts, memory_template).filled()
 
     def update_profile(self, memory_template: str, user_input: str) -> dict[str, str]:
         """Learn what fits the template. Returns the `action` taken, and the profile as `longterm_memory_space`."""
-        from ltm.profiles import Profile
+        from ltm.profile.profile import Profile
 
-        return wait(Profile(self._parts, memory_template).update(user_input, self._parts.notify))
+        return run_sync(Profile(self._parts, memory_template).update(user_input, self._parts.notify))
 
     def catch_up(self) -> Outcome:
         """Learn from conversations that were to be learned from at their end, and never reached it."""
-        if self._parts.settings.incognito or not self._parts.store.conversations.owed():
+        if self._parts.settings.incognito or not self._parts.store.conversations.pending():
             return Outcome()
-        from ltm.agents.learning.conversation import catch_up
+        from ltm.agents.learning.conversations import catch_up
 
-        return wait(catch_up(self._parts.team))
+        return run_sync(catch_up(self._parts.deps))
 
     def approve(self, outcome: Outcome | Reflection) -> Outcome:
         """Give the user's yes to a reflection, or to the changes that `outcome.held` lists."""
@@ -235,7 +234,7 @@ class Memory(Sessions):
 
     def why(self, id_or_text: str) -> list[Change]:
         """The story of one fact, present or past: each change to it, with the user's words."""
-        return self._parts.store.story(_reference(id_or_text))
+        return self._parts.store.changes_of(_reference(id_or_text))
 
     def erase(
         self, id_or_text: str, *, dry_run: bool = False, include: Iterable[str] = (), preview: str | None = None
@@ -244,29 +243,29 @@ class Memory(Sessions):
 
         `include` adds texts from a dry run's `word_still_in`. With its `preview`, exactly that goes, or nothing.
         """
-        from ltm.memory_store import erasure
+        from ltm.memory_store.erasure import erase
         from ltm.memory_store.erasure.judge import Judge
 
         parts, named = self._parts, _reference(id_or_text)
         also = limits.checked_texts(include, "An item of `include`", limits.MESSAGE_CHARS)
         judge = Judge(lambda: parts.models.encoders, lambda fact: parts.recall.nearest(fact, _NEAREST_JUDGED))
-        return erasure.erase(parts.store.storage, judge, named, also, dry_run=dry_run, preview=preview)
+        return erase.erase(parts.store.storage, judge, named, also, dry_run=dry_run, preview=preview)
 
     def erase_all(self, *, dry_run: bool = False) -> Erasure:
         """Remove everything that is kept for this user, for good."""
-        from ltm.memory_store import erasure
+        from ltm.memory_store.erasure import erase
 
-        return (erasure.plan_all if dry_run else erasure.erase_all)(self._parts.store.storage)
+        return (erase.plan_all if dry_run else erase.erase_all)(self._parts.store.storage)
 
     def edit(self, editor: Callable[[Path], None]) -> Outcome:
         """Have `editor` change a copy of the file, and merge its edits with whatever changed meanwhile."""
-        from ltm.memory_store import editing
+        from ltm.memory_store.facts import editing
 
         return editing.edit(self._parts.store.storage, editor)
 
     def export(self, format: str = "pipe") -> str:
         """The memory as `pipe`, `json` (with history), `csv` or `markdown`."""
-        from ltm.memory_store.exporting import export
+        from ltm.memory_store.transfer.export import export
 
         return self._parts.store.storage.read(lambda journal, facts: export(journal, facts, format))
 
@@ -283,7 +282,7 @@ class Memory(Sessions):
 
     def roles(self) -> list[Role]:
         """Those of the roles folder and of installed packages."""
-        from ltm.roles.finding import all_roles
+        from ltm.roles.discovery import all_roles
 
         return all_roles(self._parts.settings)
 
@@ -311,32 +310,32 @@ class Memory(Sessions):
 
     def autogen_memory(self, *, learn: bool = False, name: str = "agent") -> AutoGenMemory:
         """For `AssistantAgent(memory=[...])`. History shows its changes under `name`."""
-        from ltm.agents.guests import AutoGenMemory
+        from ltm.adapters.autogen import AutoGenMemory
 
-        return AutoGenMemory(self._parts.team, checked_name(name, "The name"), self._parts.notify, learns=learn)
+        return AutoGenMemory(self._parts.deps, checked_name(name, "The name"), self._parts.notify, learns=learn)
 
     def attach(self, agent: Any) -> None:
         """Have an existing `AssistantAgent`, or a classic `ConversableAgent`, recall from this memory."""
-        from ltm.agents.guests import attached
+        from ltm.adapters.autogen import attached
 
-        attached(agent, self._parts.team, self._parts.notify, wait)
+        attached(agent, self._parts.deps, self._parts.notify, run_sync)
 
     def learn_from(self, agent: Any, *, speaker: str | None = None) -> None:
         """As `attach`, and also learn from what the user says to that agent. `speaker` is the user's name there."""
-        from ltm.agents.guests import attached
+        from ltm.adapters.autogen import attached
 
-        memory = attached(agent, self._parts.team, self._parts.notify, wait)
+        memory = attached(agent, self._parts.deps, self._parts.notify, run_sync)
         memory.learns = True
         if speaker is not None:
             memory.is_the_user = speaker.__eq__
 
     def tools(self, access: Access = "write", *, name: str = "agent") -> list[Callable[..., Any]]:
         """The intents that this access allows, as functions for any agent. History shows its changes under `name`."""
-        from ltm.agents.guest_tools import guest_tools
+        from ltm.adapters.tools import memory_tools
 
         if access not in ("none", "read", "write"):
             raise InvalidInputError(f"`access` is none, read or write, not {access!r}.")
-        return guest_tools(self._parts.team, checked_name(name, "The name"), access)
+        return memory_tools(self._parts.deps, checked_name(name, "The name"), access)
 
 
 def parts_of(memory: Memory) -> Parts:

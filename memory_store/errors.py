@@ -46,3 +46,11 @@ _TYPES = (
 def type_of(error: Exception) -> str:
     """Its name in JSON, on the command line and over HTTP."""
     return next((name for kind, name in _TYPES if isinstance(error, kind)), "store_error")
+
+
+class ToolsUnsupportedError(ModelError):
+    """The endpoint refuses requests that carry tools."""
+
+
+class ContextOverflowError(ModelError):
+    """The prompt was too long. The client has lowered its limit, so a prompt built afresh will be shorter."""

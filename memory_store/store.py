@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from ltm.memory_store import history
-from ltm.memory_store.conversations import Conversations
+from ltm.memory_store.backends.base import Storage
 from ltm.memory_store.errors import ConflictError, NotFoundError
-from ltm.memory_store.journal import Journal
-from ltm.memory_store.old_exports import given_up
+from ltm.memory_store.facts import lookup
+from ltm.memory_store.facts.journal import Journal
+from ltm.memory_store.facts.undo import reverse
+from ltm.memory_store.messages.conversations import Conversations
 from ltm.memory_store.records import Change, Fact, MessageKey, Origin, Outcome, Proposal, Revision, with_offset
-from ltm.memory_store.reflection.revising import revise
-from ltm.memory_store.storage import Storage
+from ltm.memory_store.reflection.revisions import revise
+from ltm.memory_store.transfer.merge import given_up, importable
 
 
 class Store:
@@ -24,13 +25,13 @@ class Store:
         return list(self.storage.facts())
 
     def facts_as_of(self, when: datetime) -> list[Fact]:
-        return self.storage.read(lambda journal, facts: history.facts_as_of(journal, facts, when))
+        return self.storage.read(lambda journal, facts: lookup.facts_as_of(journal, facts, when))
 
     def changes(self, limit: int | None = None, before: int | None = None) -> list[Change]:
         return self.storage.read(lambda journal, _: journal.changes(limit, before))
 
-    def story(self, id_or_text: str) -> list[Change]:
-        return self.storage.read(lambda journal, facts: history.story(journal, facts, id_or_text))
+    def changes_of(self, id_or_text: str) -> list[Change]:
+        return self.storage.read(lambda journal, facts: lookup.changes_of(journal, facts, id_or_text))
 
     def apply(
         self,
@@ -73,9 +74,9 @@ class Store:
         def action(journal: Journal, facts: list[Fact]) -> Outcome:
             draft = self.storage.draft(journal, with_offset())
             try:
-                fact_id, _ = history.find([(fact.id, fact.text) for fact in facts], id_or_text)
+                fact_id, _ = lookup.find([(fact.id, fact.text) for fact in facts], id_or_text)
             except NotFoundError as error:
-                holds = history.holder_of(id_or_text)
+                holds = lookup.phrase_matcher(id_or_text)
                 if not any(holds(f.text) for f in facts) and any(holds(m.text) for _, m in journal.messages.after(0)):
                     raise NotFoundError(f"{error} A kept message holds those words; erase removes it.") from None
                 raise
@@ -87,7 +88,7 @@ class Store:
 
     def replace(self, id_or_text: str, text: str) -> Outcome:
         def action(journal: Journal, facts: list[Fact]) -> Outcome:
-            _, old = history.find([(fact.id, fact.text) for fact in facts], id_or_text)
+            _, old = lookup.find([(fact.id, fact.text) for fact in facts], id_or_text)
             draft = self.storage.draft(journal, with_offset())
             draft.propose(Proposal(old, text))
             self.storage.commit(journal, draft, "command")
@@ -98,7 +99,7 @@ class Store:
     def undo(self, target: str | None = None) -> Outcome:
         def action(journal: Journal, facts: list[Fact]) -> Outcome:
             draft = self.storage.draft(journal, with_offset())
-            undone = history.reverse(journal, draft, target)
+            undone = reverse(journal, draft, target)
             self.storage.commit(journal, draft, "undo", undone)
             return draft.outcome + Outcome(notes=(f"Change #{undone} is undone.",) if undone else ())
 
@@ -106,7 +107,7 @@ class Store:
 
     def pin(self, id_or_text: str, pinned: bool) -> Fact:
         def action(journal: Journal, facts: list[Fact]) -> Fact:
-            fact_id, _ = history.find([(fact.id, fact.text) for fact in facts], id_or_text)
+            fact_id, _ = lookup.find([(fact.id, fact.text) for fact in facts], id_or_text)
             journal.set_pins({fact_id: pinned})
             return next(fact for fact in facts if fact.id == fact_id)
 
@@ -135,7 +136,7 @@ class Store:
                 else:
                     draft.put(replace(fact, id=draft.new_id()))
             if not dry_run:
-                self.storage.commit(journal, draft, "import", past=history.importable(journal, past, kept_ids))
+                self.storage.commit(journal, draft, "import", past=importable(journal, past, kept_ids))
                 if kept_pins := {fact_id: pinned for fact_id, pinned in pins.items() if fact_id in kept_ids}:
                     journal.set_pins(kept_pins)
             note = f"Facts skipped, as forgotten, corrected or erased since: {len(skipped):,}. add stores one anyway."

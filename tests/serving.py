@@ -12,7 +12,7 @@ import openai
 from endpoint import Endpoint
 
 from ltm import Memory
-from ltm.memory_store.tokens import Tokens
+from ltm.memory_store.backends.api_tokens import ApiTokens
 
 ADMIN = "the-administrators-test-token"
 _PASSED_ON = ("LTM_CACHE", "LTM_STORE")
@@ -53,7 +53,7 @@ class Server:
         """A client, with that user's own token, for the routes under /v1/users/{user}."""
         name = f"user{next(_numbers)}"
         with self.memory(name) as memory:
-            _, token = Tokens(memory._parts.shared.home).create(name, None)
+            _, token = ApiTokens(memory._parts.shared.home).create(name, None)
         client = self.client(token, f"/v1/users/{name}")
         client.name, client.token = name, token
         client.texts = lambda: [fact["text"] for fact in client.get("/facts").json()["facts"]]

@@ -10,13 +10,13 @@ from string import Template
 import ltm
 import ltm.memories
 from ltm.cli.main import build_parser
-from ltm.cli.script import Script, Step
-from ltm.roles.finding import GROUP
+from ltm.cli.replay.script import Script, Step
+from ltm.conversation_api import Memorized
+from ltm.roles.discovery import GROUP
 from ltm.roles.role import _Fields
-from ltm.server.access import Access
 from ltm.server.app import create_app
-from ltm.server.mcp_tools import memory_server
-from ltm.sessions import Memorized
+from ltm.server.auth import Auth
+from ltm.server.mcp import memory_server
 from ltm.settings import VARIABLES
 
 ROOT = Path(__file__).parent.parent
@@ -24,9 +24,9 @@ SURFACE = ROOT / "tests" / "released" / "surface.txt"
 REFERENCE = ROOT / "docs" / "reference.md"
 # Nothing describes these to a program, so each is found where the source spells it.
 SPELT_OUT = {
-    "setting LTM_TOKEN": "ltm/server/running.py",
-    "setting LTM_REDIS_PASSWORD": "memory_store/histories.py",
-    "header x-ltm-job": "ltm/server/proxy/routes.py",
+    "setting LTM_TOKEN": "ltm/server/run.py",
+    "setting LTM_REDIS_PASSWORD": "memory_store/messages/role_history.py",
+    "header x-ltm-job": "ltm/server/openai_api/routes.py",
 }
 
 
@@ -100,7 +100,7 @@ def _command_line():
 
 def _http():
     with ltm.Memory(store="") as root:
-        app = create_app(root, Access("token", "default", None, 1))
+        app = create_app(root, Auth("token", "default", None, 1))
     schema = app.openapi_schema
     yield from (f"http {route.path}" for route in app.routes if getattr(route, "path", "") in ("/", "/mcp"))
     for path, operations in schema["paths"].items():

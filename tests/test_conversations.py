@@ -14,7 +14,7 @@ from conftest import all_bytes, ltm, ltm_json, spoken, texts
 from endpoint import Failure, manager, rewrite
 
 from ltm import InvalidInputError, Memory, ModelError, NotFoundError, StoreError
-from ltm.memory_store.folder.schema import MIGRATIONS
+from ltm.memory_store.backends.folder.schema import MIGRATIONS
 
 pytestmark = pytest.mark.contract
 LONG = (

@@ -11,7 +11,7 @@ from conftest import ltm
 from endpoint import adds, call, has_read, manager, rewrite, tool_result
 from serving import ADMIN
 
-from ltm.cli.script import load_script
+from ltm.cli.replay.script import load_script
 from ltm.settings import VARIABLES
 
 ROOT = Path(__file__).parent.parent

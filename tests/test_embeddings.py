@@ -9,7 +9,7 @@ from conftest import ltm, ltm_json
 from endpoint import Failure
 
 from ltm import InvalidInputError, Memory
-from ltm.models.encoders import ENGLISH
+from ltm.models.embeddings.encoders import ENGLISH
 
 FACTS = ["User keeps bees", "User owns a kayak", "User plays the cello"]
 SYNONYMS = {"honey": "bees", "paddling": "kayak", "music": "cello"}

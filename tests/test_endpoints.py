@@ -181,7 +181,7 @@ def test_a_passing_failure_is_retried(endpoint, memory):
 
 
 def test_a_silent_or_absent_server_is_named(endpoint, monkeypatch):
-    monkeypatch.setattr("ltm.models.endpoint.RETRIES", 0)
+    monkeypatch.setattr("ltm.models.chat.endpoint.RETRIES", 0)
     release = threading.Event()
     endpoint.script = lambda _: release.wait(10) and "late"
     with pytest.raises(ModelError, match="within 1 s"):

@@ -5,7 +5,7 @@ from conftest import all_bytes, assert_no_trace, ltm, ltm_json, texts
 from endpoint import adds, manager, rewrite
 
 from ltm import Memory, NotFoundError, StoreError
-from ltm.memory_store.input_history import InputHistory
+from ltm.memory_store.messages.input_history import InputHistory
 
 pytestmark = pytest.mark.contract
 

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ltm.memory_store.budget import estimate_tokens, shortened
+from ltm.memory_store.language.budget import estimate_tokens, shortened
 from ltm.memory_store.language.dates import anchor_braces, anchor_dates
 from ltm.memory_store.language.secrets import Masker
 from ltm.memory_store.language.voice import own_sentences
 from ltm.memory_store.language.words import content
-from ltm.memory_store.profile.attributes import attribute_of
-from ltm.memory_store.profile.claims import claims
-from ltm.models.replies import Reply
+from ltm.models.chat.replies import Reply
+from ltm.profile.attributes import attribute_of
+from ltm.profile.statements import claims
 
 TUESDAY = date(2026, 3, 10)
 PIECES = [

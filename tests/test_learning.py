@@ -25,7 +25,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ltm import InvalidInputError, Memory, extract
-from ltm.memory_store.profile.template import Template
+from ltm.profile.template import Template
 
 NOTHING = {"replies": [{"id": 0, "memory": "NaM"}]}
 TEMPLATE = (

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ltm import InvalidInputError, Memory, NotFoundError, StoreError
-from ltm.memory_store import limits, pipe_format
+from ltm.memory_store import limits
+from ltm.memory_store.facts import pipe_format
 
 AWKWARD = [
     "Band is called Left|Right",

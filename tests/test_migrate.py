@@ -5,9 +5,9 @@ from cluster import run_sql
 from conftest import all_bytes, ltm, ltm_json, texts
 
 from ltm import Memory
-from ltm.memory_store.input_history import InputHistory
-from ltm.memory_store.tables import COLUMNS
-from ltm.memory_store.tokens import Tokens
+from ltm.memory_store.backends.api_tokens import ApiTokens
+from ltm.memory_store.backends.dump import COLUMNS
+from ltm.memory_store.messages.input_history import InputHistory
 
 pytestmark = pytest.mark.parametrize("store", ["postgres"], indirect=True)
 USERS = ["default", "Ines", "ines", "京都" * 40, "a/b~c"]
@@ -44,13 +44,13 @@ def everything(root):
 
 
 def test_there_and_back_keeps_everything(folder, store, tmp_path):
-    token = Tokens(folder._parts.shared.home).create("Ines", "laptop")[1]
+    token = ApiTokens(folder._parts.shared.home).create("Ines", "laptop")[1]
     assert "verified: 5 users, 21 facts, 5 messages, 1 token" in ltm("migrate", "--to", "postgres").stdout
     assert run_sql(store, "SELECT count(*) FROM ltm.all_vectors") == [(20,)]
     assert everything(Memory()) == everything(folder)
     ltm("migrate", "--to", "folder", "--home", "back")
     back = Memory(tmp_path / "back", store="")
-    assert everything(back) == everything(folder) and Tokens(back._parts.shared.home).user_of(token) == "Ines"
+    assert everything(back) == everything(folder) and ApiTokens(back._parts.shared.home).user_of(token) == "Ines"
     assert back.undo().edits[0].before == "User typed this"
 
 
@@ -64,7 +64,7 @@ def test_no_table_or_column_is_left_behind(folder, store):
 
 def test_a_second_run_goes_on_where_the_first_stopped(folder, store, tmp_path):
     Memory().facts()
-    Tokens(folder._parts.shared.home).create("Ines", None)
+    ApiTokens(folder._parts.shared.home).create("Ines", None)
     run_sql(store, "ALTER TABLE ltm.all_edits ADD CONSTRAINT fault CHECK (after NOT LIKE '%Ines')")
     assert list(ltm_json("migrate", "--to", "postgres", status=1)["failed"]) == ["Ines"]
     assert Memory(user="Ines").history() == [] and ltm_json("token", "list") == []
@@ -78,7 +78,7 @@ def test_a_second_run_goes_on_where_the_first_stopped(folder, store, tmp_path):
 
 
 def test_another_memory_in_the_target_is_overwritten_only_when_asked(folder, home):
-    token, secret = Tokens(folder._parts.shared.home).create("ines", None)
+    token, secret = ApiTokens(folder._parts.shared.home).create("ines", None)
     ltm("migrate", "--to", "postgres")
     for memory in map(Memory().for_user, USERS):
         memory.erase("Porto")
@@ -86,7 +86,7 @@ def test_another_memory_in_the_target_is_overwritten_only_when_asked(folder, hom
     assert "--replace" in ltm("migrate", "--to", "folder", status=1).stderr and "User lives in Porto" in texts(folder)
     ltm("migrate", "--to", "folder", "--replace")
     assert everything(folder) == everything(Memory()) and b"Porto" not in all_bytes(home)
-    assert Tokens(folder._parts.shared.home).user_of(secret) is None
+    assert ApiTokens(folder._parts.shared.home).user_of(secret) is None
 
 
 def test_a_copy_that_differs_is_reported(folder, store):

@@ -7,7 +7,7 @@ from conftest import ltm, texts
 from endpoint import Failure, Reply, adds, call, has_read, in_steps, is_chat, is_manager, manager, rewrite
 
 from ltm import Memory, ModelError
-from ltm.models.replies import Reply as Received
+from ltm.models.chat.replies import Reply as Received
 
 SAVES = adds("User keeps bees")
 BLOCKS = [{"type": "reasoning.encrypted", "data": "abc", "index": 0}]
@@ -158,7 +158,7 @@ def test_a_passing_400_does_not_turn_streaming_off(endpoint, reason):
 
 def test_a_dropped_field_is_told_once_and_tried_again_later(endpoint, memory, notices, monkeypatch):
     endpoint.script = lambda r: error("Unsupported", param="temperature") if "temperature" in r else "NOTHING"
-    monkeypatch.setattr("ltm.models.adjustments.REMEMBERED_SECONDS", 0)
+    monkeypatch.setattr("ltm.models.chat.adjustments.REMEMBERED_SECONDS", 0)
     memory.learn("Hi")
     memory.learn("Hi")
     assert ["temperature" in request for request in endpoint.requests] == [True, False] * 2

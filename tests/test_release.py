@@ -9,8 +9,8 @@ from cluster import run_sql
 from surface import REFERENCE, SURFACE, reference, surface
 
 from ltm import Memory
-from ltm.memory_store.input_history import InputHistory
-from ltm.memory_store.tokens import Tokens
+from ltm.memory_store.backends.api_tokens import ApiTokens
+from ltm.memory_store.messages.input_history import InputHistory
 
 RELEASES = [path for path in SURFACE.parent.iterdir() if path.is_dir()]
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
@@ -34,8 +34,8 @@ def holds(now, then):
 
 
 def rows_beside_the_export(log):
-    owed = {message.text: role for message, role in log.owed().items()}
-    return log.deleted(), owed, log.summary("agent_chef").text, log.elsewhere()
+    pending = {message.text: role for message, role in log.pending().items()}
+    return log.deleted(), pending, log.summary("agent_chef").text, log.elsewhere()
 
 
 @each_release
@@ -49,7 +49,7 @@ def test_a_released_memory_opens_whole(release, store, home):
     root = Memory()
     for user, export in expected["exports"].items():
         assert holds(json.loads(root.for_user(user).export("json")), export)
-    assert Tokens(root._parts.shared.home).user_of(expected["token"]) == "Ines"
+    assert ApiTokens(root._parts.shared.home).user_of(expected["token"]) == "Ines"
     assert root._parts.shared.home.waiting() == ["default"] and [job.said for job in root._parts.queue.jobs()] == [
         "I sing"
     ]

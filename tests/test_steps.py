@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ltm import Memory, ModelError
-from ltm.agents.steps import notation
-from ltm.memory_store.turn import Line
+from ltm.agents.strategies import notation
+from ltm.memory_store.records import Line
 
 TUESDAY = datetime(2026, 3, 10, 10, tzinfo=UTC)
 HOME, BEES = "User lives in Ghent", "User keeps bees"

@@ -8,9 +8,9 @@ from autogen_core.models import UserMessage
 from conftest import texts
 
 from ltm import Memory, extract
-from ltm.agents.steps import strategy
+from ltm.agents.strategies import steps
 from ltm.memory import parts_of
-from ltm.models import weights
+from ltm.models.download import weights
 
 pytestmark = pytest.mark.real_model
 OTHERS = ["User keeps bees", "User's sister plays the oboe"]
@@ -82,7 +82,7 @@ def test_a_relative_date_becomes_a_day(memory, said):
 
 
 def test_in_doubt_the_old_fact_stays_beside_the_new_one_until_the_user_says_yes(memory, monkeypatch):
-    monkeypatch.setattr(strategy, "_FOR_YES", -100)
+    monkeypatch.setattr(steps, "_FOR_YES", -100)
     memory.add("User lives in Ghent")
     outcome = memory.learn("I have moved to Porto")
     assert texts(memory) == ["User lives in Ghent", "User lives in Porto"] and "not sure" in outcome.held[0].reason

@@ -11,9 +11,10 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer
 
-from ltm.memory_store.meaning import Vectors
-from ltm.models import encoders, weights
-from ltm.models.hub import Hub
+from ltm.memory_store.search.embedder import Vectors
+from ltm.models.download import weights
+from ltm.models.download.hub import Hub
+from ltm.models.embeddings import encoders
 from ltm.models.progress import Reporter
 from ltm.settings import EMBEDDED_MODEL, load_settings
 from training.lessons import lessons, read_examples

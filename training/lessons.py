@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ltm.agents.steps import notation
-from ltm.agents.steps.notation import NO, NONE, PLAN, YES, Operation
-from ltm.memory_store.meaning import Vectors, without_subject
-from ltm.memory_store.turn import Line
+from ltm.agents.strategies import notation
+from ltm.agents.strategies.notation import NO, NONE, PLAN, YES, Operation
+from ltm.memory_store.records import Line
+from ltm.memory_store.search.embedder import Vectors, without_subject
 
 Example = dict[str, Any]
 Embed = Callable[[Sequence[str]], Vectors]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from ltm.agents.steps import notation
+from ltm.agents.strategies import notation
 from training.lessons import Lesson, Question
 
 Encode = Callable[[str], list[int]]

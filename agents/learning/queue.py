@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from ltm.agents.learning import just_said, learn
-from ltm.agents.team import MemoryTeam
+from ltm.agents.dependencies import Dependencies
+from ltm.agents.learning.messages import learn, recent_lines
 from ltm.memory_store import limits
-from ltm.memory_store.job_log import Job
 from ltm.memory_store.language.off_the_record import OffTheRecord
 from ltm.memory_store.language.passages import sentences
 from ltm.memory_store.language.secrets import MASK, NOTE, Masker
-from ltm.memory_store.learning_queue import Claim, LearningQueue
-from ltm.memory_store.records import USER, Message, Outcome
-from ltm.memory_store.turn import Line
+from ltm.memory_store.messages.queue import Claim, LearningQueue
+from ltm.memory_store.messages.queue_table import Job
+from ltm.memory_store.records import USER, Line, Message, Outcome
 
 _QUESTION_CHARS = 500
 _LINES_MASKED = 20
@@ -31,9 +30,9 @@ def enqueue(queue: LearningQueue, job_id: str, said: str, at: datetime, earlier:
     return queue.add(job_id, safe, question if question.endswith("?") else None, at)
 
 
-async def learn_claimed(team: MemoryTeam, claim: Claim) -> Outcome:
+async def learn_claimed(deps: Dependencies, claim: Claim) -> Outcome:
     job = claim.job
-    earlier = [*just_said(team, job.at), *([Line("assistant", job.asked)] if job.asked else [])]
+    earlier = [*recent_lines(deps, job.at), *([Line("assistant", job.asked)] if job.asked else [])]
     message = Message(job.id, "", USER, job.said, job.at)  # if it is kept, it has the job's id
-    outcome = await learn(replace(team, store=claim.store), [message], earlier, age="old", by=_AUTHOR)
+    outcome = await learn(replace(deps, store=claim.store), [message], earlier, age="old", by=_AUTHOR)
     return outcome + Outcome(notes=(NOTE,) if MASK in job.said else ())

@@ -9,21 +9,20 @@ from typing import Annotated, Literal
 from autogen_core.tools import FunctionTool
 from pydantic import BaseModel, Field
 
+from ltm.agents.dependencies import Dependencies
 from ltm.agents.manager import FACTS_SHOWN, MemoryManagerAgent
-from ltm.agents.model_use import ToolsUnsupportedError, in_background
-from ltm.agents.steps import tidying
-from ltm.agents.steps.asking import Asker
-from ltm.agents.strategies import GaveUpError
+from ltm.agents.strategies import GaveUpError, reflection_steps
+from ltm.agents.strategies.asking import Asker
 from ltm.agents.strategies.review import Reviewing, numbered, review
 from ltm.agents.strategies.rewrite import with_tools
-from ltm.agents.team import MemoryTeam
 from ltm.agents.tools import OldFacts, Read, Review, new_facts
+from ltm.concurrency import in_background
+from ltm.memory_store.errors import ToolsUnsupportedError
 from ltm.memory_store.guard import UNCONFIRMED, Verdict
 from ltm.memory_store.guard import reflection as guard
-from ltm.memory_store.progress import Progress
-from ltm.memory_store.records import USER, Fact, Reflection, Revision, fact_key
+from ltm.memory_store.records import USER, Fact, Progress, Reflection, Revision, fact_key
+from ltm.memory_store.reflection.batches import batches
 from ltm.memory_store.reflection.interests import interests
-from ltm.memory_store.reflection.parts import parts
 from ltm.prompts import as_block, as_data
 
 _PART_TOKENS = 800
@@ -76,17 +75,17 @@ class PartTools:
         for item in removed:
             if text := old.find(item.fact):
                 successors = [old.find(each) or each for each in new_facts(item.replaced_by)]
-                going[text] = guard.Retirement(facts[text], successors, item.reason or None)
+                going[text] = guard.FactRemoval(facts[text], successors, item.reason or None)
         written = (*new_facts(memory), *(text for each in going.values() for text in each.successors))
         new = [text for text in dict.fromkeys(written) if not old.find(text)]
         return guard.check(self._part, new[: 10 * len(facts)], list(going.values()), self._now.date())
 
 
 class Reflector:
-    def __init__(self, team: MemoryTeam, now: datetime, progress: Progress) -> None:
-        self._team, self._now, self._progress = team, now, progress
-        self._manager = MemoryManagerAgent(team)
-        facts = team.store.facts()
+    def __init__(self, deps: Dependencies, now: datetime, progress: Progress) -> None:
+        self._deps, self._now, self._progress = deps, now, progress
+        self._manager = MemoryManagerAgent(deps)
+        facts = deps.store.facts()
         self._facts = {fact_key(fact.text): fact for fact in facts}
         # A hand edit can leave two spellings of one fact.
         twins = ((fact.text, self._facts[fact_key(fact.text)].text) for fact in facts)
@@ -96,7 +95,7 @@ class Reflector:
 
     async def run(self) -> Reflection:
         with self._progress("Reflecting") as advance:
-            if self._team.strategy == "steps" or not await self._by_the_model(advance):
+            if self._deps.strategy == "steps" or not await self._by_the_model(advance):
                 await self._by_steps(advance)
         self._revisions += [Revision("interest", (), (text,)) for text in await in_background(self._interests)]
         open_pairs = {
@@ -106,7 +105,7 @@ class Reflector:
 
     async def _by_the_model(self, advance: Callable[[float], None]) -> bool:
         """False if it calls no tools."""
-        client, prompts, count = self._manager.client, self._team.prompts, len(self._facts)
+        client, prompts, count = self._manager.client, self._deps.prompts, len(self._facts)
         for number, part in enumerate(await self._parts(FACTS_SHOWN, client.remaining_tokens([]) // 8)):
             tools = PartTools(part, self._now, partial(self._review, in_prose=False)).tools
             strategy = with_tools(client, prompts, tools, "reflect", partial(self._task, part), lambda _: Reflection())
@@ -122,33 +121,33 @@ class Reflector:
 
     async def _by_steps(self, advance: Callable[[float], None]) -> None:
         """Splitting comes in a pass of its own, so that the next one can compare single claims."""
-        asker = Asker(self._team, self._manager.client, "steps_reflect")
+        asker = Asker(self._deps, self._manager.client, "steps_reflect")
         passes = (
-            partial(tidying.one_by_one, asker, self._now.date(), self._facts),
-            partial(tidying.in_pairs, asker, self._team.meaning),
+            partial(reflection_steps.one_by_one, asker, self._now.date(), self._facts),
+            partial(reflection_steps.in_pairs, asker, self._deps.encoder),
         )
         for find in passes:
             count = len(self._facts)
             for part in await self._parts(_FACTS_FOR_STEPS, _PART_TOKENS):
                 tools = PartTools(part, self._now, partial(self._review, in_prose=True)).tools
-                self._take(await self._manager.work(tidying.tidy(partial(find, part)), tools, "Reflect."))
+                self._take(await self._manager.work(reflection_steps.tidy(partial(find, part)), tools, "Reflect."))
                 advance(len(part) / count / len(passes))
 
     async def _parts(self, size: int, tokens: int) -> list[list[Fact]]:
         facts = list(self._facts.values())
-        return await in_background(lambda: list(parts(facts, self._team.meaning, size, min(tokens, _PART_TOKENS))))
+        return await in_background(lambda: list(batches(facts, self._deps.encoder, size, min(tokens, _PART_TOKENS))))
 
     def _task(self, part: Sequence[Fact], read: Read) -> str:
-        prompts, dates = self._team.prompts, "\n".join(f"{f.learned_at:%Y-%m-%d %H:%M} {as_data(f.text)}" for f in part)
+        prompts, dates = self._deps.prompts, "\n".join(f"{f.learned_at:%Y-%m-%d %H:%M} {as_data(f.text)}" for f in part)
         task = prompts("reflect_task", date=f"{self._now:%Y-%m-%d}", dates=dates)
         return f"{prompts('manager_memory', memory=as_block(str(read)))}\n\n{task}"
 
     async def _review(self, revisions: Sequence[Revision], *, in_prose: bool) -> Review:
-        team, changes = self._team, numbered(list(map(_described, revisions)))
-        if in_prose and team.has_adapter:  # it was asked about each change by itself
+        deps, changes = self._deps, numbered(list(map(_described, revisions)))
+        if in_prose and deps.has_adapter:  # it was asked about each change by itself
             return Review(dict.fromkeys(range(len(revisions)), Verdict(True)))
-        task = team.prompts("reflect_review_task", date=f"{self._now:%Y-%m-%d}", changes=changes)
-        return await review(Reviewing(self._manager.client, team, in_prose), "reflect_review", task, len(revisions))
+        task = deps.prompts("reflect_review_task", date=f"{self._now:%Y-%m-%d}", changes=changes)
+        return await review(Reviewing(self._manager.client, deps, in_prose), "reflect_review", task, len(revisions))
 
     def _take(self, plan: Reflection) -> None:
         """Note the revisions, and go on with memory as they leave it."""
@@ -161,12 +160,12 @@ class Reflector:
         self._notes += plan.notes
 
     def _interests(self) -> list[str]:
-        store, retired = self._team.store, self._team.recall.retired()
+        store, stale = self._deps.store, self._deps.recall.stale()
         messages = store.storage.peek(lambda journal: journal.messages.after(0))[-_MESSAGES_READ:]
-        said = [m for _, m in messages if m.speaker == USER and retired.verdict(m) == "current"]
-        once_known = store.storage.peek(lambda journal: [event.text for event in journal.retirements()])
+        said = [m for _, m in messages if m.speaker == USER and stale.status(m) == "current"]
+        once_known = store.storage.peek(lambda journal: [event.text for event in journal.past_texts()])
         known = [*self._facts.values(), *(Fact("", text, self._now) for text in once_known)]
-        return interests(said, known, self._team.meaning)
+        return interests(said, known, self._deps.encoder)
 
 
 def _described(revision: Revision) -> str:

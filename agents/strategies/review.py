@@ -10,14 +10,13 @@ from autogen_core.models import ChatCompletionClient, LLMMessage, SystemMessage,
 from autogen_core.tools import ParametersSchema, ToolSchema
 from pydantic import BaseModel, StrictBool, ValidationError
 
-from ltm.agents.model_use import Hints
+from ltm.agents.dependencies import Dependencies
 from ltm.agents.strategies.rewrite import calls_in, reply_tokens, turn_fields
-from ltm.agents.team import MemoryTeam
 from ltm.agents.tools import Review
 from ltm.memory_store.errors import ModelError
 from ltm.memory_store.guard import Verdict
-from ltm.memory_store.records import Proposal
-from ltm.memory_store.turn import Turn
+from ltm.memory_store.records import Proposal, Turn
+from ltm.models.chat.hints import Hints
 from ltm.prompts import as_data
 
 _WHY_CHARS = 300
@@ -47,7 +46,7 @@ class _Answer(BaseModel):
 
 class Reviewing(NamedTuple):
     client: ChatCompletionClient
-    team: MemoryTeam
+    deps: Dependencies
     in_prose: bool
     """The model calls no tools."""
 
@@ -55,7 +54,7 @@ class Reviewing(NamedTuple):
 async def review_turn(by: Reviewing, turn: Turn, changes: Sequence[Proposal], background: Sequence[str]) -> Review:
     fields = turn_fields(turn, by.client.remaining_tokens([]) // 4)
     known = "\n".join(map(as_data, background))
-    task = by.team.prompts("review_task", known=known, changes=numbered(list(map(_described, changes))), **fields)
+    task = by.deps.prompts("review_task", known=known, changes=numbered(list(map(_described, changes))), **fields)
     return await review(by, "review", task, len(changes))
 
 
@@ -65,8 +64,8 @@ def numbered(changes: Sequence[str]) -> str:
 
 async def review(by: Reviewing, instructions: str, task: str, count: int) -> Review:
     """`instructions` names a prompt. A failure is no error: the changes are then unconfirmed."""
-    system, tools = SystemMessage(content=by.team.prompts(instructions)), [] if by.in_prose else [TOOL]
-    task += f"\n\n{by.team.prompts('review_in_prose')}" if by.in_prose else ""
+    system, tools = SystemMessage(content=by.deps.prompts(instructions)), [] if by.in_prose else [TOOL]
+    task += f"\n\n{by.deps.prompts('review_in_prose')}" if by.in_prose else ""
     messages: list[LLMMessage] = [system, UserMessage(content=task, source="UserProxy")]
     arguments = {"temperature": 0, "max_tokens": reply_tokens(by.client), "hints": Hints("manager", (system,))}
     try:
@@ -76,7 +75,7 @@ async def review(by: Reviewing, instructions: str, task: str, count: int) -> Rev
     written = [call.arguments for call in calls_in(reply, TOOL["name"]) if call.name == TOOL["name"]]
     if by.in_prose and not written:
         written = re.findall(r'\{\s*"verdicts".*', str(reply.content), re.DOTALL)
-    by.team.trace("review", "\n".join(written) or str(reply.content))
+    by.deps.trace("review", "\n".join(written) or str(reply.content))
     verdicts: dict[int, Verdict] = {}
     for answer in (answer for each in written for answer in _answers(each) if 1 <= answer.change <= count):
         if verdicts.get(answer.change - 1, Verdict(True)).supported:  # of two verdicts, the refusal holds

@@ -20,13 +20,13 @@ from autogen_core.models import (
 )
 from autogen_core.tools import BaseTool
 
-from ltm.agents.model_use import ContextOverflowError, Hints, ToolsUnsupportedError
 from ltm.agents.proxy import Calls, problem_with
 from ltm.agents.strategies import GaveUpError, Strategy
 from ltm.agents.tools import READ, REWRITE, Read, said_again
-from ltm.memory_store.budget import shortened
-from ltm.memory_store.records import Outcome
-from ltm.memory_store.turn import NEXT_MESSAGE, Turn
+from ltm.memory_store.errors import ContextOverflowError, ToolsUnsupportedError
+from ltm.memory_store.language.budget import shortened
+from ltm.memory_store.records import NEXT_MESSAGE, Outcome, Turn
+from ltm.models.chat.hints import Hints
 from ltm.prompts import Prompts, as_block, as_data
 
 R = TypeVar("R")

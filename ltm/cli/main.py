@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ltm.cli import commands
-from ltm.cli.shared import print_json
-from ltm.cli.text import warn
+from ltm.cli.options import print_json
+from ltm.cli.output import warn
 from ltm.memory_store.errors import InvalidInputError, LtmError, type_of
 from ltm.settings import STRATEGIES
 

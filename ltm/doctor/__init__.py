@@ -10,12 +10,13 @@ from ltm.doctor.check import Check, attempt
 from ltm.doctor.model import check_embeddings, check_model
 from ltm.memory_store import files
 from ltm.memory_store.errors import LtmError
-from ltm.models import encoders, weights
-from ltm.models.hub import Hub, size_text
+from ltm.models.download import weights
+from ltm.models.download.hub import Hub, size_text
+from ltm.models.embeddings import encoders
 from ltm.models.progress import Reporter
 from ltm.prompts import Prompts
 from ltm.settings import VARIABLES, Settings, load_settings, without_credentials
-from ltm.shared import Shared
+from ltm.wiring import Shared
 
 _KEYS = ("api_key", "embeddings_key")
 _URLS = ("base_url", "embeddings_url", "store")

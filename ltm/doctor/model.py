@@ -9,15 +9,15 @@ from typing import Any
 from autogen_core.models import CreateResult, UserMessage
 from autogen_core.tools import ParametersSchema, ToolSchema
 
-from ltm.agents.model_use import Hints
+from ltm.concurrency import run_sync
 from ltm.doctor.check import Check, attempt
 from ltm.memory_store.errors import LtmError, ModelError
-from ltm.models import weights
-from ltm.models.choice import Models
-from ltm.models.client import ChatModel, Emit, Json, Transport
-from ltm.models.endpoint import Endpoint
+from ltm.models.chat.client import ChatModel, Emit, Json, Transport
+from ltm.models.chat.endpoint import Endpoint
+from ltm.models.chat.hints import Hints
+from ltm.models.download import weights
+from ltm.models.registry import Models
 from ltm.settings import Settings
-from ltm.waiting import wait
 
 _TOOL = ToolSchema(
     name="report_number",
@@ -63,8 +63,10 @@ def check_model(settings: Settings, models: Models) -> Iterator[Check]:
 
 
 def check_embeddings(settings: Settings, models: Models) -> Iterator[Check]:
-    if settings.embeddings_url and (spaces := models.spaces):
-        yield attempt("model", "embeddings", lambda: f"{spaces.embedder.embed(['Hello']).shape[1]} numbers a text")
+    if settings.embeddings_url and (vector_space := models.vector_space):
+        yield attempt(
+            "model", "embeddings", lambda: f"{vector_space.embedder.embed(['Hello']).shape[1]} numbers a text"
+        )
 
 
 def _is_downloaded(settings: Settings) -> bool:
@@ -79,7 +81,7 @@ def _ask(client: ChatModel, text: str, tools: Sequence[ToolSchema] = ()) -> Crea
         items = client.create_stream([message], tools=tools, extra_create_args=arguments)
         return [item async for item in items if isinstance(item, CreateResult)][-1]
 
-    return wait(ask())
+    return run_sync(ask())
 
 
 def _answers(client: ChatModel) -> str:

@@ -8,11 +8,11 @@ from typing import Annotated, Any
 
 from ltm.memories.base import PromptMemory
 from ltm.memory_store import files, limits
-from ltm.memory_store.budget import estimate_tokens, shortened
-from ltm.memory_store.conversations import checked_name
 from ltm.memory_store.errors import NotFoundError
-from ltm.memory_store.history import holder_of
+from ltm.memory_store.facts.lookup import phrase_matcher
+from ltm.memory_store.language.budget import estimate_tokens, shortened
 from ltm.memory_store.language.secrets import mask_secrets
+from ltm.memory_store.messages.conversations import checked_name
 from ltm.memory_store.records import ARTIFACTS, Message, with_offset
 from ltm.prompts import as_data
 
@@ -30,10 +30,12 @@ class ArtifactMemory(PromptMemory):
         """Keep a text, or what a text file holds now, in place of any with that name."""
         text = files.decode(files.read_bytes(content), content) if isinstance(content, Path) else content
         limits.checked_text(text, "An artifact", limits.MESSAGE_CHARS)
-        message = Message(checked_name(name, "An artifact's name"), self._shelf, self._place.agent, text, with_offset())
-        self._place.team.store.conversations.put(message)
+        message = Message(
+            checked_name(name, "An artifact's name"), self._shelf, self._context.agent, text, with_offset()
+        )
+        self._context.deps.store.conversations.put(message)
         if mask_secrets(text) != text:
-            self._place.notify(f'What looks like a secret was masked in the artifact "{message.id}".')
+            self._context.notify(f'What looks like a secret was masked in the artifact "{message.id}".')
 
     def get(self, name: str) -> str:
         kept = self._all()
@@ -61,16 +63,16 @@ class ArtifactMemory(PromptMemory):
         return self.session + ARTIFACTS
 
     def _all(self) -> dict[str, Message]:
-        team = self._place.team
-        retired = team.recall.retired()
-        every = team.store.conversations.messages(self._shelf)
-        return {kept.id: kept for kept in every if retired.verdict(kept) != "forgotten"}
+        deps = self._context.deps
+        stale = deps.recall.stale()
+        every = deps.store.conversations.messages(self._shelf)
+        return {kept.id: kept for kept in every if stale.status(kept) != "forgotten"}
 
     def _text(self, message: str) -> str:
-        recall, kept = self._place.team.recall, self._all()
+        recall, kept = self._context.deps.recall, self._all()
         if not kept:
             return ""
-        named = [name for name in kept if holder_of(name)(message)]
+        named = [name for name in kept if phrase_matcher(name)(message)]
         hits = {hit.id: hit.passage for hit in recall.messages(message, _RECALLED, date.today(), session=self._shelf)}
         chosen = [name for name in dict.fromkeys([*named, *hits]) if name in kept][:_RECALLED]
         listing = shortened(as_data(f"Artifacts: {', '.join(list(kept)[-_NAMES_LISTED:])}"), self.tokens // 4)

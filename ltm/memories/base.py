@@ -14,7 +14,7 @@ from ltm.memory_store.records import Fact, Message
 if TYPE_CHECKING:
     from autogen_core.models import ChatCompletionClient
 
-    from ltm.agents.team import MemoryTeam
+    from ltm.agents.dependencies import Dependencies
 
 
 class Strict(BaseModel):
@@ -33,14 +33,14 @@ class ModelChoice(Strict):
 
 
 @dataclass(frozen=True)
-class Place:
+class RoleContext:
     """Where a memory is used. Its fields are not public: a subclass only hands it on."""
 
     session: str
     user: str
     agent: str
     tokens: int
-    team: MemoryTeam
+    deps: Dependencies
     client_for: Callable[[str | ModelChoice | None], ChatCompletionClient]
     notify: Callable[[str], None]
     keeps_conversations: bool
@@ -60,10 +60,10 @@ class PromptMemory:
         session_prefix: str | None = Field(default=None, min_length=1, max_length=100)
         max_token_limit: int = Field(default=1_000, ge=20, le=1_000_000)
 
-    def __init__(self, config: Any, place: Place) -> None:
-        self.config, self._place = config, place
-        self.session, self.user = place.session, place.user
-        self.tokens: int = min(config.max_token_limit, place.tokens)
+    def __init__(self, config: Any, context: RoleContext) -> None:
+        self.config, self._context = config, context
+        self.session, self.user = context.session, context.user
+        self.tokens: int = min(config.max_token_limit, context.tokens)
         """What `load` may give; more is cut."""
 
     async def load(self, message: str) -> str:

@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from ltm.memories.base import ModelChoice, Place, PromptMemory
-from ltm.memory_store.budget import estimate_tokens, shortened
+from ltm.memories.base import ModelChoice, PromptMemory, RoleContext
 from ltm.memory_store.errors import ModelError
-from ltm.memory_store.histories import History, OwnHistory, RedisHistory
+from ltm.memory_store.language.budget import estimate_tokens, shortened
 from ltm.memory_store.language.secrets import mask_secrets
-from ltm.memory_store.message_log import Summary
+from ltm.memory_store.messages.role_history import History, OwnHistory, RedisHistory
+from ltm.memory_store.messages.table import Summary
 from ltm.memory_store.records import Message, with_offset
 from ltm.prompts import as_data
 
@@ -25,13 +25,13 @@ class BufferMemory(PromptMemory):
         memory_key: str = "history"
         url: str | None = Field(default=None, pattern=r"^rediss?://[^/\s]")
 
-    def __init__(self, config: Any, place: Place) -> None:
-        super().__init__(config, place)
-        store = place.team.store
+    def __init__(self, config: Any, context: RoleContext) -> None:
+        super().__init__(config, context)
+        store = context.deps.store
         self._history: History = (
-            RedisHistory(config.url, place.user, store.storage) if config.url else OwnHistory(store)
+            RedisHistory(config.url, context.user, store.storage) if config.url else OwnHistory(store)
         )
-        self._is_read_only = not place.keeps_conversations
+        self._is_read_only = not context.keeps_conversations
         self._unwritten: list[Message] = []
 
     async def load(self, message: str) -> str:
@@ -46,9 +46,9 @@ class BufferMemory(PromptMemory):
 
     def _lines(self, messages: Sequence[Message], longest: int) -> list[str]:
         """Without those that state what has since been forgotten or corrected."""
-        retired = self._place.team.recall.retired()
+        stale = self._context.deps.recall.stale()
         pairs = zip(messages, [None, *messages], strict=False)
-        current = (message for message, previous in pairs if retired.verdict(message, previous) == "current")
+        current = (message for message, previous in pairs if stale.status(message, previous) == "current")
         return [as_data(f"{message.speaker}: {shortened(message.text, longest)}") for message in current]
 
     def _newest(self, messages: Sequence[Message], tokens: int) -> str:
@@ -76,8 +76,8 @@ class SummaryBufferMemory(BufferMemory):
     async def _folded(self) -> tuple[Summary | None, list[Message]]:
         """The summary, and the messages after it. Past the limit, the older of those are folded in first."""
         summary = await asyncio.to_thread(self._history.summary, self.session)
-        retired = self._place.team.recall.retired()
-        if summary and retired.verdict(Message("", self.session, "assistant", summary.text, summary.at)) != "current":
+        stale = self._context.deps.recall.stale()
+        if summary and stale.status(Message("", self.session, "assistant", summary.text, summary.at)) != "current":
             summary = None
         rest = await asyncio.to_thread(self._history.after, self.session, summary.folded if summary else 0)
         limit = self.tokens - (estimate_tokens(summary.text) if summary else 0)
@@ -86,7 +86,7 @@ class SummaryBufferMemory(BufferMemory):
             try:
                 text = await self._summarised(summary.text if summary else "", rest[:count])
             except ModelError as error:
-                self._place.notify(f"Older messages are left out until they can be summarised. {error}")
+                self._context.notify(f"Older messages are left out until they can be summarised. {error}")
                 break
             summary = Summary(text, (summary.folded if summary else 0) + count, with_offset())
             await asyncio.to_thread(self._history.set_summary, rest[count - 1], summary)
@@ -95,7 +95,7 @@ class SummaryBufferMemory(BufferMemory):
 
     def _to_fold(self, messages: Sequence[Message]) -> int:
         """Enough to leave room for some turns to come, and no more than the model can read."""
-        readable = self._place.client_for(self.config.llm).remaining_tokens([]) // 3
+        readable = self._context.client_for(self.config.llm).remaining_tokens([]) // 3
         count, left, taken = 0, _cost(messages), 0
         while count < len(messages) and (not count or (left > self.tokens // 3 and taken < readable)):
             cost = _cost([messages[count]])
@@ -105,13 +105,13 @@ class SummaryBufferMemory(BufferMemory):
     async def _summarised(self, so_far: str, messages: Sequence[Message]) -> str:
         from autogen_core.models import UserMessage
 
-        from ltm.agents.model_use import Hints
+        from ltm.models.chat.hints import Hints
 
-        client, room = self._place.client_for(self.config.llm), max(self.tokens // 3, 10)
+        client, room = self._context.client_for(self.config.llm), max(self.tokens // 3, 10)
         if not (lines := self._lines(messages, client.remaining_tokens([]) // 6)):
             return so_far
         values = {"summary": as_data(so_far) or "(none)", "lines": "\n".join(lines), "words": str(room * 2 // 3)}
-        request = UserMessage(content=self._place.team.prompts("summary", **values), source="user")
+        request = UserMessage(content=self._context.deps.prompts("summary", **values), source="user")
         arguments = {"temperature": 0, "max_tokens": min(4 * room, 4_096), "hints": Hints("manager")}
         reply = await client.create([request], extra_create_args=arguments)
         if not isinstance(reply.content, str) or not reply.content.strip():

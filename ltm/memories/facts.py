@@ -4,7 +4,7 @@ import asyncio
 from datetime import date
 
 from ltm.memories.base import PromptMemory
-from ltm.memory_store.budget import all_fit, within_budget
+from ltm.memory_store.language.budget import all_fit, within_budget
 from ltm.prompts import as_data
 
 _RELATED = 10
@@ -20,11 +20,11 @@ class FactMemory(PromptMemory):
         return await asyncio.to_thread(self._text, message)
 
     def _text(self, message: str) -> str:
-        team = self._place.team
-        facts = team.store.facts()
+        deps = self._context.deps
+        facts = deps.store.facts()
         if not all_fit(facts, self.tokens):
-            standing = within_budget(team.recall.standing(), self.tokens * 2 // 3)
-            related = team.recall.facts(message, _RELATED, date.today())
+            standing = within_budget(deps.recall.standing(), self.tokens * 2 // 3)
+            related = deps.recall.facts(message, _RELATED, date.today())
             facts = within_budget({fact.id: fact for fact in [*standing, *related]}.values(), self.tokens)
-        self._place.facts_shown.extend(facts)
+        self._context.facts_shown.extend(facts)
         return "\n".join(f"- {as_data(fact.text)}" for fact in facts)

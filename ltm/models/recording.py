@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ltm.agents.model_use import ContextOverflowError, Hints, ToolsUnsupportedError
 from ltm.memory_store import files
-from ltm.memory_store.errors import ModelError, StoreError
-from ltm.memory_store.meaning import Embedder, Meaning, Vectors
-from ltm.models.client import Emit, Json, Transport, wire_calls
-from ltm.models.replies import Reply
+from ltm.memory_store.errors import ContextOverflowError, ModelError, StoreError, ToolsUnsupportedError
+from ltm.memory_store.search.embedder import Embedder, TextEncoder, Vectors
+from ltm.models.chat.client import Emit, Json, Transport, wire_calls
+from ltm.models.chat.hints import Hints
+from ltm.models.chat.replies import Reply
 
 VERSION = 1
 _AGAIN = "Record it again with --record."
@@ -25,7 +25,7 @@ _FAILURES = {kind.__name__: kind for kind in (ToolsUnsupportedError, ContextOver
 class Recording:
     """Stands in for both the chat model and the encoders. With real ones given, it records them."""
 
-    def __init__(self, data: Json, real: tuple[Transport, Meaning] | None = None) -> None:
+    def __init__(self, data: Json, real: tuple[Transport, TextEncoder] | None = None) -> None:
         self.data: Json = {"version": VERSION, "replies": [], "encodings": {}} | data
         self._real = real
         self.is_recording = real is not None

@@ -7,11 +7,11 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
-from ltm.agents.persona import Access, is_the_user, variables_in
+from ltm.agents.chat.persona import Access, is_the_user, variables_in
 from ltm.memories import FactMemory, PromptMemory
 from ltm.memories.base import ModelChoice, Strict
 from ltm.memory_store.errors import InvalidInputError
-from ltm.roles.sources import imported, read_settings
+from ltm.roles.files import imported, read_settings
 
 M = TypeVar("M", bound=BaseModel)
 MemorySettings = Mapping[str, Any] | Sequence[Mapping[str, Any]] | str | Path

@@ -19,33 +19,33 @@ from starlette.staticfiles import StaticFiles
 
 from ltm.memory import Memory, parts_of
 from ltm.memory_store.errors import StoreError
-from ltm.models.embedded import Embedded
-from ltm.models.endpoint import Endpoint
-from ltm.parts import Parts
-from ltm.server import shapes
-from ltm.server.access import STORE_IS_AWAY, Access
+from ltm.models.chat.embedded import Embedded
+from ltm.models.chat.endpoint import Endpoint
+from ltm.server import schemas
+from ltm.server.auth import STORE_IS_AWAY, Auth
+from ltm.server.dependencies import T, caller_of, named_user_memory
 from ltm.server.errors import EXPECTED, response_for
-from ltm.server.gate import Gate
-from ltm.server.mcp_tools import memory_server
-from ltm.server.proxy import routes as proxy
-from ltm.server.proxy.chat import Backend
-from ltm.server.proxy.embedded import EmbeddedBackend
-from ltm.server.proxy.upstream import Upstream
-from ltm.server.requests import T, caller_of, reach_named
+from ltm.server.mcp import memory_server
+from ltm.server.middleware import RequestMiddleware
+from ltm.server.openai_api import routes as proxy
+from ltm.server.openai_api.embedded import EmbeddedRelay
+from ltm.server.openai_api.endpoint import EndpointRelay
+from ltm.server.openai_api.request import Relay
+from ltm.server.pool import MemoryPool
 from ltm.server.routes import facts, history, learning, messages
-from ltm.server.users import Users
 from ltm.server.worker import Worker
+from ltm.wiring import Parts
 
 _PAGE = Path(__file__).parent / "page"
 _LEARNERS_ON_AN_ENDPOINT = 8
 _HEALTH_SECONDS = 8
 _FAILURES: dict[int | str, dict[str, Any]] = {
-    "4XX": {"model": shapes.Failure, "description": "The request is wrong, not allowed, or past a limit"},
-    "5XX": {"model": shapes.Failure, "description": "The model (502) or the store (503) failed"},
+    "4XX": {"model": schemas.Failure, "description": "The request is wrong, not allowed, or past a limit"},
+    "5XX": {"model": schemas.Failure, "description": "The model (502) or the store (503) failed"},
 }
 
 
-def create_app(root: Memory, access: Access) -> FastAPI:
+def create_app(root: Memory, auth: Auth) -> FastAPI:
     parts = parts_of(root)
     settings = parts.settings
     mcp = memory_server(_run_for_mcp)
@@ -55,13 +55,13 @@ def create_app(root: Memory, access: Access) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
-        users, backend = Users(root), _backend(parts)
-        worker = Worker(users, 0 if settings.incognito else _LEARNERS_ON_AN_ENDPOINT if settings.base_url else 1)
+        pool, relay = MemoryPool(root), _relay(parts)
+        worker = Worker(pool, 0 if settings.incognito else _LEARNERS_ON_AN_ENDPOINT if settings.base_url else 1)
         worker.start()
         async with mcp.session_manager.run():
-            yield {"users": users, "backend": backend, "worker": worker}
+            yield {"pool": pool, "relay": relay, "worker": worker}
         await to_thread.run_sync(worker.stop)
-        await backend.close()
+        await relay.close()
 
     app = FastAPI(
         title="ltm",
@@ -98,27 +98,27 @@ def create_app(root: Memory, access: Access) -> FastAPI:
     async def page() -> Response:
         return FileResponse(_PAGE / "index.html")
 
-    app.add_middleware(Gate, access=access)
+    app.add_middleware(RequestMiddleware, auth=auth)
     app.openapi_schema = _described(app)
     return app
 
 
-def _backend(parts: Parts) -> Backend:
+def _relay(parts: Parts) -> Relay:
     transport = parts.models.transport
     if isinstance(transport, Endpoint):
-        return Upstream(parts.settings, transport)
+        return EndpointRelay(parts.settings, transport)
     assert isinstance(transport, Embedded)
-    return EmbeddedBackend(parts.settings, transport)
+    return EmbeddedRelay(parts.settings, transport)
 
 
 def _about_the_caller(model: str) -> APIRouter:
     router = APIRouter(tags=["server"])
 
     @router.get("/me")
-    async def who_am_i(request: Request) -> shapes.Identity:
+    async def who_am_i(request: Request) -> schemas.Identity:
         """The token's user; for the administrator, the server's `--user`, or the default one."""
         caller = caller_of(request)
-        return shapes.Identity(user=caller.user, admin=caller.is_admin, model=model)
+        return schemas.Identity(user=caller.user, admin=caller.is_admin, model=model)
 
     return router
 
@@ -127,7 +127,7 @@ def _run_for_mcp(context: Context[Any, Any], work: Callable[[Memory], T]) -> Awa
     request = context.request_context.request
     assert isinstance(request, Request)
     try:
-        return reach_named(request, request.query_params.get("user"), "Add ?user=NAME to the URL")(work)
+        return named_user_memory(request, request.query_params.get("user"), "Add ?user=NAME to the URL")(work)
     except HTTPException as error:
         raise ToolError(error.detail) from None
 

@@ -4,28 +4,28 @@ import threading
 import time
 
 from ltm.agents.learning.queue import learn_claimed
+from ltm.concurrency import run_sync
 from ltm.memory import parts_of
 from ltm.memory_store.errors import ConflictError, LtmError
-from ltm.memory_store.learning_queue import Claim
-from ltm.parts import Parts
-from ltm.server.gate import log, log_fault
-from ltm.server.users import Users
-from ltm.waiting import wait
+from ltm.memory_store.messages.queue import Claim
+from ltm.server.middleware import log, log_fault
+from ltm.server.pool import MemoryPool
+from ltm.wiring import Parts
 
 _LOOK_EVERY_SECONDS = 1
 _GRACE_SECONDS = 5
 
 
 class Worker:
-    def __init__(self, users: Users, threads: int) -> None:
-        self._users = users
+    def __init__(self, pool: MemoryPool, threads: int) -> None:
+        self._pool = pool
         self.replying_to: set[str] = set()
         """The jobs whose reply is still being sent."""
         self._changed = threading.Condition()
         self._to_visit: dict[str, None] = {}
         self._busy: set[str] = set()
         self._next_look, self._problem = 0.0, ""
-        self._stopping, self._given_up = False, threading.Event()
+        self._stopping, self._stopped = False, threading.Event()
         self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(threads)]
 
     def start(self) -> None:
@@ -43,13 +43,13 @@ class Worker:
             self._stopping = True
             self._changed.notify_all()
             self._changed.wait_for(lambda: not self._busy, _GRACE_SECONDS)
-        self._given_up.set()
+        self._stopped.set()
 
     def _work(self) -> None:
         while user := self._next_user():
             has_worked = False
             try:
-                has_worked = self._learn_next(parts_of(self._users.memory(user)))
+                has_worked = self._learn_next(parts_of(self._pool.memory(user)))
             except LtmError:
                 pass  # the store is away, or the job was taken from us; the next look finds it again
             except Exception as error:
@@ -75,7 +75,7 @@ class Worker:
         """Left by an earlier run or another server, or due again after a failure."""
         if time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + _LOOK_EVERY_SECONDS
-            home, problem = parts_of(self._users.root).shared.home, ""
+            home, problem = parts_of(self._pool.root).shared.home, ""
             try:
                 home.check(writing=True)
                 for user in home.waiting():
@@ -88,14 +88,14 @@ class Worker:
 
     def _learn_next(self, parts: Parts) -> bool:
         with parts.store.storage.learning_turn() as is_ours:
-            claim = parts.queue.take(self.replying_to, self._given_up) if is_ours else None
+            claim = parts.queue.take(self.replying_to, self._stopped) if is_ours else None
             if claim:
                 self._learn(parts, claim)
             return claim is not None
 
     def _learn(self, parts: Parts, claim: Claim) -> None:
         try:
-            claim.finish(wait(learn_claimed(parts.team, claim)))
+            claim.finish(run_sync(learn_claimed(parts.deps, claim)))
         except ConflictError:
             raise
         except Exception as error:

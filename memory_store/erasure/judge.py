@@ -11,7 +11,7 @@ from ltm.memory_store.language.passages import sentences
 from ltm.memory_store.language.words import content, shared, topics
 
 if TYPE_CHECKING:
-    from ltm.memory_store.meaning import Vectors
+    from ltm.memory_store.search.embedder import Vectors
 
 SURE, NEAR = 0.5, 0.03
 _ON_ITS_TOPIC = 0.3

@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ltm.memory_store import history
+from ltm.memory_store.erasure.inventory import Inventory
 from ltm.memory_store.erasure.judge import NEAR, SURE, Judge
-from ltm.memory_store.erasure.traces import Traces
 from ltm.memory_store.errors import InvalidInputError, NotFoundError
-from ltm.memory_store.journal import Quote
+from ltm.memory_store.facts import lookup
+from ltm.memory_store.facts.journal import Quote
 from ltm.memory_store.language.words import content, shared, topics
 from ltm.memory_store.records import Change, Erasure, Message, MessageKey
 from ltm.memory_store.search.terms import is_code
@@ -28,32 +28,34 @@ class Plan:
     typed: set[str]
 
 
-def plan_for_fact(traces: Traces, judge: Judge, id_or_text: str, include: Collection[str]) -> Plan:
-    past = list(dict.fromkeys(edit.before for change in traces.changes for edit in change.edits if edit.before))
-    holds_the_words = history.holder_of(id_or_text)
+def plan_for_fact(inventory: Inventory, judge: Judge, id_or_text: str, include: Collection[str]) -> Plan:
+    past = list(dict.fromkeys(edit.before for change in inventory.changes for edit in change.edits if edit.before))
+    holds_the_words = lookup.phrase_matcher(id_or_text)
     try:
-        fact_id, text = history.find_ever(traces.changes, traces.facts, id_or_text)
+        fact_id, text = lookup.find_ever(inventory.changes, inventory.facts, id_or_text)
     except NotFoundError:
         # Words that never became a fact may still be in a message.
-        is_ambiguous = any(map(holds_the_words, (*past, *(fact.text for fact in traces.facts))))
-        if is_ambiguous or not any(map(holds_the_words, _texts(traces))):
+        is_ambiguous = any(map(holds_the_words, (*past, *(fact.text for fact in inventory.facts))))
+        if is_ambiguous or not any(map(holds_the_words, _texts(inventory))):
             raise
         _require_offered(include, ())
-        return _closed(traces, Erasure(), set(filter(holds_the_words, _texts(traces))))
+        return _closed(inventory, Erasure(), set(filter(holds_the_words, _texts(inventory))))
 
-    going = tuple(fact.text for fact in traces.facts if fact.text == text)
-    staying = {fact.text: fact.id for fact in traces.facts if fact.text != text}
-    versions = [version for version in _versions(traces.changes, fact_id, text, bool(going)) if version not in staying]
+    going = tuple(fact.text for fact in inventory.facts if fact.text == text)
+    staying = {fact.text: fact.id for fact in inventory.facts if fact.text != text}
+    versions = [
+        version for version in _versions(inventory.changes, fact_id, text, bool(going)) if version not in staying
+    ]
     past = [old for old in past if old not in staying and old not in going]
-    texts = list(dict.fromkeys([*(old for old in past if old not in versions), *_texts(traces)]))
+    texts = list(dict.fromkeys([*(old for old in past if old not in versions), *_texts(inventory)]))
     scores = _scores(judge, versions, texts, next((now for now, id_ in staying.items() if id_ == fact_id), None))
 
-    holders = list(map(history.holder_of, versions))
+    holders = list(map(lookup.phrase_matcher, versions))
     subjects = list(map(topics, versions))
     its_words = frozenset().union(*subjects)
     codes = frozenset(word for word in its_words if is_code(word) and not _is_a_year(word))
-    in_conversations = {*(message.text for message in traces.messages), *traces.titles.values(), *past}
-    typed = {entry.strip() for entry in traces.typed}
+    in_conversations = {*(message.text for message in inventory.messages), *inventory.titles.values(), *past}
+    typed = {entry.strip() for entry in inventory.typed}
 
     def is_sure(each: str) -> bool:
         if scores[each] >= SURE or any(holds(each) for holds in holders):
@@ -76,12 +78,14 @@ def plan_for_fact(traces: Traces, judge: Judge, id_or_text: str, include: Collec
             f for f, score in others.items() if score >= SURE or codes & content(f) or holds_the_words(f)
         ),
     )
-    plan = _closed(traces, shown, sure.union(include), lambda each: each in sure)
+    plan = _closed(inventory, shown, sure.union(include), lambda each: each in sure)
     gone = {*plan.shown.messages, *earlier}
     own_words = its_words - frozenset().union(*map(content, staying))
     left = sorted((each for each in scores if each not in gone), key=lambda each: -scores[each])
     # What the user said next may go on about it, with "it" for its name.
-    afterwards = {after.text for m in plan.messages if (after := traces.following.get(m.key)) and traces.is_a_reply(m)}
+    afterwards = {
+        after.text for m in plan.messages if (after := inventory.following.get(m.key)) and inventory.is_a_reply(m)
+    }
     near = [
         each for each in left if scores[each] >= NEAR or holds_the_words(each) or (each in afterwards and content(each))
     ]
@@ -90,61 +94,63 @@ def plan_for_fact(traces: Traces, judge: Judge, id_or_text: str, include: Collec
     return replace(plan, shown=replace(plan.shown, word_still_in=unsure))
 
 
-def plan_for_messages(traces: Traces, messages: Sequence[Message]) -> Plan:
+def plan_for_messages(inventory: Inventory, messages: Sequence[Message]) -> Plan:
     """These messages and the quotes of them. Replies, and the facts that were learned, stay."""
     keys = {message.key for message in messages}
     ids = {message.id for message in messages}
-    quotes = [quote for quote in traces.quotes if any(quoted.key in keys for quoted in traces.quoted_in(quote))]
-    typed = _typed(traces, {message.text for message in messages}, keys)
-    return Plan(Erasure(), list(messages), quotes, [], [job.id for job in traces.jobs if job.id in ids], typed)
+    quotes = [quote for quote in inventory.quotes if any(quoted.key in keys for quoted in inventory.quoted_in(quote))]
+    typed = _typed(inventory, {message.text for message in messages}, keys)
+    return Plan(Erasure(), list(messages), quotes, [], [job.id for job in inventory.jobs if job.id in ids], typed)
 
 
-def _closed(traces: Traces, shown: Erasure, texts: set[str], tells: Callable[[str], bool] = lambda _: True) -> Plan:
+def _closed(
+    inventory: Inventory, shown: Erasure, texts: set[str], tells: Callable[[str], bool] = lambda _: True
+) -> Plan:
     """These texts and facts, with all that is theirs by identity. `tells` says if a text reveals it by itself."""
     gone = {*shown.facts, *shown.earlier_versions}
-    of_facts = [quote for quote in traces.quotes if not gone.isdisjoint(quote.about)]
-    sources = [message for quote in of_facts for message in traces.quoted_in(quote)]
-    found = [message for message in traces.messages if message.text in texts or message.summary in texts] + sources
+    of_facts = [quote for quote in inventory.quotes if not gone.isdisjoint(quote.about)]
+    sources = [message for quote in of_facts for message in inventory.quoted_in(quote)]
+    found = [message for message in inventory.messages if message.text in texts or message.summary in texts] + sources
     # A bare "yes" leaves the fact in the question that it answers.
-    asked = (traces.previous.get(message.key) for message in sources if not tells(message.text))
-    found += [question for question in asked if question and traces.is_a_reply(question) and "?" in question.text]
-    keys = {each.key for message in found for each in (message, *traces.replies_to(message))}
-    messages = [message for message in traces.messages if message.key in keys]
+    asked = (inventory.previous.get(message.key) for message in sources if not tells(message.text))
+    found += [question for question in asked if question and inventory.is_a_reply(question) and "?" in question.text]
+    keys = {each.key for message in found for each in (message, *inventory.replies_to(message))}
+    messages = [message for message in inventory.messages if message.key in keys]
     quotes = [
         quote
-        for quote in traces.quotes
+        for quote in inventory.quotes
         if not gone.isdisjoint(quote.about)
         or quote.text in texts
-        or any(quoted.key in keys for quoted in traces.quoted_in(quote))
+        or any(quoted.key in keys for quoted in inventory.quoted_in(quote))
     ]
     # A title is made from the opening of its conversation.
-    opened = {message.session for message in messages if message.key not in traces.previous}
-    titles = [session for session, title in traces.titles.items() if title in texts or session in opened]
+    opened = {message.session for message in messages if message.key not in inventory.previous}
+    titles = [session for session, title in inventory.titles.items() if title in texts or session in opened]
     ids = {message.id for message in messages}
-    jobs = [job for job in traces.jobs if job.id in ids or job.said in texts or job.asked in texts]
+    jobs = [job for job in inventory.jobs if job.id in ids or job.said in texts or job.asked in texts]
     said = [*(message.text for message in messages), *(quote.text for quote in quotes), *(job.said for job in jobs)]
-    typed = _typed(traces, texts.union(said), keys)
-    listed = dict.fromkeys([*said, *(traces.titles[session] for session in titles), *sorted(typed)])
-    shown = replace(shown, messages=tuple(listed), files=tuple(traces.files), backups=tuple(traces.backups))
+    typed = _typed(inventory, texts.union(said), keys)
+    listed = dict.fromkeys([*said, *(inventory.titles[session] for session in titles), *sorted(typed)])
+    shown = replace(shown, messages=tuple(listed), files=tuple(inventory.files), backups=tuple(inventory.backups))
     preview = repr((shown.facts, shown.earlier_versions, shown.messages, sorted(keys), [p.name for p in shown.files]))
     shown = replace(shown, preview=hashlib.blake2b(preview.encode(errors="replace"), digest_size=8).hexdigest())
     return Plan(shown, messages, quotes, titles, [job.id for job in jobs], typed)
 
 
-def _typed(traces: Traces, texts: set[str], going: set[MessageKey]) -> set[str]:
+def _typed(inventory: Inventory, texts: set[str], going: set[MessageKey]) -> set[str]:
     """Input history has no ids, so a line stays if a message that stays reads the same."""
-    doomed = texts - {message.text for message in traces.messages if message.key not in going}
-    return {entry.strip() for entry in traces.typed} & doomed
+    doomed = texts - {message.text for message in inventory.messages if message.key not in going}
+    return {entry.strip() for entry in inventory.typed} & doomed
 
 
-def _texts(traces: Traces) -> list[str]:
+def _texts(inventory: Inventory) -> list[str]:
     """Oldest first, more or less."""
     texts: Iterable[str | None] = (
-        *(quote.text for quote in traces.quotes),
-        *(entry.strip() for entry in traces.typed),
-        *traces.titles.values(),
-        *(text for message in traces.messages for text in (message.text, message.summary)),
-        *(text for job in traces.jobs for text in (job.said, job.asked)),
+        *(quote.text for quote in inventory.quotes),
+        *(entry.strip() for entry in inventory.typed),
+        *inventory.titles.values(),
+        *(text for message in inventory.messages for text in (message.text, message.summary)),
+        *(text for job in inventory.jobs for text in (job.said, job.asked)),
     )
     return list(dict.fromkeys(filter(None, texts)))
 

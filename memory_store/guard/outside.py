@@ -5,13 +5,13 @@ from datetime import date, timedelta
 
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.guard import ADDITIONS_A_REWRITE, MANY, REMOVALS_WITHOUT_ASKING
-from ltm.memory_store.journal import Journal
 from ltm.memory_store.language.dates import anchor_dates
 from ltm.memory_store.language.off_the_record import is_off_the_record
 from ltm.memory_store.language.secrets import MASK, mask_secrets
-from ltm.memory_store.recall import Recall
 from ltm.memory_store.records import Fact, Outcome, Proposal, fact_key, with_offset
+from ltm.memory_store.search.recall import Recall
 from ltm.memory_store.search.standing import OTHERS_ALLERGY, OWN_ALLERGY, kind_of
 from ltm.memory_store.store import Store
 

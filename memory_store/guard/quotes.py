@@ -7,7 +7,7 @@ from functools import lru_cache
 from ltm.memory_store.language.dates import anchor_dates
 from ltm.memory_store.language.spelling import folded, occurs
 from ltm.memory_store.language.words import COMMON_WORDS, DENIALS, NEGATIONS, among, stem, words
-from ltm.memory_store.turn import NEXT_MESSAGE, Turn
+from ltm.memory_store.records import NEXT_MESSAGE, Turn
 
 # How a fact names the user. The user does not.
 SUBJECT = re.compile(

@@ -21,14 +21,14 @@ from ltm.memory_store.records import Fact, Reason, Reflection, Revision
 _QUOTED_CHARS = 200
 
 
-class Retirement(NamedTuple):
+class FactRemoval(NamedTuple):
     fact: Fact
     successors: Sequence[str]
     """New facts, or old ones that stay."""
     reason: Reason | None
 
 
-def check(part: Sequence[Fact], new: Sequence[str], going: Sequence[Retirement], today: date) -> Reflection:
+def check(part: Sequence[Fact], new: Sequence[str], going: Sequence[FactRemoval], today: date) -> Reflection:
     """The revisions that keep each name and number, invent none, and let no fact outdate a later one."""
     staying = {fact.text: fact for fact in part if all(fact != each.fact for each in going)}
     unclaimed = [text for text in new if not any(text in each.successors for each in going)]
@@ -69,7 +69,7 @@ def _quoted(texts: Sequence[str]) -> str:
     return ", ".join(f'"{text[:_QUOTED_CHARS]}"' for text in texts)
 
 
-def _with_candidates(going: Retirement, new: Sequence[str], staying: Sequence[str]) -> Retirement:
+def _with_candidates(going: FactRemoval, new: Sequence[str], staying: Sequence[str]) -> FactRemoval:
     """If the model names no successor, the review is asked about the facts that share its words."""
     own = frozenset(keywords(going.fact.text))
 
@@ -82,9 +82,9 @@ def _with_candidates(going: Retirement, new: Sequence[str], staying: Sequence[st
     return going._replace(successors=[*filter(overlap, new)] or nearest)
 
 
-def _groups(going: Sequence[Retirement], new: Sequence[str]) -> list[list[Retirement]]:
+def _groups(going: Sequence[FactRemoval], new: Sequence[str]) -> list[list[FactRemoval]]:
     """Facts that are merged into the same new one are one revision, which is made whole or not at all."""
-    groups: list[list[Retirement]] = []
+    groups: list[list[FactRemoval]] = []
     for each in going:
         own = set(each.successors) & set(new)
         joined = [group for group in groups if any(own & set(other.successors) for other in group)]
@@ -92,7 +92,7 @@ def _groups(going: Sequence[Retirement], new: Sequence[str]) -> list[list[Retire
     return groups
 
 
-def _reason(group: Sequence[Retirement], after: Sequence[str], kept: Sequence[str]) -> Reason:
+def _reason(group: Sequence[FactRemoval], after: Sequence[str], kept: Sequence[str]) -> Reason:
     stated = {each.reason for each in group}
     if "past plan" in stated or not (after or kept):
         return "past plan"

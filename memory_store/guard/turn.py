@@ -14,8 +14,7 @@ from ltm.memory_store.guard.quotes import is_in_own_words, keywords, was_said
 from ltm.memory_store.language.dates import anchor_dates
 from ltm.memory_store.language.secrets import MASK, mask_secrets
 from ltm.memory_store.language.words import is_english, shared
-from ltm.memory_store.records import Fact, Proposal, fact_key
-from ltm.memory_store.turn import Turn
+from ltm.memory_store.records import Fact, Proposal, Turn, fact_key
 
 _QUOTED_CHARS = 200
 _TRANSLATED = "It holds a name that is not in what you said, though it may be a translation."
@@ -29,7 +28,7 @@ class Removal(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sorted:
+class Triage:
     """Each change is in one of the three. Those that do not pass have a reason."""
 
     passed: tuple[Proposal, ...] = ()
@@ -44,11 +43,11 @@ def check(
     shown: Sequence[str],
     prompt: str,
     was_removed: Callable[[str], bool],
-) -> Sorted:
+) -> Triage:
     """Check quotes, names, numbers and secrets. The removals name facts that exist, and `shown` is what was read."""
     if len(additions) > guard.ADDITIONS_A_REWRITE:
         too_many = f"One message may add at most {guard.ADDITIONS_A_REWRITE} facts, so nothing was changed."
-        return Sorted(refused=(Proposal(after=additions[-1], reason=too_many),))
+        return Triage(refused=(Proposal(after=additions[-1], reason=too_many),))
     misquoted = {each.fact: _misquoted(each.quote) for each in removals if not was_said(each.quote, turn.said)}
     going = [removal.fact for removal in removals if removal.fact not in misquoted]
 
@@ -63,10 +62,10 @@ def check(
     changes = [*(checked(each.fact, each.replaced_by) for each in removals), *(checked(None, new) for new in additions)]
     passed, failed = _by_reason(dict.fromkeys(changes))
     held = tuple(change for change in failed if change.reason == _TRANSLATED)
-    return Sorted(passed, held, tuple(change for change in failed if change not in held))
+    return Triage(passed, held, tuple(change for change in failed if change not in held))
 
 
-def after_review(changes: Sequence[Proposal], verdicts: Mapping[int, Verdict], turn: Turn) -> Sorted:
+def after_review(changes: Sequence[Proposal], verdicts: Mapping[int, Verdict], turn: Turn) -> Triage:
     """`verdicts` are by position. Without one, only an addition in the user's own words passes."""
     passed, held, refused = [], [], []
     for position, change in enumerate(changes):
@@ -83,10 +82,10 @@ def after_review(changes: Sequence[Proposal], verdicts: Mapping[int, Verdict], t
             passed.append(change)
         else:
             held.append(replace(change, reason=guard.UNCONFIRMED))
-    return Sorted(tuple(passed), tuple(held), tuple(refused))
+    return Triage(tuple(passed), tuple(held), tuple(refused))
 
 
-def hold_back(changes: Sequence[Proposal], failed: Sequence[Proposal], turn: Turn, pinned: Sequence[Fact]) -> Sorted:
+def hold_back(changes: Sequence[Proposal], failed: Sequence[Proposal], turn: Turn, pinned: Sequence[Fact]) -> Triage:
     """Whatever a review says, some removals need the user's yes. `failed` are the changes that did not pass."""
     is_many = turn.removed_before + sum(bool(change.before) for change in changes) > guard.REMOVALS_WITHOUT_ASKING
     pins = {fact_key(fact.text) for fact in pinned}
@@ -101,10 +100,10 @@ def hold_back(changes: Sequence[Proposal], failed: Sequence[Proposal], turn: Tur
             return "A new fact like it was not saved, and may have been meant to take its place."
         return guard.MANY if is_many else None
 
-    return Sorted(*_by_reason(replace(c, reason=c.before and reason_to_wait(c.before, c.after)) for c in changes))
+    return Triage(*_by_reason(replace(c, reason=c.before and reason_to_wait(c.before, c.after)) for c in changes))
 
 
-def lenders(fact: str, turn: Turn, shown: Sequence[str]) -> list[str]:
+def facts_on_same_subject(fact: str, turn: Turn, shown: Sequence[str]) -> list[str]:
     """The facts that may lend it a name: "my wife" in the message is the Saoirse of an old fact about the wife."""
     spoken_of = shared(frozenset(keywords(fact)), frozenset(keywords(turn.text)))
     return [old for old in shown if spoken_of & frozenset(keywords(old))]
@@ -145,7 +144,7 @@ def _fault_of(fact: str, turn: Turn, replaced: Sequence[str], shown: Sequence[st
     source, today = "\n".join([turn.text, *replaced]), turn.at.date()
     if number := unsaid_number(fact, source, today):
         return f"{number} is not in what you said."
-    if name := unsaid_name(fact, "\n".join([source, *lenders(fact, turn, shown)]), today):
+    if name := unsaid_name(fact, "\n".join([source, *facts_on_same_subject(fact, turn, shown)]), today):
         is_translated = is_english(fact) != is_english(turn.said[:1_000])
         return _TRANSLATED if is_translated else f'The name "{name}" is not in what you said.'
     return None

@@ -7,7 +7,7 @@ from ltm.memory_store.language.words import (
     expand_contractions,
     words,
 )
-from ltm.memory_store.turn import NEXT_MESSAGE
+from ltm.memory_store.records import NEXT_MESSAGE
 
 _SET_OFF = re.compile(r"```.*?(```|\Z)|\"\"\".*?(\"\"\"|\Z)|^[ \t]*>[^\n]*", re.DOTALL | re.MULTILINE)
 _QUOTED = re.compile(

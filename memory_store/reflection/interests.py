@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from ltm.memory_store.language.voice import is_past, own_sentences
 from ltm.memory_store.language.words import COMMON_WORDS, content, is_english, is_negative, stem
-from ltm.memory_store.meaning import Meaning
 from ltm.memory_store.records import Fact, Message
+from ltm.memory_store.search.embedder import TextEncoder
 
 CONVERSATIONS_NEEDED = 3
 _MOST_PROPOSED = 5
@@ -23,7 +23,7 @@ _NO_TOPICS = (
 ).split("|")
 
 
-def interests(said: Sequence[Message], facts: Sequence[Fact], meaning: Meaning) -> list[str]:
+def interests(said: Sequence[Message], facts: Sequence[Fact], encoder: TextEncoder) -> list[str]:
     """Facts to propose. A topic must be what its sentences are about, which takes the embedding model to tell."""
     mentions: defaultdict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
     spellings: defaultdict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
@@ -39,7 +39,7 @@ def interests(said: Sequence[Message], facts: Sequence[Fact], meaning: Meaning) 
     for key in sorted(recurring, key=lambda key: -len(mentions[key]))[:_CANDIDATES_WEIGHED]:
         ((phrase, _),) = spellings[key].most_common(1)
         sentences = list(mentions[key].values())[-_SENTENCES_WEIGHED:]
-        vectors = meaning.embed([phrase, *sentences, *_NO_TOPICS])
+        vectors = encoder.embed([phrase, *sentences, *_NO_TOPICS])
         if vectors is None:
             return []
         closeness = vectors[1:] @ vectors[0]

@@ -6,16 +6,16 @@ from typing import Literal
 
 import numpy as np
 
+from ltm.memory_store.backends.base import Storage
 from ltm.memory_store.language.passages import ends, passages
-from ltm.memory_store.meaning import Vectors, without_subject
 from ltm.memory_store.records import Fact, FactHit
-from ltm.memory_store.search import relevance
-from ltm.memory_store.search.days import Calendar, mentioned_in
+from ltm.memory_store.search import ranking
+from ltm.memory_store.search.dates import Calendar, mentioned_in
+from ltm.memory_store.search.embedder import Vectors, without_subject
 from ltm.memory_store.search.keywords import Keywords
 from ltm.memory_store.search.query import Query
 from ltm.memory_store.search.terms import terms
 from ltm.memory_store.search.vectors import VectorTable
-from ltm.memory_store.storage import Storage
 
 # Advice that overlooks a preference costs more than a needless fact, and a question about the world seldom needs any.
 _NEEDED = {"advice": 0.12, "keywords": 0.23, "personal": 0.23, "general": 0.35}
@@ -72,8 +72,8 @@ class FactIndex:
 
     def search(self, query: Query, asked: Vectors | None, count: int, *, strictness: Strictness) -> list[FactHit]:
         closeness = None if asked is None else self.vectors.closeness(asked)
-        needed = _NEEDED[query.kind] * relevance.crowding(len(self._facts), least=0.65)
-        found = relevance.match(query, self._keywords, closeness, needed)
+        needed = _NEEDED[query.kind] * ranking.crowding(len(self._facts), least=0.65)
+        found = ranking.match(query, self._keywords, closeness, needed)
         scores, is_present = found.relevance, np.array(self._is_present, bool)
         if query.periods:
             for fact in self._by_row[len(self._calendar) :]:
@@ -86,7 +86,7 @@ class FactIndex:
             best = float((scores * is_present).max())
             least = found.least(best) if strictness == "lenient" or best >= found.needed else np.inf
             bears = found.relevance > 0 if strictness == "any" else found.relevance >= least
-        rows = relevance.best_rows(scores, np.flatnonzero(bears & is_present), count)
+        rows = ranking.best_rows(scores, np.flatnonzero(bears & is_present), count)
         hits = zip((self._by_row[row] for row in rows), scores[rows].tolist(), strict=True)
         return [FactHit(f.id, f.text, f.learned_at, f.source, f.replaces, score=round(score, 4)) for f, score in hits]
 

@@ -11,19 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ltm.memory_store.journal import Journal
+from ltm.memory_store.backends.base import Storage
+from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.language.passages import ends, passages
 from ltm.memory_store.language.periods import Period
-from ltm.memory_store.meaning import Vectors
 from ltm.memory_store.records import ARTIFACTS, ASSISTANT, USER, Message, MessageHit
-from ltm.memory_store.search import relevance
-from ltm.memory_store.search.days import Calendar, mentioned_in
+from ltm.memory_store.search import ranking
+from ltm.memory_store.search.dates import Calendar, mentioned_in
+from ltm.memory_store.search.embedder import Vectors
 from ltm.memory_store.search.keywords import Keywords, Rows, Scores
 from ltm.memory_store.search.query import Query
-from ltm.memory_store.search.retired import Retired
+from ltm.memory_store.search.stale import StaleMessages
 from ltm.memory_store.search.terms import terms
 from ltm.memory_store.search.vectors import VectorTable
-from ltm.memory_store.storage import Storage
 
 # From benchmarks/fit_recall.py; docs/recall.md says what each signal is.
 WEIGHTS = {
@@ -99,7 +99,7 @@ class MessageIndex:
         query: Query,
         asked: Vectors | None,
         count: int,
-        retired: Retired,
+        stale: StaleMessages,
         wanted: Callable[[MessageHit], bool],
         session: str | None,
     ) -> list[MessageHit]:
@@ -111,7 +111,7 @@ class MessageIndex:
 
         def shown(candidates: Rows, order: Scores) -> Iterator[tuple[int, MessageHit]]:
             for row in candidates[np.argsort(order[candidates], kind="stable")[::-1][: count + _PASSED_OVER]].tolist():
-                if (hit := self._hit(row, float(scores[row]), retired)) and wanted(hit):
+                if (hit := self._hit(row, float(scores[row]), stale)) and wanted(hit):
                     yield row, hit
 
         # Whether a message bears on the query at all is its own matter. The other signals only put them in order.
@@ -134,11 +134,11 @@ class MessageIndex:
             for row, hit in sorted(chosen, key=lambda each: each[1].outdated)[:count]
         ]
 
-    def signals(self, query: Query, asked: Vectors | None) -> tuple[dict[str, Scores], relevance.Match]:
+    def signals(self, query: Query, asked: Vectors | None) -> tuple[dict[str, Scores], ranking.Match]:
         closeness = None if asked is None else self.vectors.closeness(asked)
         needed = _NEEDED["by name" if set(query.speakers) - {USER, ASSISTANT} else query.kind]
-        needed *= relevance.crowding(len(self.texts), least=0.95)  # even a few hold an "ok" that is close to anything
-        found = relevance.match(query, self._keywords, closeness, needed)
+        needed *= ranking.crowding(len(self.texts), least=0.95)  # even a few hold an "ok" that is close to anything
+        found = ranking.match(query, self._keywords, closeness, needed)
         signals = dict(zip(_TRAITS, np.array(self._traits, np.float32).reshape(-1, len(_TRAITS)).T, strict=True))
         before, after = self._neighbours(self._previous), self._neighbours(self._next)
         own = np.append(np.maximum(found.relevance, 0), np.float32(0))  # the last stands for "no such message"
@@ -163,16 +163,16 @@ class MessageIndex:
             "date": self._calendar.fit(query.periods),
         }, found
 
-    def _hit(self, row: int, score: float, retired: Retired) -> MessageHit | None:
+    def _hit(self, row: int, score: float, stale: StaleMessages) -> MessageHit | None:
         message, previous = self.messages[row], self._previous[row]
-        verdict = retired.verdict(message, self.messages[previous] if previous >= 0 else None)
-        if verdict == "forgotten":
+        status = stale.status(message, self.messages[previous] if previous >= 0 else None)
+        if status == "forgotten":
             return None
         return MessageHit(
             *(getattr(message, field.name) for field in fields(Message)),
             score=score,
             passage=message.text,
-            outdated=verdict == "outdated",
+            outdated=status == "outdated",
         )
 
     def _best_passage(self, row: int, query: Query, asked: Vectors | None) -> str:
@@ -187,7 +187,7 @@ class MessageIndex:
             embedded = ends(parts, _PASSAGES_AT_EACH_END)
             by_text = dict(zip(embedded, self.vectors.closeness_of_passages(asked, row), strict=False))
             closeness = np.array([by_text.get(part, np.median(list(by_text.values()))) for part in parts], np.float32)
-        return parts[int(relevance.match(query, keywords, closeness, 0).relevance.argmax())]
+        return parts[int(ranking.match(query, keywords, closeness, 0).relevance.argmax())]
 
     def _neighbours(self, links: "array[int]") -> list[Rows]:
         """For each message the one a turn away, two turns away and so on; -1 where there is none."""

@@ -14,12 +14,12 @@ import numpy as np
 import simsimd
 from numpy.typing import NDArray
 
-from ltm.memory_store.meaning import Vectors
-from ltm.memory_store.progress import Progress
+from ltm.memory_store.backends.base import Storage
+from ltm.memory_store.backends.vector_cache import KEYS_AT_ONCE, key_of
+from ltm.memory_store.records import Progress
+from ltm.memory_store.search.embedder import Vectors
 from ltm.memory_store.search.keywords import Scores
-from ltm.memory_store.search.space import Space, packed
-from ltm.memory_store.storage import Storage
-from ltm.memory_store.vector_cache import KEYS_AT_ONCE, key_of
+from ltm.memory_store.search.vector_space import VectorSpace, packed
 
 _EMBEDDED_AT_ONCE_CHARS = 30_000
 _SLOW_FROM_CHARS = 100_000
@@ -29,13 +29,13 @@ class VectorTable:
     def __init__(self, storage: Storage, kind: str, split: Callable[[str], list[str]]) -> None:
         """`split` gives the passages of a text that are embedded."""
         self._storage, self._kind, self._split = storage, kind, split
-        self._space: Space | None = None
+        self._space: VectorSpace | None = None
         self._matrix: NDArray[np.int8] = np.empty((0, 0), np.int8)
         self._scales = array("f")
         self._starts = array("q", [0])
 
     def catch_up(
-        self, space: Space, texts: Sequence[str], are_still_kept: Callable[[list[str]], bool], progress: Progress
+        self, space: VectorSpace, texts: Sequence[str], are_still_kept: Callable[[list[str]], bool], progress: Progress
     ) -> None:
         """Cover every text, from the cache where it has them. If the model fails, what was done is kept.
 
@@ -74,7 +74,7 @@ class VectorTable:
         return self._space.closeness(best * np.frombuffer(self._scales[span], np.float32))
 
     def _embed_rest(
-        self, space: Space, texts: Sequence[str], are_still_kept: Callable[[list[str]], bool], progress: Progress
+        self, space: VectorSpace, texts: Sequence[str], are_still_kept: Callable[[list[str]], bool], progress: Progress
     ) -> None:
         total = sum(map(len, texts))
         with (
@@ -89,17 +89,17 @@ class VectorTable:
                 self._append(space, [found[key] for key in keys])
                 advance(sum(map(len, batch)) / max(total, 1))
 
-    def _stored(self, space: Space, texts: Sequence[str]) -> tuple[list[bytes], dict[bytes, bytes]]:
+    def _stored(self, space: VectorSpace, texts: Sequence[str]) -> tuple[list[bytes], dict[bytes, bytes]]:
         keys = [key_of(self._kind, text) for text in texts]
         blank = {key_of(self._kind, ""): bytes(len(space.fingerprint))}
         return keys, self._storage.vectors.load(space.model, keys) | blank
 
-    def _embed(self, space: Space, texts: list[str]) -> list[bytes]:
+    def _embed(self, space: VectorSpace, texts: list[str]) -> list[bytes]:
         parts = [self._split(text) for text in texts]
         vectors = space.embed([part for each in parts for part in each])
         return [packed(vectors[start:end]) for start, end in pairwise(accumulate(map(len, parts), initial=0))]
 
-    def _append(self, space: Space, stored: list[bytes]) -> None:
+    def _append(self, space: VectorSpace, stored: list[bytes]) -> None:
         """From the form that the cache holds, so that a search gives the same scores after a restart."""
         rows, used = space.adjusted(np.nan_to_num(space.unpacked(b"".join(stored)))), self._starts[-1]
         self._reserve(used + len(rows))

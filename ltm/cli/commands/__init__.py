@@ -1,13 +1,13 @@
-"""What each command does: one call to `Memory`, shown as text or as JSON."""
+"""What each command does: one call to `Memory`, shown as text or as JSON. `ltm NAME` runs the function `run_NAME`."""
 
 from argparse import Namespace
 from collections.abc import Callable
 
-from ltm.cli.commands import doctor, facts, files, learning, serving, talk
+from ltm.cli.commands import conversations, doctor, facts, learning, server, transfer
 
 RUN: dict[str, Callable[[Namespace], int]] = {
     name.removeprefix("run_"): function
-    for module in (doctor, facts, files, learning, serving, talk)
+    for module in (conversations, doctor, facts, learning, server, transfer)
     for name, function in vars(module).items()
     if name.startswith("run_")
 }

@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
-from ltm.cli.shared import given_settings, print_json
-from ltm.cli.text import Row, counted, one_line, print_rows
+from ltm.cli.options import given_settings, print_json
+from ltm.cli.output import Row, counted, one_line, print_rows
 
 _STYLES = {"ok": "", "warning": "yellow", "failed": "red"}
 

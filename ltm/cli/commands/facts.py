@@ -4,9 +4,9 @@ from argparse import Namespace
 from dataclasses import asdict
 from datetime import time
 
-from ltm.cli import erasing, text
-from ltm.cli.shared import answer, open_memory, parse_time, show, show_outcome
-from ltm.cli.text import Row, print_rows
+from ltm.cli import erase_dialog, output
+from ltm.cli.options import answer, open_memory, parse_time, show, show_outcome
+from ltm.cli.output import Row, print_rows
 from ltm.memory import parts_of
 from ltm.memory_store.errors import StoreError
 from ltm.memory_store.records import Erasure
@@ -18,7 +18,7 @@ def run_add(options: Namespace) -> int:
 
 def run_list(options: Namespace) -> int:
     facts = open_memory(options).facts(as_of=parse_time(options.as_of, time.max) if options.as_of else None)
-    return show(options, facts, text.fact_rows(facts), "Memory is empty.")
+    return show(options, facts, output.fact_rows(facts), "Memory is empty.")
 
 
 def run_forget(options: Namespace) -> int:
@@ -27,12 +27,12 @@ def run_forget(options: Namespace) -> int:
 
 def run_history(options: Namespace) -> int:
     changes = open_memory(options).history(options.limit)
-    return show(options, changes, text.change_rows(changes), "Nothing has changed yet.")
+    return show(options, changes, output.change_rows(changes), "Nothing has changed yet.")
 
 
 def run_why(options: Namespace) -> int:
     changes = open_memory(options).why(options.fact)
-    return show(options, changes, text.change_rows(changes))
+    return show(options, changes, output.change_rows(changes))
 
 
 def run_undo(options: Namespace) -> int:
@@ -54,24 +54,24 @@ def run_erase(options: Namespace) -> int:
         )
 
     if options.include:
-        include += erasing.chosen(planned(), options.include.lower())
-    whole = f", with all history and conversations of {text.one_line(memory.user)}" if options.all else ""
+        include += erase_dialog.chosen(planned(), options.include.lower())
+    whole = f", with all history and conversations of {output.one_line(memory.user)}" if options.all else ""
     heading = Row(f"This will be erased for good from {parts_of(memory).shared.home.location}{whole}:")
     if options.dry_run:
         shown = planned()
-        return show(options, {"status": "dry run", **asdict(shown)}, [heading, *erasing.rows(shown)])
+        return show(options, {"status": "dry run", **asdict(shown)}, [heading, *erase_dialog.rows(shown)])
     preview = None
     while not options.yes and preview is None:
-        print_rows([heading, *erasing.rows(shown := planned())], aside=True)
-        reply = answer(erasing.question(shown))
-        if shown.word_still_in and erasing.is_a_choice(reply):
-            include += erasing.chosen(shown, reply)
+        print_rows([heading, *erase_dialog.rows(shown := planned())], aside=True)
+        reply = answer(erase_dialog.question(shown))
+        if shown.word_still_in and erase_dialog.is_a_choice(reply):
+            include += erase_dialog.chosen(shown, reply)
         elif reply in ("y", "yes"):
             preview = shown.preview
         else:
             raise StoreError("Nothing was erased. Add --yes to agree.")
     erased = memory.erase_all() if options.all else memory.erase(options.fact, include=include, preview=preview)
-    rows = [Row("Erased:"), *erasing.rows(erased, is_done=True)] if options.yes else [Row("Erased.")]
+    rows = [Row("Erased:"), *erase_dialog.rows(erased, is_done=True)] if options.yes else [Row("Erased.")]
     return show(options, {"status": "erased", **asdict(erased)}, rows)
 
 
@@ -79,7 +79,7 @@ def run_pin(options: Namespace) -> int:
     memory = open_memory(options)
     if options.fact is None:
         standing = memory.standing()
-        return show(options, standing, text.fact_rows(standing), "No fact goes with every turn.")
+        return show(options, standing, output.fact_rows(standing), "No fact goes with every turn.")
     fact = memory.pin(options.fact)
     return show(options, {"status": "pinned", **asdict(fact)}, [Row(f"pinned: {fact.text}")])
 

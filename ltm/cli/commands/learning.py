@@ -5,9 +5,9 @@ from argparse import Namespace
 from dataclasses import asdict, replace
 from datetime import time
 
-from ltm.cli import text
-from ltm.cli.shared import agrees, answer, given_settings, open_memory, parse_time, print_json, show, show_outcome
-from ltm.cli.text import Row, print_rows, warn
+from ltm.cli import output
+from ltm.cli.options import agrees, answer, given_settings, open_memory, parse_time, print_json, show, show_outcome
+from ltm.cli.output import Row, print_rows, warn
 from ltm.memory_store import files, limits
 from ltm.memory_store.errors import InvalidInputError, StoreError, type_of
 from ltm.memory_store.records import Outcome
@@ -18,7 +18,7 @@ def run_learn(options: Namespace) -> int:
     with open_memory(options) as memory:
         outcome = memory.learn(said, parse_time(options.at, time(12)) if options.at else None)
         if outcome.held:
-            print_rows([] if options.yes else text.outcome_rows(Outcome(held=outcome.held)), aside=True)
+            print_rows([] if options.yes else output.outcome_rows(Outcome(held=outcome.held)), aside=True)
             if not options.yes and not agrees("Go ahead?"):
                 return _not_agreed(options, outcome)
             outcome = Outcome(outcome.edits, outcome.known, outcome.notes) + memory.approve(outcome)
@@ -28,7 +28,7 @@ def run_learn(options: Namespace) -> int:
 def _not_agreed(options: Namespace, outcome: Outcome) -> int:
     error = StoreError("What needs your yes was not done. Add --yes to agree.")
     failure = {"status": "failed", "error": {"type": type_of(error), "message": str(error)}}
-    show(options, failure | asdict(outcome), text.outcome_rows(replace(outcome, held=()), quiet=True))
+    show(options, failure | asdict(outcome), output.outcome_rows(replace(outcome, held=()), quiet=True))
     warn(str(error))
     return 1
 
@@ -38,10 +38,10 @@ def run_reflect(options: Namespace) -> int:
         plan = memory.reflect()
     asks = not options.yes and not options.dry_run
     if asks or not options.json:
-        print_rows(text.revision_rows(plan.revisions), aside=options.json)
+        print_rows(output.revision_rows(plan.revisions), aside=options.json)
     for pair in plan.questions if asks and sys.stdin.isatty() else ():
         print_rows(
-            [Row("These disagree:"), *(Row(f"  {n}. {text.one_line(t)}") for n, t in enumerate(pair, 1))], aside=True
+            [Row("These disagree:"), *(Row(f"  {n}. {output.one_line(t)}") for n, t in enumerate(pair, 1))], aside=True
         )
         if (choice := answer("Which holds? [1, 2, or Enter to keep both]")) in ("1", "2"):
             plan = plan.answered(pair[int(choice) - 1])
@@ -60,7 +60,7 @@ def run_reflect(options: Namespace) -> int:
 
 def run_extract(options: Namespace) -> int:
     from ltm.extraction import extract
-    from ltm.memory_store.json_items import json_items
+    from ltm.memory_store.transfer.importers.json_items import json_items
 
     is_piped = str(options.file) == "-"
     data = sys.stdin.buffer.read(limits.FILE_BYTES + 1) if is_piped else files.read_bytes(options.file)

@@ -6,11 +6,11 @@ from fastapi import APIRouter, Query, Response
 
 from ltm.memory import Memory
 from ltm.memory_store.errors import InvalidInputError
-from ltm.memory_store.exporting import FORMATS
 from ltm.memory_store.records import Erasure
-from ltm.server import shapes
+from ltm.memory_store.transfer.export import FORMATS
+from ltm.server import schemas
+from ltm.server.dependencies import PAGE, Cursor, Limit, PathUserMemory
 from ltm.server.paging import page_of
-from ltm.server.requests import PAGE, Cursor, Limit, UsersMemory
 
 _MEDIA_TYPES = {"json": "application/json", "pipe": "text/plain", "csv": "text/csv", "markdown": "text/markdown"}
 router = APIRouter(tags=["history"])
@@ -18,29 +18,31 @@ router = APIRouter(tags=["history"])
 
 @router.get("/history")
 async def list_changes(
-    run: UsersMemory, limit: Limit = PAGE, cursor: Annotated[str | None, Query(pattern="^[0-9]{0,18}$")] = None
-) -> shapes.Changes:
+    run: PathUserMemory, limit: Limit = PAGE, cursor: Annotated[str | None, Query(pattern="^[0-9]{0,18}$")] = None
+) -> schemas.Changes:
     """Each change, with the user's words that caused it."""
     changes = (await run(lambda memory: memory.history(limit + 1, before=int(cursor) if cursor else None)))[::-1]
-    return shapes.Changes(changes=changes[:limit], next=str(changes[limit - 1].id) if changes[limit:] else None)
+    return schemas.Changes(changes=changes[:limit], next=str(changes[limit - 1].id) if changes[limit:] else None)
 
 
 @router.get("/facts/{id}/history")
-async def list_changes_of_fact(run: UsersMemory, id: str, limit: Limit = PAGE, cursor: Cursor = None) -> shapes.Changes:
+async def list_changes_of_fact(
+    run: PathUserMemory, id: str, limit: Limit = PAGE, cursor: Cursor = None
+) -> schemas.Changes:
     """Where one fact, present or past, came from and what it replaced."""
     changes = (await run(lambda memory: memory.why(id)))[::-1]
     page, following = page_of(changes, lambda change: str(change.id), limit, cursor)
-    return shapes.Changes(changes=page, next=following)
+    return schemas.Changes(changes=page, next=following)
 
 
 @router.post("/undo")
-async def undo(run: UsersMemory, body: shapes.Undo | None = None) -> shapes.Result:
+async def undo(run: PathUserMemory, body: schemas.Undo | None = None) -> schemas.Result:
     """Reverse a change."""
-    return shapes.Result.of(await run(lambda memory: memory.undo(body.change if body else None)))
+    return schemas.Result.of(await run(lambda memory: memory.undo(body.change if body else None)))
 
 
 @router.post("/erase")
-async def erase(run: UsersMemory, body: shapes.Erase) -> shapes.Erased:
+async def erase(run: PathUserMemory, body: schemas.Erase) -> schemas.Erased:
     """Remove every trace of a fact, or all that is kept for the user. This cannot be undone."""
     if body.all == (body.fact is not None):
         raise InvalidInputError('Give either `fact`, or "all": true.')
@@ -54,11 +56,11 @@ async def erase(run: UsersMemory, body: shapes.Erase) -> shapes.Erased:
             return memory.erase_all(dry_run=dry_run)
         return memory.erase(fact, dry_run=dry_run, include=body.include, preview=body.preview)
 
-    return shapes.Erased.of(await run(work, slow=True), dry_run=dry_run)
+    return schemas.Erased.of(await run(work, slow=True), dry_run=dry_run)
 
 
 @router.get("/export", response_class=Response, responses={200: {"content": {t: {} for t in _MEDIA_TYPES.values()}}})
-async def export(run: UsersMemory, format: Literal["json", "pipe", "csv", "markdown"] = "json") -> Response:
+async def export(run: PathUserMemory, format: Literal["json", "pipe", "csv", "markdown"] = "json") -> Response:
     """The whole memory, in a form that `ltm import` reads. `json` has history and conversations too."""
     download = {"Content-Disposition": f'attachment; filename="memory{FORMATS[format]}"'}
     return Response(await run(lambda memory: memory.export(format)), 200, download, _MEDIA_TYPES[format])

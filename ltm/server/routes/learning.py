@@ -5,39 +5,39 @@ from typing import Any
 
 from fastapi import APIRouter, Request
 
+from ltm.concurrency import run_sync
 from ltm.extraction import extract_with
 from ltm.memory import Memory, parts_of
-from ltm.memory_store.job_log import Job
-from ltm.profiles import Profile
-from ltm.server import shapes
+from ltm.memory_store.messages.queue_table import Job
+from ltm.profile.profile import Profile
+from ltm.server import schemas
+from ltm.server.dependencies import PAGE, Cursor, Limit, PathUserMemory, user_memory
 from ltm.server.paging import page_of
-from ltm.server.requests import PAGE, Cursor, Limit, UsersMemory, reach
-from ltm.waiting import wait
 
 router = APIRouter(tags=["learning"])
 storeless = APIRouter(tags=["learning"])
 
 
 @router.post("/learn")
-async def learn(run: UsersMemory, body: shapes.Said) -> shapes.Result:
+async def learn(run: PathUserMemory, body: schemas.Said) -> schemas.Result:
     """Do to memory what a chat turn does when the user says `text`. It answers once that is done."""
-    return shapes.Result.of(await run(lambda memory: memory.learn(body.text, body.at), slow=True))
+    return schemas.Result.of(await run(lambda memory: memory.learn(body.text, body.at), slow=True))
 
 
 @router.post("/profile", response_model_exclude_unset=True)
-async def update_profile(run: UsersMemory, body: shapes.ProfileStep) -> shapes.Profile:
+async def update_profile(run: PathUserMemory, body: schemas.ProfileStep) -> schemas.Profile:
     """Learn what fits an XML template from `user_input`, and return the template filled from the user's facts."""
     template, said = body.memory_template, (body.user_input or "").strip()
     if not said:
         filled = await run(lambda memory: memory.profile(template))
-        return shapes.Profile(action="reply", longterm_memory_space=filled)
+        return schemas.Profile(action="reply", longterm_memory_space=filled)
     notes: list[str] = []
-    done = await run(lambda memory: wait(Profile(parts_of(memory), template).update(said, notes.append)), slow=True)
-    return shapes.Profile.model_validate(_with_notes(done, notes))
+    done = await run(lambda memory: run_sync(Profile(parts_of(memory), template).update(said, notes.append)), slow=True)
+    return schemas.Profile.model_validate(_with_notes(done, notes))
 
 
 @storeless.post("/extract", response_model_exclude_unset=True)
-async def extract(request: Request, body: shapes.Extraction) -> shapes.Extracted:
+async def extract(request: Request, body: schemas.Extraction) -> schemas.Extracted:
     """What a conversation adds to a list of memories that the caller keeps. Nothing is stored."""
     notes: list[str] = []
 
@@ -45,30 +45,30 @@ async def extract(request: Request, body: shapes.Extraction) -> shapes.Extracted
         lender = replace(parts_of(memory), notify=notes.append)
         return extract_with(lender, body.chat_history, body.memories, body.is_talk)
 
-    return shapes.Extracted.model_validate(_with_notes(await reach(request)(work, slow=True), notes))
+    return schemas.Extracted.model_validate(_with_notes(await user_memory(request)(work, slow=True), notes))
 
 
 @router.get("/queue")
-async def list_queue(run: UsersMemory, limit: Limit = PAGE, cursor: Cursor = None) -> shapes.Queue:
+async def list_queue(run: PathUserMemory, limit: Limit = PAGE, cursor: Cursor = None) -> schemas.Queue:
     """The proxy's messages that wait to be learned from or have failed, and the last that are done; newest first."""
     jobs = await run(lambda memory: parts_of(memory).queue.jobs())
     page, following = page_of(jobs[::-1], lambda job: job.id, limit, cursor)
-    return shapes.Queue(jobs=list(map(_shown, page)), next=following)
+    return schemas.Queue(jobs=list(map(_shown, page)), next=following)
 
 
 @router.post("/queue/retry")
-async def retry_failed(request: Request, run: UsersMemory) -> shapes.Queue:
+async def retry_failed(request: Request, run: PathUserMemory) -> schemas.Queue:
     """Put the messages that failed back in the queue."""
     again = await run(lambda memory: parts_of(memory).queue.retry())
     request.state.worker.wake(run.user)
-    return shapes.Queue(jobs=list(map(_shown, again)), next=None)
+    return schemas.Queue(jobs=list(map(_shown, again)), next=None)
 
 
 @router.delete("/queue/{id}")
-async def discard_queued(run: UsersMemory, id: str) -> shapes.Done:
+async def discard_queued(run: PathUserMemory, id: str) -> schemas.Done:
     """Take a message out of the queue."""
     await run(lambda memory: parts_of(memory).queue.discard(id))
-    return shapes.Done(status="deleted")
+    return schemas.Done(status="deleted")
 
 
 def _with_notes(answer: dict[str, Any], notes: list[str]) -> dict[str, Any]:
@@ -76,8 +76,8 @@ def _with_notes(answer: dict[str, Any], notes: list[str]) -> dict[str, Any]:
     return answer | ({"notes": notes} if notes else {})
 
 
-def _shown(job: Job) -> shapes.QueuedMessage:
-    result = shapes.Result.of(job.outcome) if job.outcome else None
-    return shapes.QueuedMessage(
+def _shown(job: Job) -> schemas.QueuedMessage:
+    result = schemas.Result.of(job.outcome) if job.outcome else None
+    return schemas.QueuedMessage(
         id=job.id, said=job.said, at=job.at, state=job.state, attempts=job.attempts, error=job.error, result=result
     )

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 from ltm.memory_store.language.cues import asks_to_keep
 from ltm.memory_store.language.secrets.shapes import Span, by_shape
 from ltm.memory_store.language.secrets.tagger import by_context
-from ltm.memory_store.language.secrets.tokens import tokens_of
+from ltm.memory_store.language.secrets.tokenizer import tokens_of
 
 MASK = "[secret]"
 NOTE = 'A secret was left out. To keep one, say "remember ..." or use add.'

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterable, Mapping
 
-from ltm.memory_store.language.secrets.tokens import Word, tokens_of
+from ltm.memory_store.language.secrets.tokenizer import Word, tokens_of
 
 _REACH_BACK, _REACH_ON, _WORDS_AROUND = 28, 14, 5
 _PIECES_A_PART, _LONGEST_PIECE = 4, 18

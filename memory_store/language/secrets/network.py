@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ltm.memory_store.language.secrets.features import Reading, hashed, of_word, pieces_of
-from ltm.memory_store.language.secrets.tokens import Word
+from ltm.memory_store.language.secrets.tokenizer import Word
 
 WEIGHTS = Path(__file__).with_name("tagger.npz")
 """Made by benchmarks/train_secrets.py."""

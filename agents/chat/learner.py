@@ -1,0 +1,111 @@
+"""How one conversation reaches long-term memory: turn by turn, or all at its end."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from ltm.agents.chat.scratch_pad import ScratchPad
+from ltm.agents.dependencies import Dependencies
+from ltm.agents.learning.conversations import learn_conversation
+from ltm.agents.learning.messages import learn, unsaved_message
+from ltm.agents.tools import as_tool_result
+from ltm.memory_store.errors import LtmError
+from ltm.memory_store.guard.outside import propose
+from ltm.memory_store.records import USER, Line, Message, Outcome
+
+_PROPOSALS_A_TURN = 3
+
+
+class Learner:
+    def __init__(self, deps: Dependencies, by: str | None, *, at_end: bool) -> None:
+        self._deps, self._by, self.at_end = deps, by, at_end
+        self._conversation: list[Message] = []
+        self.begin([])
+
+    def begin(self, own: Sequence[Message]) -> None:
+        """Start a turn, with the user's own messages in it."""
+        self._own = own
+        self._proposals, self._outcome = 0, Outcome()
+        self._answer: str | None = None
+        self._failure: LtmError | None = None
+
+    @property
+    def pending_for(self) -> str | None:
+        """The role, or "" for the plain assistant, if this turn is put off until the end."""
+        return (self._by or "") if self.at_end and self._own else None
+
+    def abandon(self) -> None:
+        self._own = []
+
+    async def write(self, memories: Sequence[str], earlier: Sequence[Line]) -> str:
+        """Have the manager fit in the user's message. It reads all of it, so once is enough. Answers the model."""
+        if self._deps.store.storage.read_only:
+            return "Not saved: this chat is incognito."
+        if not self._own:
+            return "Not saved: the user has said nothing new."
+        if self._answer is None:
+            try:
+                outcome = await learn(
+                    self._deps, self._own, earlier, by=self._by, notes=memories, removed_before=self._removed()
+                )
+            except LtmError as error:
+                self._failure, self._answer = error, f"Failed, so tell the user that it was not saved: {error}"
+            else:
+                self._outcome, self._answer = self._outcome + outcome, as_tool_result(outcome)
+        return self._answer
+
+    def propose(self, memories: Sequence[str], replaces: Sequence[str]) -> str:
+        """Write what the role itself has found out."""
+        self._proposals += 1
+        if self._proposals > _PROPOSALS_A_TURN:
+            return "Not saved: no further writes in this turn."
+        outcome = propose(self._deps.store, self._by or "assistant", memories, replaces, self._removed())
+        self._outcome += outcome
+        return as_tool_result(outcome)
+
+    async def finish_turn(self, exchange: Sequence[Message], earlier: Sequence[Line]) -> Outcome:
+        """The manager hears of the message even if the model never called the intent."""
+        if self.at_end:
+            self._conversation += exchange if self._own else ()
+        elif self._answer is None and self._own:
+            self._deps.trace(self._by or "ConversingAgent", "write_to_memory_intent, with the user's message")
+            await self.write([], earlier)
+        outcome, failure = self._outcome, self._failure
+        self.begin([])
+        if failure and not outcome.edits:
+            raise failure
+        return outcome + Outcome(notes=(str(failure),) if failure else ())
+
+    async def finish(self, pad: ScratchPad, at: datetime, *, is_kept: bool) -> Outcome:
+        """The end of the conversation: learn what was put off, and keep what is lasting on the scratch pad."""
+        deps, learned = self._deps, Outcome()
+        if deps.store.storage.read_only:
+            return learned
+        conversation = self._conversation
+        # Another chat may have caught up with some, and some may have been erased.
+        pending = {message.id for message in deps.store.conversations.pending()} if is_kept and conversation else None
+        waiting = [m for m in conversation if m.speaker == USER and (pending is None or m.id in pending)]
+        async for run, outcome in learn_conversation(deps, conversation, waiting, age="late", by=self._by):
+            if is_kept:
+                deps.store.conversations.mark_learned(run)
+            learned += outcome
+        if is_kept and conversation:
+            deps.store.conversations.mark_learned(conversation)
+        self._conversation = []
+        return learned + await self._keep_what_lasts(pad, at)
+
+    async def _keep_what_lasts(self, pad: ScratchPad, at: datetime) -> Outcome:
+        """The notes that code wrote, and the messages that were digested, have been before the manager already."""
+        deps, learned = self._deps, Outcome()
+        sources = {fact.source for fact in deps.store.facts()} if pad.notes else set()
+        stale = deps.recall.stale()
+        for said in dict.fromkeys(note.said for note in pad.notes if note.said not in sources and note.said):
+            notes = [note for note in pad.notes if note.said == said]
+            is_unjudged = any(note.writer == "user" or (note.writer == "model" and not self.at_end) for note in notes)
+            if is_unjudged and stale.status(Message("", "", "user", said, notes[0].at)) == "current":
+                learned += await learn(
+                    deps, unsaved_message(said, at), notes=[note.text for note in notes], by=self._by
+                )
+        return learned
+
+    def _removed(self) -> int:
+        return sum(bool(edit.before) for edit in self._outcome.edits) + len(self._outcome.held)

@@ -1,0 +1,120 @@
+"""What one conversation's model is told: its instructions, what memory gives, the scratch pad and the turns so far."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from autogen_core.models import LLMMessage, SystemMessage
+
+from ltm.agents.chat.framing import Framing, Recalled, SmallModelFraming
+from ltm.agents.chat.persona import Persona
+from ltm.agents.chat.scratch_pad import ScratchPad
+from ltm.agents.chat.transcript import Transcript
+from ltm.agents.chat.window import ContextWindow, Exchange
+from ltm.agents.dependencies import Dependencies
+from ltm.memory_store import limits
+from ltm.memory_store.language.budget import all_fit, within_budget
+from ltm.memory_store.records import Fact, Message
+from ltm.models.chat.hints import Hints
+
+
+class PromptBuilder:
+    def __init__(
+        self,
+        deps: Dependencies,
+        persona: Persona,
+        transcript: Transcript,
+        clock: Callable[[], datetime],
+        *,
+        writes: bool,
+    ) -> None:
+        """With `writes`, the model is told to call the write intent."""
+        self._deps, self._persona, self._transcript, self._clock, self._writes = (
+            deps,
+            persona,
+            transcript,
+            clock,
+            writes,
+        )
+        self._recalls = persona.access != "none" and persona.variables is None
+        self._is_open = False
+        self.calls_tools = persona.calls_tools
+        self.window = ContextWindow([], [])
+        self.pad = ScratchPad()
+        self.values: dict[str, str] = {}
+        """Of the variables in a role's prompt."""
+        self.in_values: list[Fact] = []
+        self.looked_up = Recalled()
+
+    def refresh(self) -> None:
+        """It opens with all of memory if that fits, and otherwise with the standing facts."""
+        if self._persona.access == "none":
+            return
+        facts, recall, budget = self._deps.store.facts(), self._deps.recall, self._memory_budget()
+        stale = recall.stale()
+
+        def is_current(message: Message) -> bool:
+            return stale.status(message) == "current"
+
+        if not self._is_open:
+            opening = facts if all_fit(facts, budget) else within_budget(recall.standing(), budget)
+            self.window = ContextWindow(opening if self._recalls else [], self._transcript.earlier(stale))
+            self._is_open = True
+            self._trace(f"opens with {len(self.window.opening)} of {len(facts)} facts")
+        self.pad.keep_only(is_current)
+        conversations, notes = self._deps.store.conversations, [note.text for note in self.pad.notes]
+        self.window.keep_only(facts, lambda message: is_current(message) and conversations.has(message), notes)
+
+    def recall_for(self, exchange: Exchange) -> None:
+        seen = self.window.seen()
+        if self._recalls:
+            exchange.recalled, exchange.purpose = self._framing().choose(
+                exchange.said, self._deps.store.facts(), seen, self._memory_budget()
+            )
+        exchange.recalled.notes = self.pad.unseen(seen.messages)
+        if exchange.recalled.notes and exchange.purpose == "unknown":
+            exchange.purpose = "recall"
+        if found := [*(f.text for f in exchange.recalled.facts), *(hit.passage for hit in exchange.recalled.messages)]:
+            self._trace(str(found))
+
+    def look_up(self, hint: str) -> str:
+        framing, found = self._framing(), Recalled()
+        if self._persona.access != "none":
+            found = framing.look_up(hint[: limits.MESSAGE_CHARS], self._deps.store.facts(), self._memory_budget())
+        self.looked_up = Recalled(self.looked_up.facts + found.facts, self.looked_up.messages + found.messages)
+        return framing.block(found) if found else "Nothing is remembered about that."
+
+    def recalled(self) -> dict[str, Recalled]:
+        if not self.window.exchanges:
+            return {}
+        *earlier, last = (exchange.recalled for exchange in self.window.exchanges)
+        carried = Recalled([f for each in earlier for f in each.facts], [m for each in earlier for m in each.messages])
+        given = {"prompt": Recalled(self.in_values), "opening": Recalled(self.window.opening)}
+        return given | {"earlier": carried, "message": last, "asked": self.looked_up}
+
+    def facts_shown(self) -> list[str]:
+        return [*self.window.seen().facts, *(fact.text for fact in self.looked_up.facts + self.in_values)]
+
+    def messages(self, reserved: int = 0) -> list[LLMMessage]:
+        return self.window.messages(self._framing(), self._context_tokens() - self.reply_tokens() - reserved)
+
+    def reply_tokens(self) -> int:
+        return self._context_tokens() // 4
+
+    def hints(self, *, warm_up: bool = False) -> Hints:
+        # A role's prompt may hold the user's words, so it is not cached on disk.
+        prefix = () if self._persona.role else (SystemMessage(content=self._framing().instructions),)
+        return Hints("conversing", prefix, warm_up=warm_up)
+
+    def _framing(self) -> Framing:
+        prompts, kind = self._deps.prompts, Framing if self.calls_tools else SmallModelFraming
+        own = self._persona.instructions(prompts, self.values, calls_tools=self.calls_tools, writes=self._writes)
+        return kind(prompts, self._deps.recall, self._clock().date(), own)
+
+    def _memory_budget(self) -> int:
+        return min(2_000, self._context_tokens() // 7)
+
+    def _context_tokens(self) -> int:
+        return self._persona.client.remaining_tokens([])
+
+    def _trace(self, found: str) -> None:
+        self._deps.trace(self._persona.role or "ConversingAgent", f"read_from_memory_intent: {found}")

@@ -1,0 +1,78 @@
+"""What the ConversingAgent's model is shown: one system message, then as much of the conversation as fits.
+
+A small model reads slowly and can reuse what it has read, so earlier text is only ever cut, never rewritten or added
+to: facts that are new or bear on a message go beside that message.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from autogen_core.models import AssistantMessage, LLMMessage, SystemMessage, UserMessage
+
+from ltm.agents.chat.framing import Framing, Purpose, Recalled, Seen
+from ltm.memory_store.language.budget import estimate_tokens, shortened, within_budget
+from ltm.memory_store.records import Fact, Line, Message
+
+_MESSAGE_OVERHEAD = 6
+
+
+@dataclass
+class Exchange:
+    said: str
+    recalled: Recalled = field(default_factory=Recalled)
+    purpose: Purpose = "statement"
+    reply: str = ""
+    by_the_user: bool = True
+    """False if another agent of a team spoke in it."""
+
+
+class ContextWindow:
+    def __init__(self, opening: Sequence[Fact], exchanges: list[Exchange]) -> None:
+        self.opening = list(opening)
+        self.exchanges = exchanges
+
+    def keep_only(self, facts: Sequence[Fact], is_current: Callable[[Message], bool], notes: Sequence[str]) -> None:
+        """Drop whatever has been forgotten, replaced or erased since it was shown."""
+        current = {fact.text for fact in facts}
+        self.opening = [fact for fact in self.opening if fact.text in current]
+        for recalled in (exchange.recalled for exchange in self.exchanges):
+            recalled.facts = [fact for fact in recalled.facts if fact.text in current]
+            recalled.messages = list(filter(is_current, recalled.messages))
+            recalled.notes = [note for note in recalled.notes if note in notes]
+
+    def seen(self) -> Seen:
+        facts = [*self.opening, *(fact for exchange in self.exchanges for fact in exchange.recalled.facts)]
+        spoken = [text.strip() for exchange in self.exchanges for text in (exchange.said, exchange.reply)]
+        quoted = [hit.text for exchange in self.exchanges for hit in exchange.recalled.messages]
+        quoted += [note for exchange in self.exchanges for note in exchange.recalled.notes]
+        talked_of = " ".join(exchange.said for exchange in self.exchanges[:-1] if exchange.purpose != "unknown")
+        return Seen({fact.text for fact in facts}, {*spoken, *quoted}, talked_of)
+
+    def earlier_lines(self, exchanges: int) -> list[Line]:
+        before_newest = [exchange for exchange in self.exchanges[-exchanges - 1 : -1] if exchange.by_the_user]
+        return [line for e in before_newest for line in (Line("user", e.said), Line("assistant", e.reply)) if line.text]
+
+    def messages(self, framing: Framing, budget: int) -> list[LLMMessage]:
+        def text(exchange: Exchange) -> str:
+            return framing.message(exchange.said, exchange.recalled, exchange.purpose)
+
+        def cost(*exchanges: Exchange) -> int:
+            return sum(estimate_tokens(text(each) + each.reply) + 2 * _MESSAGE_OVERHEAD for each in exchanges)
+
+        system = f"{framing.instructions}\n\nToday is {framing.today:%A, %Y-%m-%d}."
+        if opening := within_budget(self.opening, budget // 2):
+            system += f"\n\n{framing.block(Recalled(opening))}"
+        messages: list[LLMMessage] = [SystemMessage(content=system), *framing.first_messages()]
+        room = budget - sum(estimate_tokens(str(message.content)) + _MESSAGE_OVERHEAD for message in messages)
+        for newest in self.exchanges[-1:]:
+            newest.recalled = newest.recalled.within(room // 3)
+            newest.said = shortened(newest.said, room - cost(replace(newest, said="")))
+        if cost(*self.exchanges) > room:
+            # Cut well below the limit, so that the following turns can reuse the same opening.
+            while len(self.exchanges) > 1 and cost(*self.exchanges) > room * 2 // 3:
+                del self.exchanges[0]
+        for exchange in self.exchanges:
+            messages.append(UserMessage(content=text(exchange), source="user"))
+            if exchange is not self.exchanges[-1]:
+                messages.append(AssistantMessage(content=exchange.reply or "…", source="ConversingAgent"))
+        return messages

@@ -1,0 +1,113 @@
+"""Learns from a whole conversation at once."""
+
+from collections.abc import AsyncIterator, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from ltm.agents.dependencies import Dependencies
+from ltm.agents.learning.messages import learn
+from ltm.memory_store.errors import ModelError
+from ltm.memory_store.language import secrets
+from ltm.memory_store.language.budget import estimate_tokens
+from ltm.memory_store.records import ASSISTANT, USER, Age, Line, Message, Outcome, Progress, notices
+
+_LINES_BEFORE = 4
+_MESSAGES_AT_ONCE = 20
+_SHORT_ANSWER_WORDS = 4
+
+
+async def learn_conversation(
+    deps: Dependencies,
+    conversation: Sequence[Message],
+    wanted: Sequence[Message],
+    *,
+    age: Age = "new",
+    by: str | None = None,
+) -> AsyncIterator[tuple[list[Message], Outcome]]:
+    """Learn from `wanted`, which the user said in `conversation`. Yields each run of them when it is done."""
+    places = {message.id: place for place, message in enumerate(conversation)}
+    # Here, since the manager does not get each message beside the question that it answers.
+    masker = secrets.Masker()
+    safe = [
+        masker.mask_unless_asked(m.text) if m.speaker == USER else masker.mask(m.text, is_reply=True)
+        for m in conversation
+    ]
+    answers = {answer.id for asked, answer in pairwise(conversation) if _asks(asked)}
+    for run in _runs(deps, wanted, answers):
+        first, last = places[run[0].id], places[run[-1].id]
+        asked = list(filter(_asks, conversation[first:last]))[-_LINES_BEFORE:]
+        before = conversation[max(first - _LINES_BEFORE, 0) : first]
+        lines = [Line("user" if m.speaker == USER else "assistant", m.text) for m in [*asked, *before]]
+        masked = [replace(message, text=safe[places[message.id]]) for message in run]
+        outcome = await learn(deps, masked, lines, age=age, by=by)
+        yield run, outcome + Outcome(notes=() if masked == run else (secrets.NOTE,))
+
+
+def _asks(message: Message) -> bool:
+    return message.speaker == ASSISTANT and message.text.rstrip().endswith(("?", "？", "؟"))
+
+
+def _runs(deps: Dependencies, messages: Sequence[Message], answers: set[str]) -> Iterator[list[Message]]:
+    """A capable model reads many messages in one call. The trained manager knows one at a time."""
+    budget = deps.client.remaining_tokens([]) // 6 if deps.strategy == "rewrite" else 0
+    run: list[Message] = []
+    for message in messages:
+        fits = len(run) < _MESSAGES_AT_ONCE and sum(estimate_tokens(m.text) for m in [*run, message]) <= budget
+        # "Yesterday" needs its own day, and a bare "yes" the question just before it.
+        is_bare = message.id in answers and len(message.text.split()) <= _SHORT_ANSWER_WORDS
+        if run and (not fits or is_bare or message.at.date() != run[0].at.date()):
+            yield run
+            run = []
+        run.append(message)
+    if run:
+        yield run
+
+
+async def catch_up(deps: Dependencies) -> Outcome:
+    """Learn from the chats that were to be learned from at their end, and never reached it."""
+    conversations, learned = deps.store.conversations, Outcome()
+    pending = conversations.pending()
+    for session in dict.fromkeys(message.session for message in pending):
+        its_own = [message for message in pending if message.session == session]
+        whole, role = conversations.messages(session), pending[its_own[0]] or None
+        async for run, outcome in learn_conversation(
+            deps, whole, [m for m in its_own if m.speaker == USER], age="old", by=role
+        ):
+            conversations.mark_learned(run)
+            learned += outcome
+        conversations.mark_learned(its_own)
+    return learned
+
+
+_LINES_OF_CONTEXT = 4
+_FAILURES_IN_A_ROW = 3
+
+
+async def learn_from(deps: Dependencies, messages: Sequence[Message], progress: Progress) -> Outcome:
+    """Only what the speaker `user` said is a source of facts."""
+    conversations = deps.store.conversations
+    waiting = conversations.not_learned(message for message in messages if message.speaker == USER)
+    learned, failed, in_a_row = Outcome(), 0, 0
+    with progress(f"Learning from {len(waiting):,} messages") as advance:
+        for done, message in enumerate(sorted(waiting, key=lambda message: message.at)):
+            try:
+                learned += await _learn(deps, message)
+            except ModelError as error:
+                failed, in_a_row = failed + 1, in_a_row + 1
+                if in_a_row == _FAILURES_IN_A_ROW or failed == len(waiting):
+                    raise ModelError(
+                        f"{error} The messages are kept, and {done + 1 - failed:,} of {len(waiting):,} were learned "
+                        "from. Import the file again to go on."
+                    ) from error
+            else:
+                conversations.mark_learned([message])
+                in_a_row = 0
+            advance(1 / len(waiting))
+    notes = [f"The model failed on {failed:,} messages. Import the file again to retry them."] if failed else []
+    return Outcome(learned.edits, learned.known, (*notices(learned), *notes))
+
+
+async def _learn(deps: Dependencies, message: Message) -> Outcome:
+    before = deps.store.conversations.before(message, _LINES_OF_CONTEXT)
+    earlier = [Line("assistant" if line.speaker == ASSISTANT else "user", line.text) for line in before]
+    return await learn(deps, [message], earlier, age="old" if message.dated else "undated", imported=True)

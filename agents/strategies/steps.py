@@ -1,0 +1,75 @@
+"""One call says what a message changes, and a short one checks each removal. Code makes the tool calls of `rewrite`."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+
+from autogen_core import FunctionCall
+
+from ltm.agents.proxy import Calls
+from ltm.agents.strategies import GaveUpError, Strategy, notation
+from ltm.agents.strategies.asking import Asker
+from ltm.agents.strategies.notation import NO, NONE, YES, Operation
+from ltm.agents.strategies.rewrite import NO_CHANGE
+from ltm.agents.tools import READ, REWRITE, Review
+from ltm.memory_store.facts import pipe_format
+from ltm.memory_store.guard import Verdict
+from ltm.memory_store.guard.turn import shares_a_word
+from ltm.memory_store.language.budget import shortened
+from ltm.memory_store.language.dates import anchor_braces
+from ltm.memory_store.records import Outcome, Proposal, Turn, fact_key
+
+_TRAINED_MESSAGE_TOKENS = 900
+_FOR_NONE, _FOR_YES, _FOR_YES_UNNAMED = 1.0, -0.7, -2.5  # set on the tuning cases
+_LONG = "That message was long, so only its start and its end were read for facts."
+_FULL = "That message may hold more facts than were saved. Tell the rest in shorter ones."
+
+
+class Steps:
+    def __init__(self, asker: Asker, turn: Turn) -> None:
+        self._asker, self._turn = asker, turn
+        tokens = asker.room * 4 // 9
+        self._said = shortened(turn.said, min(tokens, _TRAINED_MESSAGE_TOKENS) if asker.is_trained else tokens)
+        self._heard = notation.message(self._said, turn.earlier)
+        self._spoken = replace(turn, said=self._said).text
+        self._written: dict[str, str | None] = {}
+
+    async def run(self) -> Strategy[Outcome]:
+        facts = (yield Calls(calls=[FunctionCall("read", "{}", READ)]))[0].value.facts
+        question = notation.what_changes(self._heard, facts)
+        answer = await self._asker.ask(question, notation.changes_grammar(len(facts)), {NONE: _FOR_NONE})
+        found = notation.operations(answer.text, facts)
+        if not found and not NO_CHANGE.search(answer.text):
+            raise GaveUpError("its reply was cut off" if answer.is_cut_off else "it listed no changes, nor said none")
+        is_full = answer.is_cut_off or len(found) >= notation.MOST_LINES
+        outcome = Outcome(notes=(_LONG,) * (self._said != self._turn.said) + (_FULL,) * is_full)
+        if found:
+            outcome = (yield Calls(calls=[self._rewrite(found, facts)]))[0].value + outcome
+        yield outcome
+
+    async def check(self, changes: Sequence[Proposal], background: Sequence[str]) -> Review:
+        """The trained manager's own review. It is asked about its own wording, in which dates are still relative."""
+        verdicts = dict.fromkeys(range(len(changes)), Verdict(True))
+        for position, old in ((n, change.before) for n, change in enumerate(changes) if change.before):
+            new = self._written[fact_key(old)]
+            is_named = shares_a_word(f"{old} {new or ''}", self._spoken)
+            question, bias = notation.is_it_right(self._heard, old, new), _FOR_YES if is_named else _FOR_YES_UNNAMED
+            if (await self._asker.ask(question, notation.one_of(YES, NO), {YES: bias})).text == YES:
+                continue
+            verdicts[position] = Verdict(False, in_doubt=True)
+            if new and not is_named:  # no word of it was said, so the new fact waits too
+                del verdicts[position]
+        return Review(verdicts)
+
+    def _rewrite(self, found: Sequence[Operation], facts: Sequence[str]) -> FunctionCall:
+        def piped(fact: str | None) -> str:
+            return pipe_format.render([anchor_braces(fact, self._turn.said, self._turn.at.date())] if fact else [])
+
+        repeated = [each.new or each.old for each in found if each.sign == "=" or each.new in facts]
+        changes = {each.old: each for each in found if each.old and each.sign != "=" and each.new != each.old}
+        removed = [
+            {"fact": old, "replaced_by": piped(each.new), "quote": self._turn.said} for old, each in changes.items()
+        ]
+        self._written = {fact_key(old): each.new for old, each in changes.items()}
+        arguments = {"memory": "".join(piped(each.new) for each in found), "removed": removed, "repeated": repeated}
+        return FunctionCall("rewrite", json.dumps(arguments, ensure_ascii=False), REWRITE)

@@ -1,0 +1,1 @@
+"""This memory in other frameworks' agents, one file for each."""

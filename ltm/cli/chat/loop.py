@@ -1,0 +1,247 @@
+"""The chat: read a message, stream the reply, then let memory catch up while the user reads."""
+
+from __future__ import annotations
+
+import asyncio
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Literal
+
+from ltm.cli.chat.screen import PipeScreen, Screen
+from ltm.cli.chat.slash_commands import SlashCommands
+from ltm.cli.chat.status import resumed_rows
+from ltm.cli.options import find_resumable
+from ltm.cli.output import Row, counted, outcome_rows, warn
+from ltm.memory import Memory, parts_of
+from ltm.memory_store.errors import LtmError, ModelError, StoreError
+from ltm.memory_store.messages.input_history import InputHistory
+from ltm.memory_store.records import Outcome
+from ltm.models.download import weights
+from ltm.settings import without_credentials
+
+if TYPE_CHECKING:
+    from ltm.agents.conversing import ConversingAgent
+
+# Importing AutoGen would compete with drawing the first prompt.
+_PROMPT_HEAD_START = 0.1
+_MAY = {"none": "does not use", "read": "only reads", "write": "reads and writes"}
+
+
+def chat(
+    memory: Memory, resume: str | None, role_name: str | None, task: str | None, learn: Literal["turn", "end"]
+) -> int:
+    parts = parts_of(memory)
+    settings, role = parts.settings, None if role_name is None else parts.role(role_name)
+    talker, servers = settings, []
+    if role:
+        from ltm.roles.factory import destinations, settings_for
+
+        talker, servers = settings_for(settings, role.model), destinations(role, settings)
+        memory.agent(role=role, task=task)  # a mistake in its settings stops the chat before anything is said
+    count = len(memory.facts())  # an unreadable file stops the chat before anything is said
+    has_own_memory = bool(role and role.memory)
+    resumed = None if resume is None else find_resumable(memory, resume, by_a_role=has_own_memory)
+    if talker is settings and settings.base_url is None and not weights.on_disk(str(settings.model), settings.cache):
+        parts.models.download()
+    screen: Screen = PipeScreen()
+    if sys.stdin.isatty() and sys.stdout.isatty():
+        from ltm.cli.chat.terminal import TerminalScreen
+
+        screen = TerminalScreen(parts.store.storage)
+    urls = filter(None, (*servers, settings.base_url, settings.embeddings_url))
+    sent_to = " and ".join(dict.fromkeys(map(without_credentials, urls)))
+    not_kept = "" if settings.keep_conversations else ", conversations are not kept"
+    rows = [
+        Row(f"model   {talker.model or 'what the endpoint serves'}{'' if talker.base_url else ' (embedded)'}"),
+        Row(f"words   {f'are sent to {sent_to}' if sent_to else 'stay on this machine'}"),
+        Row(f"user    {memory.user}{', incognito: nothing is written' if settings.incognito else not_kept}"),
+        Row(f"memory  {parts.store.storage.location} ({counted(count, 'fact')})"),
+    ]
+    rows += [Row(f"role    {role.name}, which {_MAY[role.access]} memory")] if role else []
+    rows += [Row("learns  when the conversation ends")] if learn == "end" else []
+    screen.banner(rows)
+    if resumed:
+        screen.aside(resumed_rows(memory, resumed))
+
+    def make_agent(session: str | None) -> ConversingAgent:
+        if session and has_own_memory:
+            from ltm.memories.scopes import chat_of
+
+            session = chat_of(session) or session
+        return memory.agent(session, role=role, task=task, learn=learn)
+
+    writes = role is None or role.access == "write"
+    return asyncio.run(_Chat(memory, screen, make_agent, resumed.session if resumed else None).run(catches_up=writes))
+
+
+class _Chat:
+    def __init__(
+        self, memory: Memory, screen: Screen, make_agent: Callable[[str | None], ConversingAgent], session: str | None
+    ) -> None:
+        self._memory, self._screen, self._make_agent, self._session = memory, screen, make_agent, session
+        self._parts = parts_of(memory)
+        self._typed = InputHistory(self._parts.store.storage)
+        self._commands = SlashCommands(memory, screen, self)
+        self._agent: ConversingAgent | None = None
+        self._learning: asyncio.Task[None] | None = None
+        self._held = Outcome()
+        self._failed = False
+
+    async def run(self, *, catches_up: bool) -> int:
+        self._made = asyncio.create_task(self._make())
+        self._loading = asyncio.create_task(self._load())
+        if catches_up and self._parts.store.conversations.pending() and not self._parts.settings.incognito:
+            self._screen.aside([Row("· catching up with a conversation that did not reach its end", "dim")])
+            self._learning = asyncio.create_task(self._learn(self._catch_up()))
+        while (line := await self._screen.read()) is not None:
+            line = line.strip()
+            if not line:
+                continue
+            self._keep_typed(line)
+            if line in ("/exit", "/quit"):
+                break
+            if await self._interruptible(self._take(line)):
+                if not self._screen.is_interactive:
+                    break
+                self._screen.aside([Row("Cancelled.", "dim")])
+        self._loading.cancel()
+        if await self._interruptible(self._leave()):
+            warn("Left before all that you said was saved.")
+            return 1
+        return int(self._failed and not self._screen.is_interactive)
+
+    async def agent(self) -> ConversingAgent:
+        await asyncio.shield(self._made)
+        self._agent = self._agent or self._make_agent(self._session)
+        return self._agent
+
+    async def start(self, session: str | None) -> None:
+        await self.end()
+        self._agent, self._session = None, session
+
+    async def end(self) -> None:
+        await self._caught_up()
+        if self._agent:
+            self._learning = asyncio.create_task(self._learn(self._agent.end()))
+            await asyncio.sleep(0)  # mostly there is nothing to do, and then no spinner is shown
+            await self._caught_up()
+
+    def _keep_typed(self, line: str) -> None:
+        if self._screen.is_interactive and self._parts.settings.keep_conversations:
+            with suppress(OSError, StoreError):  # a full disk must not end the chat
+                before = self._agent.last_reply if self._agent else ""
+                if self._session and not before:
+                    last = self._parts.store.conversations.messages(self._session, limit=1, newest_first=True)
+                    before = last[0].text if last else ""
+                self._typed.append(line, before)
+
+    async def _catch_up(self) -> Outcome:
+        await asyncio.shield(self._made)
+        from ltm.agents.learning.conversations import catch_up
+
+        return await catch_up(self._parts.deps)
+
+    async def _leave(self) -> None:
+        await self._caught_up()
+        self._held = Outcome()
+        await self.end()
+        if self._held.held and (answer := (await self._screen.read() or "").strip().lower()) in ("y", "yes"):
+            await self._take(answer)
+
+    async def _take(self, line: str) -> None:
+        held, self._held = self._held, Outcome()  # a question that is still to come cannot be what this answers
+        await self._caught_up()
+        unanswered, self._held = self._held, Outcome()
+        try:
+            if held.held and line.lower().rstrip(".!") in ("y", "yes"):
+                self._screen.aside(outcome_rows(self._memory.approve(held), quiet=True))
+            elif held.held and line.lower().rstrip(".!") in ("n", "no"):
+                self._screen.aside([Row("· nothing was changed", "dim")])
+            elif not await self._commands.run(line):
+                await self._answer(line)
+        except LtmError as error:
+            self._failed = True
+            warn(str(error))
+        if unanswered.held and not line.lower().startswith("/erase"):
+            self._learning = asyncio.create_task(self._ask_again(self._learning, unanswered))
+
+    async def _ask_again(self, learning: asyncio.Task[None] | None, unanswered: Outcome) -> None:
+        """The line came before the question, and the reply has pushed the question out of sight."""
+        if learning:
+            await learning
+        self._show(Outcome(held=self._held.held) + Outcome(held=unanswered.held))
+
+    async def _answer(self, line: str) -> None:
+        with self._screen.reply() as show:
+            await asyncio.shield(self._loading)
+            agent = await self.agent()
+            try:
+                async for piece in agent.reply(line):
+                    show(piece)
+            except ModelError as error:
+                agent.abandon()
+                self._screen.aside(outcome_rows(await agent.remember(), quiet=True))
+                raise ModelError(
+                    f"{error} This message got no full answer, and nothing more was saved from it."
+                ) from error
+            except asyncio.CancelledError:  # what the user said still counts
+                self._learning = asyncio.create_task(self._learn(agent.remember()))
+                raise
+        self._learning = asyncio.create_task(self._learn(agent.remember()))
+        if not self._screen.is_interactive:
+            await self._caught_up()
+
+    async def _learn(self, work: Awaitable[Outcome]) -> None:
+        try:
+            outcome = await work
+        except LtmError as error:
+            self._failed = True
+            warn(f"Not saved: {error}")
+            return
+        self._show(outcome)
+
+    def _show(self, outcome: Outcome) -> None:
+        self._held = outcome
+        self._screen.aside(outcome_rows(outcome, quiet=True))
+        if outcome.held:
+            self._screen.aside([Row("Answer yes to go ahead; anything else leaves memory as it is.", "yellow")])
+
+    async def _caught_up(self) -> None:
+        if self._learning and not self._learning.done():
+            with self._screen.busy("remembering"):
+                await asyncio.shield(self._learning)
+
+    async def _load(self) -> None:
+        """Errors are left for the first message, which meets them again and can show them."""
+        await asyncio.shield(self._made)
+        with suppress(LtmError):
+            if self._agent and self._parts.settings.base_url is None:
+                await self._agent.warm_up()
+
+    async def _make(self) -> None:
+        await asyncio.sleep(_PROMPT_HEAD_START if self._screen.is_interactive else 0)
+        with suppress(LtmError):
+            session = self._session
+            agent = await asyncio.to_thread(self._make_agent, session)
+            self._agent = agent if session == self._session else None  # a command may have chosen another meanwhile
+
+    async def _interruptible(self, work: Awaitable[None]) -> bool:
+        """Returns whether Ctrl-C cancelled it."""
+        task = asyncio.ensure_future(work)
+        with _cancelled_by_ctrl_c(task):
+            await asyncio.wait([task])
+        if not task.cancelled():
+            task.result()
+        return task.cancelled()
+
+
+@contextmanager
+def _cancelled_by_ctrl_c(task: asyncio.Future[None]) -> Iterator[None]:
+    loop = asyncio.get_running_loop()
+    previous = signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(task.cancel))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)

@@ -1,0 +1,62 @@
+"""The commands that open memory to other programs."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+
+from ltm.cli.options import given_settings, open_memory, show
+from ltm.cli.output import Row, one_line, print_rows
+from ltm.memory import parts_of
+from ltm.memory_store import limits
+from ltm.memory_store.errors import InvalidInputError, LtmError
+
+
+def run_serve(options: Namespace) -> int:
+    port = limits.checked_number(options.port, "--port", 0, 65_535)
+    rate_limit = limits.checked_number(options.rate_limit, "--rate-limit", 1, 10**9)
+    with _server_extra():
+        from ltm.server.run import serve
+    serve(options.host, port, rate_limit, given_settings(options), verbose=options.verbose)
+    return 0
+
+
+def run_mcp(options: Namespace) -> int:
+    with _server_extra():
+        from ltm.server.mcp import serve_stdio
+    # The client chooses the working folder, which is often a project that somebody else wrote.
+    with open_memory(options, dotenv=False) as memory:
+        serve_stdio(memory)
+    return 0
+
+
+def run_token(options: Namespace) -> int:
+    from ltm.memory_store.backends.api_tokens import ApiTokens
+
+    memory = open_memory(options)
+    tokens = ApiTokens(parts_of(memory).shared.home)
+    if options.action == "list":
+        user = options.subject or options.user
+        listed = [token for token in tokens.all() if user in (None, token.user)]
+        rows = [Row(one_line(f"{t.id}  {t.created_at:%Y-%m-%d}  {t.user}  {t.name or ''}")) for t in listed]
+        return show(options, listed, rows, "There are no tokens. Make one with: ltm token create USER")
+    parts_of(memory).store.storage.require_writable()
+    if options.action == "revoke":
+        if options.subject is None:
+            raise InvalidInputError("Say which token to revoke, by its id. ltm token list shows them.")
+        token = tokens.revoke(options.subject)
+        return show(options, {"status": "revoked", **asdict(token)}, [Row(one_line(f"revoked: {token.id}"))])
+    token, secret = tokens.create(memory.user if options.subject is None else options.subject, options.name)
+    if options.json:
+        return show(options, {"token": secret, **asdict(token)}, [])
+    print_rows([Row(one_line(f"Token {token.id}, for {token.user}. It is shown only this once:"), "dim")], aside=True)
+    print(secret)
+    return 0
+
+
+@contextmanager
+def _server_extra() -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise LtmError(f"This needs the extra `server` ({error}): pip install '.[server]' in ltm's folder.") from None

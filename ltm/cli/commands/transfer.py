@@ -1,0 +1,92 @@
+"""The commands that take memory in, write it out and move it."""
+
+import sys
+from argparse import Namespace
+from dataclasses import asdict
+
+from ltm.cli import output
+from ltm.cli.options import agrees, given_settings, open_memory, show, show_outcome
+from ltm.cli.output import Row, warn
+from ltm.memory import parts_of
+from ltm.memory_store import files
+from ltm.memory_store.errors import InvalidInputError, StoreError
+from ltm.memory_store.records import Outcome
+from ltm.settings import load_settings
+
+_NAMED = 10
+
+
+def run_export(options: Namespace) -> int:
+    from ltm.memory_store.transfer.export import FORMATS
+
+    memory, path = open_memory(options), options.output or options.file
+    by_suffix = {suffix: name for name, suffix in FORMATS.items()}.get(path.suffix.lower()) if path else None
+    format_name = options.format or ("json" if options.json else by_suffix or "pipe")
+    exported = memory.export(format_name)
+    if path is None:
+        sys.stdout.buffer.write(
+            (output.inert(exported.replace("\r\n", "\n")) if sys.stdout.isatty() else exported).encode()
+        )
+        return 0
+    is_the_memory = not parts_of(memory).settings.store and path.resolve() == memory.path.resolve()
+    if is_the_memory or (path.exists() and path.name in ("MemFile.txt", "memory.db")):
+        raise InvalidInputError(f"{path} holds a memory itself. Export to another name.")
+    replaces = path.is_file() and path.stat().st_size > 0
+    if replaces and sys.stdin.isatty() and not agrees(f"{path} exists. Replace it?"):
+        raise StoreError("Nothing was exported.")
+    try:
+        # Without the mark, Excel reads a CSV file in a legacy encoding.
+        with open(path, "wb", opener=files.private_opener) as file:
+            file.write(exported.encode("utf-8-sig" if format_name == "csv" else "utf-8"))
+    except OSError as error:
+        raise StoreError(f"Cannot write {path}: {error.strerror}.") from error
+    output.print_rows([Row(f"{'Replaced' if replaces else 'Wrote'} {path}, as {format_name}.", "dim")], aside=True)
+    return 0
+
+
+def run_import(options: Namespace) -> int:
+    with open_memory(options) as memory:
+        outcome = memory.import_file(
+            options.file, dry_run=options.dry_run, encoding=options.encoding, learn=options.learn
+        )
+    if not options.dry_run:
+        return show_outcome(options, outcome)
+    rows = [
+        *(Row(f"would add: {edit.after}") for edit in outcome.edits),
+        *([Row(f"would keep {output.counted(outcome.messages, 'message')}")] if outcome.messages else []),
+        *output.outcome_rows(Outcome((), outcome.known, outcome.notes), quiet=True),
+    ]
+    return show(options, {"status": "dry run", **asdict(outcome)}, rows)
+
+
+def run_migrate(options: Namespace) -> int:
+    from ltm.memory_store.backends.folder.backend import FolderBackend
+    from ltm.memory_store.transfer.migrate import move
+    from ltm.models.progress import Reporter
+
+    options.store = load_settings(given_settings(options)).store or ""  # both it and the folder are meant
+    with open_memory(options) as memory:
+        parts = parts_of(memory)
+        if not parts.settings.store:
+            raise InvalidInputError("Name the database, with --store or LTM_STORE.")
+        parts.store.storage.require_writable()
+        homes = (FolderBackend(parts.settings.home), parts.shared.home)
+        source, target = homes if options.to == "postgres" else homes[::-1]
+        if options.to == "postgres" and not parts.settings.home.is_dir():
+            raise StoreError(f"There is no folder {source.location}. Name it with --home.")
+        done = move(source, target, options.user, warn, Reporter(warn).task, replace=options.replace)
+    for user, problem in done.failed.items():
+        warn(output.one_line(f"Not copied, {user}: {problem}"))
+    counts = {"user": len(done.copied + done.already_there), "fact": done.facts, "message": done.messages}
+    held = ", ".join(output.counted(number, what) for what, number in (counts | {"token": done.tokens}).items())
+    rows = [Row(f"Copied to {target.location} and verified: {held}.")]
+    for label, users in (
+        ("Of these, copied in this run", done.copied if done.already_there or options.replace else []),
+        ("Not copied", list(done.failed)),
+        ("Only in the target, and left as they are", done.only_in_target),
+    ):
+        names = ", ".join(users[:_NAMED]) + (f" and {len(users) - _NAMED:,} more" if users[_NAMED:] else "")
+        rows += [Row(output.one_line(f"{label}: {names}."), "yellow")] if users else []
+    rows += [Row(f"{source.location} still holds it all, and erasing in the target will not reach it.", "dim")]
+    show(options, {"status": "failed" if done.failed else "verified", **asdict(done)}, rows)
+    return int(bool(done.failed))

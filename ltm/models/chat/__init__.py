@@ -1,0 +1,1 @@
+"""Chat models, embedded or behind an endpoint, as one AutoGen model client."""

@@ -1,0 +1,273 @@
+"""An AutoGen model client over any transport that speaks the OpenAI chat format.
+
+AutoGen's own OpenAI client loses tool calls and cut-offs in streams, picks a vendor by the model's name, and
+downloads a tokenizer to count tokens.
+"""
+
+import asyncio
+import json
+import re
+import threading
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, Self
+
+from autogen_core import CancellationToken, FunctionCall
+from autogen_core.models import (
+    AssistantMessage,
+    ChatCompletionClient,
+    CreateResult,
+    FunctionExecutionResultMessage,
+    LLMMessage,
+    ModelInfo,
+    RequestUsage,
+    SystemMessage,
+)
+from autogen_core.tools import Tool, ToolSchema
+from pydantic import BaseModel
+
+from ltm.concurrency import in_background
+from ltm.memory_store.errors import ContextOverflowError, ModelError
+from ltm.memory_store.language.budget import estimate_tokens
+from ltm.models.chat.hints import Hints
+from ltm.models.chat.replies import Reply, ServerCall
+
+Json = dict[str, Any]
+Emit = Callable[[Json], bool]
+"""Takes a completion or a chunk of one, and returns True when no more is wanted."""
+ToolChoice = Tool | Literal["auto", "required", "none"]
+
+_SMALLEST_CONTEXT = 1024
+_FAILED = ("error", "insufficient_system_resource", "aborted")  # reasons to finish, inside an HTTP 200
+_CONTROL_TOKEN = re.compile(r"<\|(?=\w+\|>)")
+
+
+class Transport(Protocol):
+    def send(self, request: Json, hints: Hints, emit: Emit) -> None:
+        """Blocks until the reply is complete. Raises ModelError."""
+
+
+@dataclass
+class Usage:
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    is_estimate: bool = False
+    """The server did not count some of them."""
+
+
+class ChatModel(ChatCompletionClient):
+    def __init__(self, transport: Transport, context_tokens: int, notify: Callable[[str], None]) -> None:
+        self._transport, self._notify = transport, notify
+        self._context_tokens = context_tokens
+        self._last_usage = RequestUsage(0, 0)
+        self.usage: defaultdict[str, Usage] = defaultdict(Usage)
+        """By agent."""
+
+    def __copy__(self) -> Self:
+        """For one conversation: an overflow lowers the limit of that copy alone. Tokens are counted together."""
+        own = type(self)(self._transport, self._context_tokens, self._notify)
+        own.usage = self.usage
+        return own
+
+    async def create(
+        self,
+        messages: Sequence[LLMMessage],
+        *,
+        tools: Sequence[Tool | ToolSchema] = (),
+        tool_choice: ToolChoice = "auto",
+        json_output: bool | type[BaseModel] | None = None,
+        extra_create_args: Mapping[str, Any] = {},
+        cancellation_token: CancellationToken | None = None,
+    ) -> CreateResult:
+        items = self._run(_request(messages, tools, tool_choice, json_output, extra_create_args), cancellation_token)
+        return [item async for item in items if isinstance(item, CreateResult)][-1]
+
+    def create_stream(
+        self,
+        messages: Sequence[LLMMessage],
+        *,
+        tools: Sequence[Tool | ToolSchema] = (),
+        tool_choice: ToolChoice = "auto",
+        json_output: bool | type[BaseModel] | None = None,
+        extra_create_args: Mapping[str, Any] = {},
+        cancellation_token: CancellationToken | None = None,
+    ) -> AsyncGenerator[str | CreateResult, None]:
+        request = _request(messages, tools, tool_choice, json_output, extra_create_args)
+        return self._run(request | {"stream": True}, cancellation_token)
+
+    async def _run(self, request: Json, token: CancellationToken | None) -> AsyncGenerator[str | CreateResult, None]:
+        hints = request.pop("hints", Hints("conversing"))
+        unlimited = {name: value for name, value in request.items() if name != "max_tokens"}
+        retries = [
+            (unlimited, "with no limit on its reply"),
+            (unlimited | {"reasoning_effort": "none"}, "with thinking turned off"),
+        ]
+        while True:
+            reply = Reply()
+            async with aclosing(self._stream(request, hints, reply, token)) as pieces:
+                async for piece in pieces:
+                    yield piece
+            if reply.finish_reason != "length" or reply.text or reply.calls or hints.warm_up:
+                break
+            if not retries:
+                raise ModelError("The model used up its reply before it said anything. Raise --context.")
+            request, how = retries.pop(0)
+            self._notify(f"The model used up its reply on thinking, so it is asked again {how}.")
+        yield self._result(reply)
+
+    async def _stream(
+        self, request: Json, hints: Hints, reply: Reply, token: CancellationToken | None
+    ) -> AsyncGenerator[str, None]:
+        loop, stopped = asyncio.get_running_loop(), threading.Event()
+        events: asyncio.Queue[Json | None] = asyncio.Queue()
+
+        def emit(event: Json) -> bool:
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(events.put_nowait, event or {})
+            return stopped.is_set()
+
+        sending = asyncio.ensure_future(in_background(lambda: self._transport.send(request, hints, emit)))
+        sending.add_done_callback(lambda _: events.put_nowait(None))
+        if token:
+            token.link_future(sending)
+        try:
+            while (event := await events.get()) is not None:
+                reply.take(event)
+                if events.empty() and request.get("stream") and (text := reply.new_text()):
+                    yield text
+            await sending
+        except ContextOverflowError:
+            used = estimate_tokens(json.dumps(request["messages"], ensure_ascii=False)) + request.get("max_tokens", 0)
+            self._context_tokens = max(_SMALLEST_CONTEXT, min(self._context_tokens, used) * 3 // 5)
+            raise
+        finally:
+            stopped.set()
+            sending.cancel()
+            if not hints.warm_up and (reply.usage or reply.text or reply.calls):  # a cancelled reply costs too
+                self._count(request, reply, hints.agent)
+        if text := reply.new_text(final=True):
+            yield text
+
+    def _count(self, request: Json, reply: Reply, agent: str) -> None:
+        counted = [int(reply.usage.get(f"{kind}_tokens") or 0) for kind in ("prompt", "completion")]
+        sent = json.dumps([request["messages"], request.get("tools", [])], ensure_ascii=False)
+        written = reply.text + "".join(call.arguments for call in reply.calls)
+        self._last_usage = RequestUsage(*(counted if counted[0] else map(estimate_tokens, (sent, written))))
+        usage = self.usage[agent]
+        usage.calls += 1
+        usage.prompt_tokens += self._last_usage.prompt_tokens
+        usage.completion_tokens += self._last_usage.completion_tokens
+        usage.is_estimate |= not counted[0]
+
+    def _result(self, reply: Reply) -> CreateResult:
+        usage = self._last_usage
+        if reply.error or reply.finish_reason in _FAILED:
+            cause = reply.error[:400].rstrip(".") or reply.finish_reason
+            raise ModelError(f"The reply ended in an error: {cause}. Try again.")
+        if reply.finish_reason == "content_filter":
+            raise ModelError("The provider's content filter stopped the reply.")
+        if reply.finish_reason == "length":  # a call that was cut off is never run
+            return CreateResult(finish_reason="length", content=reply.text, usage=usage, cached=False)
+        if calls := reply.calls:
+            return CreateResult(
+                finish_reason="function_calls", content=calls, thought=reply.text or None, usage=usage, cached=False
+            )
+        return CreateResult(finish_reason="stop", content=reply.text, usage=usage, cached=False)
+
+    async def close(self) -> None:
+        """The transport belongs to whoever made it."""
+
+    def actual_usage(self) -> RequestUsage:
+        return self._last_usage
+
+    def total_usage(self) -> RequestUsage:
+        usage = self.usage.values()
+        return RequestUsage(sum(each.prompt_tokens for each in usage), sum(each.completion_tokens for each in usage))
+
+    def count_tokens(self, messages: Sequence[LLMMessage], *, tools: Sequence[Tool | ToolSchema] = ()) -> int:
+        parts = [*wire_messages(messages), *map(_wire_tool, tools)]
+        return sum(estimate_tokens(json.dumps(part, ensure_ascii=False)) for part in parts)
+
+    def remaining_tokens(self, messages: Sequence[LLMMessage], *, tools: Sequence[Tool | ToolSchema] = ()) -> int:
+        return self._context_tokens - self.count_tokens(messages, tools=tools)
+
+    @property
+    def model_info(self) -> ModelInfo:
+        return ModelInfo(
+            vision=False, function_calling=True, json_output=True, structured_output=False, family="unknown"
+        )
+
+    @property
+    def capabilities(self) -> Any:
+        return self.model_info
+
+
+def wire_messages(messages: Sequence[LLMMessage]) -> list[Json]:
+    """Only the keys that every server knows or that this one sent, and no blank content."""
+    wire: list[Json] = []
+    for message in messages:
+        if isinstance(message, FunctionExecutionResultMessage):
+            wire += [{"role": "tool", "tool_call_id": r.call_id, "content": _inert(r.content)} for r in message.content]
+        elif isinstance(message, AssistantMessage) and not isinstance(message.content, str):
+            wire.append(wire_calls(message.content) | ({"content": message.thought} if message.thought else {}))
+        else:
+            role = (
+                "system"
+                if isinstance(message, SystemMessage)
+                else "assistant"
+                if isinstance(message, AssistantMessage)
+                else "user"
+            )
+            wire.append({"role": role, "content": _inert(str(message.content))})
+    return wire
+
+
+def wire_calls(calls: Sequence[FunctionCall]) -> Json:
+    message: Json = {"role": "assistant", "tool_calls": []}
+    for call in calls:
+        function = {"name": call.name, "arguments": _valid_json(call.arguments)}
+        message["tool_calls"].append({"id": call.id, "type": "function", "function": function})
+        if isinstance(call, ServerCall):
+            message["tool_calls"][-1] |= call.in_the_call
+            message |= call.in_the_message
+    return message
+
+
+def _inert(text: str) -> str:
+    """Local servers read `<|im_end|>` in a message as the real end of that message."""
+    return _CONTROL_TOKEN.sub("<\u200b|", text) if text.strip() else "…"
+
+
+def _valid_json(arguments: str) -> str:
+    """Servers parse earlier calls again, and reject the whole request for one that was malformed."""
+    with suppress(ValueError):
+        if isinstance(json.loads(arguments), dict):
+            return arguments
+    return "{}"
+
+
+def _wire_tool(tool: Tool | ToolSchema) -> Json:
+    schema = tool.schema if isinstance(tool, Tool) else tool
+    return {"type": "function", "function": {key: value for key, value in schema.items() if key != "strict"}}
+
+
+def _request(
+    messages: Sequence[LLMMessage],
+    tools: Sequence[Tool | ToolSchema],
+    choice: ToolChoice,
+    json_output: object,
+    extra: Mapping[str, Any],
+) -> Json:
+    request: Json = {"messages": wire_messages(messages), **extra}
+    if tools:
+        request["tools"] = [_wire_tool(tool) for tool in tools]
+        if choice != "auto":
+            request["tool_choice"] = (
+                choice if isinstance(choice, str) else {"type": "function", "function": {"name": choice.name}}
+            )
+    if json_output:
+        request["response_format"] = {"type": "json_object"}
+    return request

@@ -1,0 +1,40 @@
+"""Tool calls for a GGUF model whose chat template knows none, by holding its reply to a JSON schema.
+
+The model writes the arguments of the last tool, which for the manager is `rewrite_memory`.
+"""
+
+from collections.abc import Callable
+
+from ltm.models.chat.client import Emit, Json
+from ltm.models.chat.hints import Hints
+from ltm.models.chat.replies import Reply
+
+
+def send(send_plain: Callable[[Json, Hints, Emit], None], request: Json, hints: Hints, emit: Emit) -> None:
+    tool, reply = request["tools"][-1]["function"], Reply()
+    if properties := tool["parameters"].get("properties"):
+        messages = _as_plain_text(request["messages"])
+        messages[-1]["content"] += f"\n\nGive the arguments of {tool['name']} as JSON: {', '.join(properties)}."
+        plain = {name: value for name, value in request.items() if name not in ("tools", "tool_choice")}
+        schema = tool["parameters"] | {"required": list(properties)}
+
+        def collect(event: Json) -> bool:
+            reply.take(event)
+            return emit({})
+
+        send_plain(plain | {"messages": messages, "json_schema": schema}, hints, collect)
+    call = {"function": {"name": tool["name"], "arguments": reply.text}}
+    emit({"choices": [{"message": {"tool_calls": [call]}, "finish_reason": reply.finish_reason}], "usage": reply.usage})
+
+
+def _as_plain_text(messages: list[Json]) -> list[Json]:
+    plain = []
+    for message in messages:
+        if "tool_calls" in message:
+            calls = [f"{call['function']['name']} {call['function']['arguments']}" for call in message["tool_calls"]]
+            plain.append({"role": "assistant", "content": "\n".join(calls)})
+        elif message["role"] == "tool":
+            plain.append({"role": "user", "content": f"Result:\n{message['content']}"})
+        else:
+            plain.append(dict(message))
+    return plain

@@ -1,0 +1,75 @@
+"""The models that a set of settings asks for."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ltm.memory_store.search.embedder import TextEncoder
+from ltm.memory_store.search.vector_space import SharedVectorSpace
+from ltm.models.download.hub import Hub
+from ltm.models.embeddings import embedders, encoders
+from ltm.models.progress import Reporter
+from ltm.settings import Settings
+
+if TYPE_CHECKING:
+    from ltm.models.chat.client import ChatModel, Transport
+
+
+class Models:
+    """Nothing is fetched or loaded until it is first used, or `download` is called."""
+
+    def __init__(self, settings: Settings, reporter: Reporter) -> None:
+        self._settings = settings
+        self.reporter = reporter
+        self._others: dict[object, Models] = {}
+        self._hub = Hub(settings.cache, reporter)
+        self.encoders = encoders.Encoders(self._hub)
+        self.encoder: TextEncoder = self.encoders
+        embedder = embedders.choose(settings, self._hub)
+        self.vector_space = SharedVectorSpace(embedder) if embedder else None
+
+    @cached_property
+    def client(self) -> ChatModel:
+        from ltm.models.chat.client import ChatModel
+
+        return ChatModel(self.transport, self._settings.context, self.reporter.notice)
+
+    def client_for(self, settings: Settings) -> ChatModel:
+        """For a role with a model of its own. Its tokens are counted with the rest."""
+        key = (settings.base_url, settings.api_key, settings.model, settings.context)
+        own = self._settings
+        if key == (own.base_url, own.api_key, own.model, own.context):
+            return self.client
+        if key not in self._others:
+            self._others[key] = Models(settings, self.reporter)
+            self._others[key].client.usage = self.client.usage
+        return self._others[key].client
+
+    def close(self) -> None:
+        for other in self._others.values():
+            other.close()
+        if close := getattr(vars(self).get("transport"), "close", None):
+            close()
+
+    def download(self) -> Path:
+        """Fetch all that a chat needs, so that later ones need no network."""
+        from ltm.models.download import weights
+
+        name = str(self._settings.model)
+        if path := weights.on_disk(name, self._hub.cache):
+            return path
+        path = weights.obtain(name, self._hub)
+        self.encoders.fetch(encoders.ENGLISH)
+        return path
+
+    @cached_property
+    def transport(self) -> Transport:
+        if self._settings.base_url:
+            from ltm.models.chat.endpoint import Endpoint
+
+            return Endpoint(self._settings, self.reporter.notice)
+        from ltm.models.chat.embedded import Embedded
+
+        return Embedded(self.download, self._settings.context, self._settings.has_adapter, self._settings.cache)

@@ -1,0 +1,178 @@
+"""The proxy in front of the embedded model. The conversation is fitted to its small context, as in the chat."""
+
+import asyncio
+import json
+import threading
+import time
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from datetime import date
+
+from autogen_core.models import SystemMessage
+
+from ltm.agents.chat.framing import SmallModelFraming
+from ltm.agents.chat.window import ContextWindow, Exchange
+from ltm.concurrency import in_background
+from ltm.memory import Memory, parts_of
+from ltm.memory_store.errors import ContextOverflowError, InvalidInputError, LtmError
+from ltm.memory_store.language import off_the_record
+from ltm.memory_store.language.budget import all_fit, estimate_tokens, shortened, within_budget
+from ltm.memory_store.messages.conversations import new_id
+from ltm.models.chat.client import wire_messages
+from ltm.models.chat.embedded import Embedded
+from ltm.models.chat.hints import Hints
+from ltm.models.chat.replies import Reply
+from ltm.server.openai_api.request import Answer, Chat, Json, error_event, event, plain_text, whole_answer
+from ltm.settings import Settings
+
+# llama.cpp has fields that name files and other callers' caches, so only these reach it.
+_NUMBERS = ("temperature", "top_p", "seed", "presence_penalty", "frequency_penalty")
+_EXCHANGES_READ = 50
+
+
+class EmbeddedRelay:
+    def __init__(self, settings: Settings, model: Embedded) -> None:
+        self._context, self._model = settings.context, model
+        self._name = str(settings.model).replace("\\", "/").rpartition("/")[2]
+
+    def with_memory(self, chat: Chat, memory: Memory) -> Json:
+        if chat.newest is None or not chat.prompt:
+            raise InvalidInputError("The embedded model needs a message from the user, in text.")
+        parts = chat.messages[chat.newest]["content"]
+        if isinstance(parts, list) and any(isinstance(part, dict) and part.get("type") != "text" for part in parts):
+            raise InvalidInputError("The embedded model reads only text. For images, start ltm with --base-url.")
+        request = _sampling(chat.request, self._context // 4)
+        instructions = shortened(chat.instructions, self._context // 4) or None
+        parts = parts_of(memory)
+        framing = SmallModelFraming(parts.shared.prompts, parts.recall, date.today(), instructions)
+        context = ContextWindow([], _exchanges(chat)[-_EXCHANGES_READ:])
+        if not chat.is_the_front_ends:
+            facts, budget, newest = memory.facts(), self._context // 7, context.exchanges[-1]
+            context.opening = facts if all_fit(facts, budget) else within_budget(parts.recall.standing(), budget)
+            newest.recalled, newest.purpose = framing.choose(chat.said, facts, context.seen(), budget)
+        chat.facts_shown = list(context.seen().facts)
+        tools = {name: chat.request[name] for name in ("tools", "tool_choice") if chat.request.get(name)}
+        following = [_tool_message(message) for message in chat.messages[chat.newest + 1 :]]
+        reserved = request["max_tokens"] + min(estimate_tokens(json.dumps(following)), self._context // 4)
+        messages = wire_messages(context.messages(framing, self._context - reserved))
+        prefix = () if instructions else (SystemMessage(content=framing.instructions),)
+        return request | {"messages": messages, "with_tools": (tools, following), "hints": Hints("conversing", prefix)}
+
+    async def send(self, request: Json, chat: Chat) -> Answer:
+        tools, following = request.pop("with_tools")
+        if "tools" in tools and await in_background(self._model.calls_tools):
+            request |= tools | {"messages": request["messages"] + following}
+        elif tools.get("tool_choice", "auto") not in ("auto", "none"):
+            raise InvalidInputError("This embedded model cannot call tools. Start ltm with --base-url, or --model.")
+        head = {"id": new_id("chatcmpl-"), "created": int(time.time()), "model": self._name}
+        chunks = self._chunks(request)
+        try:
+            first: Json = await anext(chunks, {})
+        except ContextOverflowError as error:
+            raise InvalidInputError(f"{error}. Send less, or start ltm with a larger --context.") from error
+        rest = chunks
+        if chat.is_off_the_record and not {"tools", "response_format"} & request.keys():
+            # A small model cannot be trusted to say so itself.
+            first, rest = _text_chunk(f"({off_the_record.NOTE})\n\n"), _chained(first, chunks)
+        if chat.streams:
+            wants_usage = chat.request.get("stream_options") == {"include_usage": True}
+            events = _events(first, rest, head, wants_usage=wants_usage)
+            return Answer(200, events, chunks.aclose, {"content-type": "text/event-stream"})
+        reply = Reply()
+        for chunk in [first, *[chunk async for chunk in rest]]:
+            reply.take(chunk)
+        return whole_answer(200, json.dumps(head | _completion(reply, "tools" in request)).encode())
+
+    async def models(self) -> Answer:
+        listed = {"id": self._name, "object": "model", "created": 0, "owned_by": "ltm"}
+        return whole_answer(200, json.dumps({"object": "list", "data": [listed]}).encode())
+
+    async def close(self) -> None:
+        """The model belongs to the process."""
+
+    async def _chunks(self, request: Json) -> AsyncGenerator[Json, None]:
+        loop, stopped, hints = asyncio.get_running_loop(), threading.Event(), request.pop("hints")
+        chunks: asyncio.Queue[Json | None] = asyncio.Queue()
+
+        def emit(chunk: Json) -> bool:
+            if chunk and "prompt_progress" not in chunk:
+                with suppress(RuntimeError):  # the loop has closed
+                    loop.call_soon_threadsafe(chunks.put_nowait, chunk)
+            return stopped.is_set()
+
+        sending = asyncio.ensure_future(in_background(lambda: self._model.send(request, hints, emit)))
+        sending.add_done_callback(lambda _: chunks.put_nowait(None))
+        try:
+            while chunk := await chunks.get():
+                yield chunk
+            await sending
+        finally:
+            stopped.set()
+            sending.cancel()
+
+
+def _text_chunk(text: str) -> Json:
+    return {"choices": [{"index": 0, "delta": {"role": "assistant", "content": text}, "finish_reason": None}]}
+
+
+async def _chained(first: Json, rest: AsyncGenerator[Json, None]) -> AsyncGenerator[Json, None]:
+    yield first
+    async for chunk in rest:
+        yield chunk
+
+
+def _sampling(given: Json, most_tokens: int) -> Json:
+    request = {name: given[name] for name in _NUMBERS if given.get(name) is not None}
+    wanted = given.get("max_completion_tokens") or given.get("max_tokens") or most_tokens
+    for name, value in (*request.items(), ("max_tokens", wanted)):
+        if isinstance(value, bool) or not isinstance(value, int | float) or abs(value) >= 2**63:
+            raise InvalidInputError(f"`{name}` must be a number.")
+    if wanted < 0:
+        raise InvalidInputError("`max_tokens` must be positive.")
+    stop = [given["stop"]] if isinstance(given.get("stop"), str) else given.get("stop") or []
+    if not isinstance(stop, list) or not all(isinstance(each, str) for each in stop):
+        raise InvalidInputError("`stop` must be text, or a list of texts.")
+    if given.get("n") not in (None, 1):
+        raise InvalidInputError("The embedded model gives one choice; leave out `n`.")
+    shape = {"response_format": given["response_format"]} if isinstance(given.get("response_format"), dict) else {}
+    return request | shape | {"stop": stop, "max_tokens": max(1, min(int(wanted), 2 * most_tokens))}
+
+
+def _exchanges(chat: Chat) -> list[Exchange]:
+    exchanges: list[Exchange] = []
+    for message in chat.messages[: chat.newest]:
+        if message["role"] == "user":
+            exchanges.append(Exchange(plain_text(message)))
+        elif message["role"] == "assistant" and exchanges:
+            exchanges[-1].reply = f"{exchanges[-1].reply}\n\n{plain_text(message)}".strip()
+    return [*exchanges, Exchange(chat.prompt)]
+
+
+def _tool_message(message: Json) -> Json:
+    kept = {name: message[name] for name in ("role", "tool_calls", "tool_call_id") if message.get(name)}
+    return kept | {"content": plain_text(message)}
+
+
+async def _events(
+    first: Json, rest: AsyncGenerator[Json, None], head: Json, *, wants_usage: bool
+) -> AsyncGenerator[bytes, None]:
+    chunk: Json | None = first
+    try:
+        while chunk is not None:
+            usage = {"usage": chunk["usage"]} if wants_usage and chunk.get("usage") else {}
+            if chunk.get("choices") or usage:
+                yield event(head | {"object": "chat.completion.chunk", "choices": chunk.get("choices") or []} | usage)
+            chunk = await anext(rest, None)
+    except LtmError as error:
+        yield error_event(str(error))
+    yield b"data: [DONE]\n\n"
+
+
+def _completion(reply: Reply, may_call: bool) -> Json:
+    calls = [
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        for call in (reply.calls if may_call else ())
+    ]
+    message = {"role": "assistant"} | ({"content": None, "tool_calls": calls} if calls else {"content": reply.raw})
+    choice = {"index": 0, "message": message, "finish_reason": reply.finish_reason or "stop"}
+    return {"object": "chat.completion", "choices": [choice], "usage": reply.usage or None}

@@ -1,0 +1,93 @@
+"""The proxy in front of the configured endpoint. Only the newest user message is changed, and nothing of the answer."""
+
+import json
+from collections.abc import AsyncGenerator
+from datetime import date
+
+import httpx2
+
+from ltm.adapters.tools import BUDGET
+from ltm.agents.chat.framing import Framing, Seen
+from ltm.memory import Memory, parts_of
+from ltm.memory_store.errors import ModelError
+from ltm.models.chat.endpoint import Endpoint, address
+from ltm.server.openai_api.request import Answer, Chat, Json, error_event, plain_text, whole_answer
+from ltm.settings import Settings
+
+_RELAYED = ("content-type", "retry-after", "x-request-id", "x-ratelimit-", "x-should-retry")
+_SHORTEST_KEY = 8
+
+
+class EndpointRelay:
+    def __init__(self, settings: Settings, endpoint: Endpoint) -> None:
+        self._settings, self._endpoint = settings, endpoint
+        url, query, headers = address(settings.base_url or "", settings.api_key)
+        self._client = httpx2.AsyncClient(
+            base_url=url,
+            params=query,
+            headers={"Authorization": f"Bearer {settings.api_key or 'no-key'}", **headers},
+            timeout=httpx2.Timeout(settings.timeout, connect=min(10, settings.timeout)),
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20),
+        )
+
+    def with_memory(self, chat: Chat, memory: Memory) -> Json:
+        request = chat.request | {"model": chat.request.get("model") or self._endpoint.model_name()}
+        if chat.newest is None or chat.is_the_front_ends:
+            return request
+        framing = Framing(parts_of(memory).shared.prompts, parts_of(memory).recall, date.today())
+        seen = Seen(set(), set(map(plain_text, chat.messages)), "")
+        recalled, _ = framing.choose(chat.said or "Hi", memory.facts(), seen, BUDGET)
+        chat.facts_shown = [fact.text for fact in recalled.facts]
+        added = [framing.block(recalled)] if recalled else []
+        added += [parts_of(memory).shared.prompts("off_the_record")] if chat.is_off_the_record else []
+        if not added:
+            return request
+        # Beside the message, not in a system one: what comes before stays as the endpoint has cached it.
+        messages, block = list(chat.messages), "\n\n".join(added)
+        said = messages[chat.newest]["content"]
+        content = f"{block}\n\n{said}" if isinstance(said, str) else [{"type": "text", "text": block}, *said]
+        messages[chat.newest] = messages[chat.newest] | {"content": content}
+        return request | {"messages": messages}
+
+    async def send(self, request: Json, chat: Chat) -> Answer:
+        kind = {"Content-Type": "application/json"}
+        return await self._relayed(
+            self._client.build_request("POST", "chat/completions", content=json.dumps(request), headers=kind)
+        )
+
+    async def models(self) -> Answer:
+        return await self._relayed(self._client.build_request("GET", "models"))
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    async def _relayed(self, request: httpx2.Request) -> Answer:
+        try:
+            response = await self._client.send(request, stream=True)
+            headers = {name: value for name, value in response.headers.items() if name.startswith(_RELAYED)}
+            if response.is_success and "event-stream" in headers.get("content-type", ""):
+                return Answer(response.status_code, self._streamed(response), response.aclose, headers)
+            try:
+                content = await response.aread()
+            finally:
+                await response.aclose()
+        except httpx2.HTTPError as error:
+            raise ModelError(self._explained(error)) from error
+        if 300 <= response.status_code < 400:
+            raise ModelError(f"{self._settings.destination} redirects elsewhere. Check --base-url.")
+        if not response.is_success and len(key := self._settings.api_key or "") >= _SHORTEST_KEY:
+            content = content.replace(key.encode(), b"[key]")
+        return whole_answer(response.status_code, content, headers)
+
+    async def _streamed(self, response: httpx2.Response) -> AsyncGenerator[bytes, None]:
+        try:
+            async for piece in response.aiter_bytes():
+                yield piece
+        except httpx2.HTTPError as error:
+            yield b"\n\n" + error_event(self._explained(error))
+
+    def _explained(self, error: httpx2.HTTPError) -> str:
+        where = self._settings.destination
+        if isinstance(error, httpx2.TimeoutException):
+            return f"{where} did not answer within {self._settings.timeout} s."
+        return f"Cannot reach {where}, or it hung up."

@@ -1,0 +1,123 @@
+"""A chat request as the proxy reads it, and what a back end answers."""
+
+import json
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NoReturn, Protocol
+
+from ltm.adapters.autogen import text_of
+from ltm.memory import Memory
+from ltm.memory_store import limits
+from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.language.off_the_record import is_off_the_record
+from ltm.memory_store.records import ASSISTANT, USER, Line
+from ltm.server.openai_api.front_ends import own_words
+
+Json = dict[str, Any]
+_MOST_MESSAGES = 20_000
+
+
+class Chat:
+    def __init__(self, body: bytes) -> None:
+        try:
+            self.request: Json = json.loads(body, parse_constant=_refuse)
+        except (ValueError, RecursionError):
+            raise InvalidInputError("The body is not valid JSON.") from None
+        messages = self.request.get("messages") if isinstance(self.request, dict) else None
+        if not isinstance(messages, list) or not 0 < len(messages) <= _MOST_MESSAGES:
+            raise InvalidInputError(f"`messages` must be a list of 1 to {_MOST_MESSAGES:,} messages.")
+        if not all(isinstance(message, dict) and isinstance(message.get("role"), str) for message in messages):
+            raise InvalidInputError("Each of `messages` must be an object with a `role`.")
+        if not isinstance(self.request.get("user"), str | None):
+            raise InvalidInputError("`user` must be text.")
+        self.messages: list[Json] = messages
+        self.newest = max((place for place, each in enumerate(messages) if each["role"] == "user"), default=None)
+        """Where the user's last message stands."""
+        self.facts_shown: list[str] = []
+        """What the back end added to it from memory."""
+        if self.newest is not None and not isinstance(messages[self.newest].get("content"), str | list):
+            raise InvalidInputError("The `content` of a user's message must be text, or a list of parts.")
+
+    @property
+    def streams(self) -> bool:
+        return self.request.get("stream") is True
+
+    @property
+    def prompt(self) -> str:
+        """The newest message in the user's role, whoever wrote it."""
+        return "" if self.newest is None else plain_text(self.messages[self.newest])
+
+    @cached_property
+    def instructions(self) -> str:
+        return "\n\n".join(plain_text(m) for m in self.messages if m["role"] in ("system", "developer")).strip()
+
+    @cached_property
+    def said(self) -> str:
+        """The user's own words in it. The model gets all of a longer message, and memory reads its two ends."""
+        text, half = own_words(self.prompt, self.instructions), limits.MESSAGE_CHARS // 2
+        return text if len(text) <= limits.MESSAGE_CHARS else f"{text[:half]}\n{text[1 - half :]}"
+
+    @property
+    def is_the_front_ends(self) -> bool:
+        """It gets no facts either, since its answer is kept as a title or sent to a search engine."""
+        return bool(self.prompt) and not self.said
+
+    @cached_property
+    def is_off_the_record(self) -> bool:
+        return bool(self.said) and is_off_the_record(self.prompt)
+
+    @property
+    def is_new_turn(self) -> bool:
+        """Not a request that only brings a tool's result for a message that was heard before."""
+        return bool(self.said) and not any(m["role"] in ("tool", "function") for m in self.messages[self.newest :])
+
+    @property
+    def earlier(self) -> list[Line]:
+        return [Line(m["role"], plain_text(m)) for m in self.messages[: self.newest] if m["role"] in (USER, ASSISTANT)]
+
+
+@dataclass
+class Answer:
+    status: int
+    content: AsyncGenerator[bytes, None]
+    close: Callable[[], Awaitable[None]]
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+class Relay(Protocol):
+    def with_memory(self, chat: Chat, memory: Memory) -> Json:
+        """The request to send. It blocks."""
+
+    async def send(self, request: Json, chat: Chat) -> Answer:
+        """Returns once the answer's status is known."""
+
+    async def models(self) -> Answer: ...
+
+    async def close(self) -> None: ...
+
+
+def plain_text(message: Json) -> str:
+    text = text_of(message.get("content")).replace("\0", "").replace("\ufeff", "")
+    return text.encode(errors="replace").decode().strip()
+
+
+def whole_answer(status: int, content: bytes, headers: dict[str, str] | None = None) -> Answer:
+    async def once() -> AsyncGenerator[bytes, None]:
+        yield content
+
+    pieces = once()
+    return Answer(status, pieces, pieces.aclose, {"content-type": "application/json", **(headers or {})})
+
+
+def event(data: object) -> bytes:
+    return b"data: " + json.dumps(data).encode() + b"\n\n"
+
+
+def error_event(message: str) -> bytes:
+    """Once a stream has begun, its status can no longer tell."""
+    return event({"error": {"type": "model_error", "message": message}})
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(constant)

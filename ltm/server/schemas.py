@@ -1,0 +1,211 @@
+"""The bodies of the API's requests and answers."""
+
+from dataclasses import asdict
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
+
+from ltm.memory_store import limits
+from ltm.memory_store.messages.queue_table import JobState
+from ltm.memory_store.records import (
+    Change,
+    Conversation,
+    Edit,
+    Erasure,
+    FactHit,
+    Message,
+    MessageHit,
+    Outcome,
+    Proposal,
+    Status,
+)
+
+ITEMS_A_REQUEST = 10_000
+FactText = Annotated[str, Field(min_length=1, max_length=limits.FACT_CHARS)]
+Text = Annotated[str, Field(min_length=1, max_length=limits.MESSAGE_CHARS)]
+Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_CHARS)]
+Next = Annotated[str | None, Field(description="The `cursor` of the next page, or null on the last one")]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class NewFacts(Body):
+    facts: list[FactText] = Field(max_length=ITEMS_A_REQUEST, examples=[["User keeps bees"]])
+
+
+class FactUpdate(Body):
+    text: FactText | None = None
+    pinned: StrictBool | None = None
+
+
+class Said(Body):
+    text: Text = Field(examples=["I moved to Porto"])
+    at: datetime | None = Field(None, description="When it was said")
+
+
+class Held(Body):
+    before: FactText | None = None
+    after: FactText | None = None
+    reason: Name | None = None
+
+
+class Approval(Body):
+    held: list[Held] = Field(max_length=ITEMS_A_REQUEST, description="As an earlier answer gave it")
+
+
+class NewMessage(Body):
+    speaker: Name
+    text: str = Field(max_length=limits.MESSAGE_CHARS)
+    id: Name | int | None = None
+    at: datetime | None = None
+
+
+class NewMessages(Body):
+    messages: list[NewMessage] = Field(max_length=ITEMS_A_REQUEST)
+    session: Name | None = Field(None, description="Without one, a new conversation starts")
+
+
+class Undo(Body):
+    change: int | Name | None = Field(None, description="A change's number or a fact's id; by default the last change")
+
+
+class Erase(Body):
+    fact: Text | None = Field(None, description="A fact's id, its text, or words that only it holds")
+    all: StrictBool = False
+    dry_run: StrictBool = False
+    include: list[Text] = Field([], max_length=ITEMS_A_REQUEST, description="Texts from a dry run's `word_still_in`")
+    preview: Name | None = Field(None, description="From a dry run. Exactly that is erased, or nothing (409)")
+
+
+class ProfileStep(Body):
+    memory_template: Text = Field(examples=["<name>${user_name}</name><hobbies>${user_hobbies}</hobbies>"])
+    user_input: str | None = Field(None, description="What to learn from first. Without it, no chat model is called")
+
+
+class Extraction(Body):
+    chat_history: list[dict[str, Any]] = Field(max_length=1_000, examples=[[{"role": "user", "content": "I row"}]])
+    memories: list[dict[str, Any]] = Field([], max_length=ITEMS_A_REQUEST, examples=[[{"id": 1, "memory": "Skis"}]])
+    is_talk: StrictBool = False
+
+
+class ErrorDetail(BaseModel):
+    type: str
+    message: str
+
+
+class Failure(BaseModel):
+    status: Literal["failed"]
+    error: ErrorDetail
+
+
+class Result(BaseModel):
+    status: Status
+    edits: list[Edit]
+    known: list[str] = Field(description="Facts that were already there")
+    notes: list[str] = Field(description="What was left out, and why")
+    held: list[Proposal] = Field(description="Changes that wait for the user's yes")
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> Self:
+        return cls.model_validate(outcome, from_attributes=True)
+
+
+class Done(BaseModel):
+    status: Literal["deleted"]
+
+
+class ListedFact(BaseModel):
+    id: str
+    text: str
+    learned_at: datetime
+    source: str | None
+    replaces: str | None
+    pinned: bool = Field(description="It goes with every chat turn")
+
+
+class Facts(BaseModel):
+    facts: list[ListedFact]
+    total: int
+    next: Next
+
+
+class FactHits(BaseModel):
+    hits: list[FactHit]
+
+
+class MessageHits(BaseModel):
+    hits: list[MessageHit]
+
+
+class Messages(BaseModel):
+    messages: list[Message]
+    next: Next
+
+
+class Recorded(BaseModel):
+    status: Status
+    messages: list[Message] = Field(description="Those that were new")
+    notes: list[str] = Field(description="What was left out, and why")
+
+
+class Conversations(BaseModel):
+    conversations: list[Conversation]
+    next: Next
+
+
+class Changes(BaseModel):
+    changes: list[Change] = Field(description="Newest first")
+    next: Next
+
+
+class Erased(BaseModel):
+    status: Literal["erased", "dry run"]
+    facts: list[str]
+    earlier_versions: list[str]
+    messages: list[str]
+    still_mentioned_in: list[str] = Field(description="Other facts that repeat it, and that stay")
+    word_still_in: list[str] = Field(description="What is near it but unsure, and stays unless it is included")
+    files: list[str] = Field(description="The names of the files that go whole")
+    backups: list[str] = Field(description="The names of the user's own copies of the memory file, which stay")
+    preview: str = Field(description="Stands for what goes")
+
+    @classmethod
+    def of(cls, erasure: Erasure, *, dry_run: bool) -> Self:
+        names = {kind: [path.name for path in getattr(erasure, kind)] for kind in ("files", "backups")}
+        return cls.model_validate({"status": "dry run" if dry_run else "erased", **asdict(erasure), **names})
+
+
+class Profile(BaseModel):
+    action: str = Field(description="add_user_memory, update_user_memory, or reply if nothing changed")
+    longterm_memory_space: str
+    notes: list[str] = Field(default=[], description="What was refused or would need a yes, if anything")
+
+
+class Extracted(BaseModel):
+    replies: list[dict[str, int | str]]
+    removed: list[int] = []
+    notes: list[str] = Field(default=[], description="What was refused or would need a yes, if anything")
+
+
+class QueuedMessage(BaseModel):
+    id: str
+    said: str
+    at: datetime
+    state: JobState
+    attempts: int
+    error: str | None
+    result: Result | None
+
+
+class Queue(BaseModel):
+    jobs: list[QueuedMessage]
+    next: Next
+
+
+class Identity(BaseModel):
+    user: str
+    admin: bool
+    model: str = Field(description="Where chat messages go")

@@ -1,0 +1,1 @@
+"""Where memory is kept. `base.py` is what a back end implements."""

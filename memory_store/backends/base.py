@@ -1,0 +1,170 @@
+"""The boundary between memory and where it is kept. Nothing above it knows a folder from a database."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime
+from pathlib import Path
+from typing import TypeVar
+
+from ltm.memory_store import files, limits
+from ltm.memory_store.backends.dump import Dump
+from ltm.memory_store.backends.sql import Db
+from ltm.memory_store.backends.vector_cache import VectorCache
+from ltm.memory_store.errors import ConflictError, ReadOnlyError
+from ltm.memory_store.facts.draft import Draft, Lookup
+from ltm.memory_store.facts.journal import Journal
+from ltm.memory_store.records import Change, Fact, Origin
+
+LOCK_SECONDS = 60
+T = TypeVar("T")
+
+
+class Storage(ABC):
+    """One user's memory. It can be shared between threads."""
+
+    location: str
+    """For people to read. It holds no password."""
+    vectors: VectorCache
+
+    def __init__(self, user: str, *, read_only: bool) -> None:
+        self.user, self.read_only = files.checked_user(user), read_only
+        self._thread_lock = threading.RLock()
+        self._facts: list[Fact] = []
+        self._lookup: Lookup | None = None
+
+    @abstractmethod
+    def facts(self) -> list[Fact]:
+        """The same list for as long as nothing changes; callers must not alter it."""
+
+    @abstractmethod
+    def peek(self, action: Callable[[Journal], T]) -> T:
+        """Run `action` on one consistent view of the journal, with no lock where that can be had."""
+
+    @abstractmethod
+    def read(self, action: Callable[[Journal, list[Fact]], T]) -> T:
+        """Run `action` on the current facts and a journal that agrees with them."""
+
+    @abstractmethod
+    def write(self, action: Callable[[Journal, list[Fact]], T]) -> T:
+        """Run `action`, which may call `commit`, with the user's lock held from reading to writing."""
+
+    @abstractmethod
+    def locked(self, seconds: float = LOCK_SECONDS) -> AbstractContextManager[object]:
+        """The user's lock, against every thread and process. Its holder may take it again."""
+
+    @abstractmethod
+    def learning_turn(self) -> AbstractContextManager[bool]:
+        """Whether this caller, of all processes, may work on the queue. A holder's death frees it."""
+
+    @abstractmethod
+    def mark_waiting(self, is_waiting: bool) -> None:
+        """Say whether `Home.waiting` should name this user. The lock must be held."""
+
+    @abstractmethod
+    def typed(self) -> bytes:
+        """The chat's input history."""
+
+    @abstractmethod
+    def set_typed(self, data: bytes) -> None:
+        """The lock must be held."""
+
+    @abstractmethod
+    def desk(self) -> AbstractContextManager[Path]:
+        """A private folder for a copy that the user edits."""
+
+    @abstractmethod
+    def restore(self, journal: Journal, dump: Dump, facts: list[Fact]) -> None:
+        """Put another storage's contents in the place of these, for an action of `write`."""
+
+    @abstractmethod
+    def wipe(self) -> None:
+        """Remove all that is kept for this user. The lock must be held."""
+
+    @abstractmethod
+    def _save(self, journal: Journal, draft: Draft, facts: list[Fact], change: Change, past: Sequence[Change]) -> None:
+        """Keep the facts in this order, with the draft's entries as one change."""
+
+    def allow_long_work(self) -> None:  # noqa: B027 (most have no limit)
+        """Lift any limit on how long the present write may compute."""
+
+    def files(self) -> list[Path]:
+        """Those that `wipe` removes."""
+        return []
+
+    def users_copies(self) -> list[Path]:
+        """What looks like the user's own backup of the memory file. It is never deleted."""
+        return []
+
+    def copies_aside(self) -> list[Path]:
+        """Damaged databases, unsaved edits and editors' backups."""
+        return []
+
+    @property
+    def size(self) -> int:
+        """How many facts it holds in memory."""
+        return len(self._facts)
+
+    def require_writable(self) -> None:
+        if self.read_only:
+            raise ReadOnlyError("Incognito: memory is read, and nothing is written.")
+
+    def draft(self, journal: Journal, at: datetime, source: str | None = None) -> Draft:
+        """A draft of the current facts, for an action of `write`."""
+        lookup, self._lookup = self._lookup, None  # a draft that is never committed leaves it wrong
+        return Draft(self._facts, journal, at, source, lookup)
+
+    def commit(
+        self, journal: Journal, draft: Draft, origin: Origin, undoes: int | None = None, past: Sequence[Change] = ()
+    ) -> None:
+        facts = draft.facts
+        if not draft.entries and not past and facts == self._facts:
+            self._lookup = draft.lookup
+            return
+        change = Change(journal.last_change_id() + len(past) + 1, draft.at, origin, (), draft.source, undoes, draft.by)
+        self._save(journal, draft, facts, change, past)
+        self._lookup = draft.lookup if draft.only_appends else None
+
+    def _require_room_for(self, size: int) -> None:
+        if size > limits.FILE_BYTES:
+            raise ConflictError(f"{self.location} would grow past the limit of {limits.FILE_BYTES // 10**6} MB.")
+
+
+class Backend(ABC):
+    """Where every user's memory is kept, and what belongs to no single one of them."""
+
+    location: str
+
+    @abstractmethod
+    def open(self, user: str, *, read_only: bool, notify: Callable[[str], None]) -> Storage:
+        """Reads and writes nothing."""
+
+    @abstractmethod
+    def users(self) -> list[str]:
+        """All for whom something may be kept."""
+
+    @abstractmethod
+    def waiting(self) -> list[str]:
+        """The users who may have messages to learn from."""
+
+    @abstractmethod
+    def shared(self, *, writing: bool = False) -> AbstractContextManager[Db]:
+        """One transaction on the table of tokens."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release connections. The next use makes new ones."""
+
+    def stamp_of_tokens(self) -> object:
+        """Equal to an earlier stamp only if no token has changed. None where that cannot be told at once."""
+        return None
+
+    def is_up_to_date(self) -> bool:
+        """False if merely reading it would first make or upgrade its tables."""
+        return True
+
+    def check(self, *, writing: bool = False) -> None:
+        """Raise StoreError if it cannot be used now. This changes nothing."""
+        with self.shared() as db:
+            db.execute("SELECT 1")

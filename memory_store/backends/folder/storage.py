@@ -1,0 +1,348 @@
+"""One user's folder: the lock, the memory file and its journal, kept in agreement.
+
+A write has three steps: the new file is written under a name that holds the change's number, the journal commits the
+change, and the file is renamed into place. So a leftover of the newest change means that the rename never happened and
+the change is taken back, and any other difference between file and journal is a hand edit.
+"""
+
+import glob
+import os
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from ltm.memory_store import files
+from ltm.memory_store.backends.base import LOCK_SECONDS, Storage
+from ltm.memory_store.backends.dump import Dump
+from ltm.memory_store.backends.folder.sqlite import is_damage, open_journal, peek_at_journal
+from ltm.memory_store.backends.folder.vectors import VectorFile
+from ltm.memory_store.errors import StoreError
+from ltm.memory_store.facts import pipe_format
+from ltm.memory_store.facts.draft import Draft
+from ltm.memory_store.facts.journal import Journal
+from ltm.memory_store.records import Change, Fact, with_offset
+
+if TYPE_CHECKING:
+    from filelock import FileLock
+
+NAME_FILE = "user.txt"
+"""Holds a user's name where it is too long to be the folder's."""
+WAITING = "waiting"
+"""The folder that names the users with queued messages, so that a server need not look at every user."""
+_OURS = ("memory.db.damaged-*", "*editing-????????.txt*")
+_EDITORS = (
+    "{name}~",
+    "{name}.~*~",
+    "{name}.save",
+    "{name}.save.[0-9]",
+    ".{name}.sw?",
+    ".{name}.un~",
+    ".{name}.kate-swp",
+    "#{name}#",
+)
+_ATTEMPTS = 5
+_REMOVALS_NAMED = 10
+T = TypeVar("T")
+
+
+class _Snapshot(NamedTuple):
+    data: bytes
+    revision: bytes
+    is_ours: bool = False
+    """The data is as we write it, so that new facts can be added to its end."""
+
+
+class _EditedMeanwhileError(Exception):
+    """An editor, which takes no lock, saved the file during a write."""
+
+
+class FolderStorage(Storage):
+    def __init__(self, home: Path, user: str, *, read_only: bool, notify: Callable[[str], None]) -> None:
+        super().__init__(user, read_only=read_only)
+        self.path = path = files.user_folder(home, self.user)
+        self.file, self.database = path / "MemFile.txt", path / "memory.db"
+        self.location, self.vectors = str(self.file), VectorFile(self, path / "index.db")
+        self._mark = home / WAITING / (files.DEFAULT_USER if path == home else path.name)
+        self._name_file = path / NAME_FILE if path != home and "~" in path.name else None
+        self._typed = path / "input-history.jsonl"
+        self._notify = notify
+        self._notices: list[str] = []
+        self._depth = 0
+        self._file_lock: FileLock | None = None
+        self._snapshot = _Snapshot(b"", b"")
+        self._stamp: object = None
+
+    def facts(self) -> list[Fact]:
+        """Takes no file lock while file and journal agree, so that a reader seldom waits for another process."""
+        with self._held():
+            stamp = files.stamp(self.file, self.database)
+            if stamp is None or stamp != self._stamp:
+                if not self._peek_at_facts():
+                    self.read(lambda *_: None)
+                self._stamp = stamp
+            return self._facts
+
+    def peek(self, action: Callable[[Journal], T]) -> T:
+        with suppress(sqlite3.Error), peek_at_journal(self.database) as journal:
+            return action(journal)
+        return self.read(lambda journal, _: action(journal))
+
+    def read(self, action: Callable[[Journal, list[Fact]], T]) -> T:
+        """Works without writing where it must, as on a full disk."""
+        if not self.read_only and (os.path.lexists(self.file) or os.path.lexists(self.database)):
+            try:
+                return self._run(action)
+            except (OSError, sqlite3.OperationalError):
+                pass
+        with self._held(), self._explained("read"):
+            try:
+                return self._run_on_copy(action, self.database)
+            except sqlite3.DatabaseError as error:
+                if not is_damage(error):
+                    raise
+                return self._run_on_copy(action, self.path / "no database")
+
+    def write(self, action: Callable[[Journal, list[Fact]], T]) -> T:
+        with self._explained("write"):
+            result = self._run(action)
+        files.sync_folder(self.path)  # SQLite commits by deleting its journal, which a power cut could bring back
+        return result
+
+    def _save(self, journal: Journal, draft: Draft, facts: list[Fact], change: Change, past: Sequence[Change]) -> None:
+        kept = len(self._facts) if draft.only_appends and self._snapshot.is_ours else 0
+        data = (self._snapshot.data if kept else b"") + pipe_format.render(fact.text for fact in facts[kept:]).encode()
+        self._require_room_for(len(data))
+        target = self._writable_target()
+        staged = target.with_name(f".{target.name}.{change.id}.new")
+        try:
+            files.write_durably(staged, data)
+            if draft.entries or past:  # a new order alone is no change
+                journal.record(change, draft.entries, past, draft.sources)
+            if files.read_bytes(self.file, missing_ok=True) != self._snapshot.data:
+                raise _EditedMeanwhileError
+            files.replace(staged, target)
+        except BaseException:
+            self._settle_unfinished_write(journal)
+            raise
+        files.sync_folder(target.parent)
+        self._keep(_Snapshot(data, journal.revision(), is_ours=True), facts)
+
+    def restore(self, journal: Journal, dump: Dump, facts: list[Fact]) -> None:
+        """The file comes first: after a crash, its facts are there, and a second run adds their history."""
+        target = self._writable_target()
+        staged = target.with_name(f".{target.name}.moved.new")
+        files.write_durably(staged, pipe_format.render(fact.text for fact in facts).encode())
+        files.replace(staged, target)
+        files.sync_folder(target.parent)
+        self.mark_waiting(bool(dump.rows["jobs"]))
+        journal.tables.replace(dump)
+
+    @contextmanager
+    def locked(self, seconds: float = LOCK_SECONDS) -> Iterator[None]:
+        with self._explained("write"), self._locked(seconds):
+            yield
+
+    @contextmanager
+    def _locked(self, seconds: float = LOCK_SECONDS) -> Iterator[None]:
+        from filelock import FileLock, Timeout  # it takes longer to import than a listing takes
+
+        self.require_writable()
+        with self._held():
+            files.make_private_folder(self.path)
+            # Kept only while it is held: filelock refuses one that a forked process has inherited.
+            outer = self._file_lock
+            lock = outer or FileLock(self.path / ".lock", mode=0o600)
+            try:
+                lock.acquire(seconds, poll_interval=0.005)
+            except Timeout:
+                raise StoreError(f"Another process has held the lock on {self.file} for {seconds} s.") from None
+            try:
+                self._file_lock = lock
+                yield
+            finally:
+                self._file_lock = outer
+                lock.release()
+
+    @contextmanager
+    def learning_turn(self) -> Iterator[bool]:
+        from filelock import FileLock, Timeout
+
+        with self._explained("write"), ExitStack() as stack:
+            files.make_private_folder(self.path)
+            try:
+                stack.enter_context(FileLock(self.path / ".learning.lock", timeout=0, mode=0o600))
+            except Timeout:
+                yield False
+            else:
+                yield True
+
+    def mark_waiting(self, is_waiting: bool) -> None:
+        if not is_waiting:
+            self._mark.unlink(missing_ok=True)
+        elif files.read_bytes(self._mark, missing_ok=True) != self.user.encode():
+            files.make_private_folder(self._mark.parent)
+            files.write_durably(self._mark, self.user.encode())
+            files.sync_folder(self._mark.parent)
+
+    def typed(self) -> bytes:
+        return files.read_bytes(self._typed, missing_ok=True)
+
+    def set_typed(self, data: bytes) -> None:
+        files.write_durably(self._typed, data)
+
+    def desk(self) -> AbstractContextManager[Path]:
+        return nullcontext(self.path)
+
+    def wipe(self) -> None:
+        self._writable_target()
+        for path in self.files():
+            path.write_bytes(b"") if path.is_symlink() else path.unlink(missing_ok=True)
+        self.mark_waiting(False)
+
+    def files(self) -> list[Path]:
+        databases = (self.path / f"{name}.db{end}" for name in ("memory", "index") for end in ("", "-journal"))
+        target = self.file.resolve()
+        leftovers = target.parent.glob(f".{target.name}.*.new")
+        kept = (self.file, *databases, self._typed, self._name_file, *self.copies_aside(), *leftovers)
+        return [path for path in kept if path and path.exists()]
+
+    def copies_aside(self) -> list[Path]:
+        return self._beside_the_file(_EDITORS, _OURS)
+
+    def users_copies(self) -> list[Path]:
+        return sorted({*self._beside_the_file(["*{name}*", "{stem}.*"], ["*MemFile*"])} - {*self.files()})
+
+    def _beside_the_file(self, by_its_name: Iterable[str], in_its_folder: Iterable[str]) -> list[Path]:
+        """If the file is a link, an editor may have worked on the target, under that name and in that folder."""
+        found = {path for pattern in in_its_folder for path in self.path.glob(pattern)}
+        target = self.file.resolve()
+        for file in (self.file, target) if self.file.is_symlink() else (self.file,):
+            names = {"name": glob.escape(file.name), "stem": glob.escape(file.stem)}
+            found |= {path for pattern in by_its_name for path in file.parent.glob(pattern.format(**names))}
+        distinct = {path.parent.resolve() / path.name: path for path in sorted(found)}
+        return [path for path in distinct.values() if path.is_file() and path.resolve() != target]
+
+    def _writable_target(self) -> Path:
+        """A link to a synced folder stays a link. A rename would replace a read-only file without asking."""
+        target = self.file.resolve()
+        if target.exists() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
+            raise StoreError(f"{target} is read-only. Make it writable to change memory. Memory is as it was.")
+        return target
+
+    @contextmanager
+    def _held(self) -> Iterator[None]:
+        """The threads' lock. Notices wait until it is free, since whoever gets them may use the memory."""
+        self._thread_lock.acquire()
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+            due, self._notices = ([], self._notices) if self._depth else (self._notices, [])
+            self._thread_lock.release()
+            for notice in due:
+                self._notify(notice)
+
+    def _run(self, action: Callable[[Journal, list[Fact]], T]) -> T:
+        with self._locked():
+            if self._name_file and files.read_bytes(self._name_file, missing_ok=True) != self.user.encode():
+                files.write_durably(self._name_file, self.user.encode())
+            for _ in range(_ATTEMPTS):
+                data = files.read_bytes(self.file, missing_ok=True)
+                if data != self._snapshot.data:
+                    pipe_format.read(data, self.file)  # refuse an unreadable file before touching anything
+                try:
+                    with open_journal(self.database) as journal:
+                        self._settle_unfinished_write(journal)
+                        return action(journal, self._current_facts(journal, data, self._notices.append))
+                except _EditedMeanwhileError:
+                    continue
+                except sqlite3.DatabaseError as error:
+                    if not is_damage(error):
+                        raise
+                    self._set_database_aside()
+        raise StoreError(f"{self.file} keeps changing while it is being written. Nothing was saved.")
+
+    def _run_on_copy(self, action: Callable[[Journal, list[Fact]], T], database: Path) -> T:
+        data = files.read_bytes(self.file, missing_ok=True)
+        with open_journal(database, scratch_copy=True) as journal:
+            return action(journal, self._current_facts(journal, data, lambda _: None))
+
+    def _current_facts(self, journal: Journal, data: bytes, notify: Callable[[str], None]) -> list[Fact]:
+        """The file is the truth: whatever differs in the journal is recorded as a hand edit."""
+        if (data, journal.revision()) == self._snapshot[:2]:
+            return self._facts
+        texts = pipe_format.read(data, self.file)
+        recorded = journal.current_facts()
+        facts = _in_order(recorded, texts)
+        if facts is None:
+            last_id = journal.last_change_id()
+            draft = Draft(recorded, journal, self._edited_at())
+            facts = draft.match_file(texts)
+            journal.record(Change(last_id + 1, draft.at, "hand edit" if last_id else "found", ()), draft.entries)
+            _announce_losses(draft, last_id + 1, notify)
+        self._keep(_Snapshot(data, journal.revision()), facts)
+        return facts
+
+    def _peek_at_facts(self) -> bool:
+        """Whether the snapshot could be brought up to date without the lock."""
+        with suppress(sqlite3.Error), peek_at_journal(self.database) as journal:
+            data, revision = files.read_bytes(self.file, missing_ok=True), journal.revision()
+            if (data, revision) == self._snapshot[:2]:
+                return True
+            facts = _in_order(journal.current_facts(), pipe_format.read(data, self.file))
+            if facts is not None:
+                self._keep(_Snapshot(data, revision), facts)
+                return True
+        return False
+
+    def _keep(self, snapshot: _Snapshot, facts: list[Fact]) -> None:
+        self._snapshot, self._facts, self._lookup, self._stamp = snapshot, facts, None, None
+
+    def _edited_at(self) -> datetime:
+        return with_offset(datetime.fromtimestamp(self.file.stat().st_mtime) if self.file.exists() else None)
+
+    def _settle_unfinished_write(self, journal: Journal) -> None:
+        target = self.file.resolve()
+        prefix = f".{target.name}."
+        for path in target.parent.iterdir():
+            if path.name.startswith(prefix) and path.suffix == ".new":
+                if path.stem.removeprefix(prefix) == str(last_id := journal.last_change_id()):
+                    journal.discard(last_id)
+                path.unlink()
+
+    def _set_database_aside(self) -> None:
+        aside = self.database.with_name(f"memory.db.damaged-{datetime.now():%Y%m%d-%H%M%S-%f}")
+        self.database.rename(aside)
+        self.database.with_name("memory.db-journal").unlink(missing_ok=True)
+        self._notices.append(
+            f"The database of history, pins and conversations was damaged and is kept as {aside}. "
+            f"Every fact is safe in {self.file}."
+        )
+
+    @contextmanager
+    def _explained(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise StoreError(f"Cannot {verb} {self.file}: {reason}. Memory is as it was.") from error
+
+
+def _in_order(facts: list[Fact], texts: list[str]) -> list[Fact] | None:
+    """The journal's facts in the file's order, or None if the two disagree."""
+    by_text = {fact.text: fact for fact in facts}
+    return [by_text[text] for text in texts] if len(facts) == len(texts) and by_text.keys() == set(texts) else None
+
+
+def _announce_losses(draft: Draft, change_id: int, notify: Callable[[str], None]) -> None:
+    """An editor that saves a stale copy drops facts that its user never saw."""
+    losses = [entry.edit for entry in draft.entries if entry.before is not None]
+    for edit in losses[:_REMOVALS_NAMED]:
+        what = f'changed "{edit.before}" to "{edit.after}"' if edit.after else f'removed "{edit.before}"'
+        notify(f"A hand edit {what}. To get it back: ltm undo {edit.fact_id}")
+    if len(losses) > _REMOVALS_NAMED:
+        notify(f"That edit removed or changed {len(losses)} facts in all. To reverse it: ltm undo {change_id}")

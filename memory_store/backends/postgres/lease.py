@@ -1,0 +1,46 @@
+"""The right to work on one user's queue, as a lease that its holder keeps renewing.
+
+It needs no connection while a model thinks, outlasts a restart of the database, and lapses whether its server was
+killed, cut off or frozen. A server that wakes up late cannot write, since the job's claim has passed on.
+"""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from ltm.memory_store.backends.postgres.connections import Connections
+from ltm.memory_store.errors import StoreError
+
+LEASE_SECONDS = 10
+_RENEWED_EVERY_SECONDS = 2
+_UNTIL = f"now() + interval '{LEASE_SECONDS} seconds'"
+_TAKE = f"""
+    INSERT INTO ltm.all_turns AS turn (owner, holder, until) SELECT id, $2, {_UNTIL} FROM ltm.users WHERE name = $1
+    ON CONFLICT (owner) DO UPDATE SET holder = $2, until = {_UNTIL} WHERE turn.until < now() OR turn.holder = $2
+    RETURNING owner
+"""
+_OURS = "WHERE owner = $1 AND holder = $2"
+
+
+@contextmanager
+def learning_turn(connections: Connections, user: str) -> Iterator[bool]:
+    holder, ended = os.urandom(8).hex(), threading.Event()
+    taken = connections.query(_TAKE, [user, holder])
+    if not taken:
+        yield False
+        return
+    ours = [taken[0][0], holder]
+
+    def renew() -> None:
+        while not ended.wait(_RENEWED_EVERY_SECONDS):
+            with suppress(StoreError):
+                connections.query(f"UPDATE ltm.all_turns SET until = {_UNTIL} {_OURS}", ours)
+
+    threading.Thread(target=renew, daemon=True).start()
+    try:
+        yield True
+    finally:
+        ended.set()
+        with suppress(StoreError):
+            connections.query(f"DELETE FROM ltm.all_turns {_OURS}", ours)

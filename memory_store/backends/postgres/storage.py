@@ -1,0 +1,148 @@
+"""One user's rows. A write is one transaction that begins by locking the user's row in `users`."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from ltm.memory_store.backends.base import LOCK_SECONDS, Storage
+from ltm.memory_store.backends.dump import Dump
+from ltm.memory_store.backends.postgres.connections import Connections
+from ltm.memory_store.backends.postgres.dialect import Transaction
+from ltm.memory_store.backends.postgres.lease import learning_turn
+from ltm.memory_store.backends.postgres.vectors import VectorRows
+from ltm.memory_store.backends.sql import new_revision
+from ltm.memory_store.facts import pipe_format
+from ltm.memory_store.facts.draft import Draft
+from ltm.memory_store.facts.journal import Journal
+from ltm.memory_store.records import Change, Fact
+
+T = TypeVar("T")
+_BECOME = "set_config('ltm.owner', id::text, true)"
+
+
+class PostgresStorage(Storage):
+    def __init__(self, connections: Connections, user: str, *, read_only: bool) -> None:
+        super().__init__(user, read_only=read_only)
+        self._connections = connections
+        self.location, self.vectors = connections.location, VectorRows(self)
+        self._open: Transaction | None = None
+        self._revision = b""
+        self._bytes: int | None = None
+
+    def facts(self) -> list[Fact]:
+        """One round trip while nothing has changed."""
+        with self._thread_lock:
+            if self._open is None:
+                rows = self._connections.query("SELECT revision FROM ltm.users WHERE name = $1", [self.user])
+                if (rows[0][0] if rows else b"") == self._revision:
+                    return self._facts
+            return self.read(lambda _, facts: facts)
+
+    def peek(self, action: Callable[[Journal], T]) -> T:
+        with self.reading() as db:
+            return action(Journal(db))
+
+    def read(self, action: Callable[[Journal, list[Fact]], T]) -> T:
+        with self.reading() as db:
+            return action(Journal(db), self._current_facts(db))
+
+    def write(self, action: Callable[[Journal, list[Fact]], T]) -> T:
+        with self.locked() as db:
+            return action(Journal(db), self._current_facts(db))
+
+    def reading(self) -> AbstractContextManager[Transaction]:
+        return self._transaction(writing=False)
+
+    def locked(self, seconds: float = LOCK_SECONDS) -> AbstractContextManager[Transaction]:
+        self.require_writable()
+        return self._transaction(writing=True, seconds=seconds)
+
+    def learning_turn(self) -> AbstractContextManager[bool]:
+        return learning_turn(self._connections, self.user)
+
+    def mark_waiting(self, is_waiting: bool) -> None:
+        """An index on the jobs already tells."""
+
+    def typed(self) -> bytes:
+        with self.reading() as db:
+            return b"".join(lines.encode() for (lines,) in db.execute("SELECT lines FROM typed"))
+
+    def set_typed(self, data: bytes) -> None:
+        with self.locked() as db:
+            db.execute("DELETE FROM typed")
+            db.executemany("INSERT INTO typed VALUES (?)", [(data.decode(errors="replace"),)] if data else [])
+
+    @contextmanager
+    def desk(self) -> Iterator[Path]:
+        """It goes, with an editor's backups, unless it holds edits that could not be saved."""
+        folder = Path(tempfile.mkdtemp(prefix="ltm-"))
+        try:
+            yield folder
+        finally:
+            if not any(folder.glob("editing-*.txt")):
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def restore(self, journal: Journal, dump: Dump, facts: list[Fact]) -> None:
+        journal.tables.replace(dump)
+        self._set_order(facts)
+
+    def allow_long_work(self) -> None:
+        with self.locked() as db:
+            db.execute("SET LOCAL idle_in_transaction_session_timeout = '30min'")
+
+    def wipe(self) -> None:
+        with self.locked() as db:
+            db.execute("DELETE FROM state")  # and with it every row of that owner
+
+    def _save(self, journal: Journal, draft: Draft, facts: list[Fact], change: Change, past: Sequence[Change]) -> None:
+        kept, size = (len(self._facts), self._bytes) if draft.only_appends and self._bytes else (0, 0)
+        size += len(pipe_format.render(fact.text for fact in facts[kept:]).encode())
+        self._require_room_for(size)  # so that it can always move back to a file
+        if draft.entries or past:  # a new order alone is no change
+            journal.record(change, draft.entries, past, draft.sources)
+        if not draft.only_appends:
+            self._set_order(facts)
+        # Should the transaction fail, no row will ever have this revision, and the next read starts afresh.
+        self._revision, self._facts, self._bytes = journal.revision(), facts, size
+
+    def _set_order(self, facts: list[Fact]) -> None:
+        with self.locked() as db:
+            order = " ".join(fact.id for fact in facts)
+            db.execute("UPDATE state SET fact_order = ?, revision = ?", (order, new_revision()))
+
+    def _current_facts(self, db: Transaction) -> list[Fact]:
+        """Facts that were added since the order was last written come last, so an add need not rewrite it."""
+        journal = Journal(db)
+        if (revision := journal.revision()) != self._revision:
+            ordered = (fact_id for (order,) in db.execute("SELECT fact_order FROM state") for fact_id in order.split())
+            places = {fact_id: place for place, fact_id in enumerate(ordered)}
+            facts = sorted(journal.current_facts(), key=lambda fact: places.get(fact.id, len(places)))
+            self._revision, self._facts, self._bytes, self._lookup = revision, facts, None, None
+        return self._facts
+
+    @contextmanager
+    def _transaction(self, *, writing: bool, seconds: float = LOCK_SECONDS) -> Iterator[Transaction]:
+        """One inside another is the same one, so a user never takes two connections."""
+        with self._thread_lock:
+            if self._open:
+                yield self._open
+                return
+            with self._connections.transaction(writing=writing, lock_seconds=seconds) as connection:
+                db, lock = Transaction(connection), "FOR NO KEY UPDATE" if writing else ""
+                is_known = db.execute(f"SELECT {_BECOME} FROM users WHERE name = ? {lock}", [self.user]).rowcount
+                if writing and not is_known:
+                    db.execute(
+                        "INSERT INTO users (name, revision, message_revision) VALUES (?1, ?2, ?2) "
+                        f"ON CONFLICT (name) DO UPDATE SET last_change = users.last_change RETURNING {_BECOME}",
+                        [self.user, new_revision()],
+                    )
+                self._open = db
+                try:
+                    yield db
+                finally:
+                    self._open = None
+                if writing and not is_known and not db.has_written:
+                    connection.rollback()  # or a user who was just erased would have a row again

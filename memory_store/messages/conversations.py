@@ -1,0 +1,270 @@
+"""What can be done to one user's kept conversations."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import unicodedata
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cache, lru_cache
+from itertools import count
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ltm.memory_store import limits
+from ltm.memory_store.backends.base import Storage
+from ltm.memory_store.backends.sql import NO_END
+from ltm.memory_store.errors import ConflictError, InvalidInputError
+from ltm.memory_store.facts.journal import Journal
+from ltm.memory_store.messages.table import deletion_key
+from ltm.memory_store.records import ASSISTANT, USER, Conversation, Fact, Message, Outcome
+
+if TYPE_CHECKING:
+    from ltm.memory_store.language.secrets import Masker
+
+_ROLES = {"human": USER, "ai": ASSISTANT, "model": ASSISTANT, "bot": ASSISTANT}
+_SESSIONS_FOLLOWED = 1_000
+
+
+class Incoming(NamedTuple):
+    """A conversation from a file. Its messages have no session yet."""
+
+    session: str | None
+    title: str
+    messages: list[Message]
+    is_partition: bool = False
+
+
+def new_id(kind: str) -> str:
+    return kind + os.urandom(6).hex()
+
+
+def checked_name(name: object, what: str) -> str:
+    """An id or a speaker. Databases and chat exports often number theirs."""
+    is_number = isinstance(name, int) and not isinstance(name, bool)
+    return limits.checked_text(str(name) if is_number else name, what, limits.NAME_CHARS)
+
+
+def speaker_of(item: Mapping[str, Any], number: int) -> str:
+    """A speaker as given, except that a chat's two sides go by one name each."""
+    speaker = checked_name(item.get("speaker", item.get("role")), f"The `speaker` of message {number}")
+    plain = unicodedata.normalize("NFKC", speaker).casefold().rstrip(".:")
+    return _ROLES.get(plain, plain) if "speaker" not in item or plain in (USER, ASSISTANT) else speaker
+
+
+def checked_messages(given: Iterable[Mapping[str, Any]], session: str) -> list[Message]:
+    """Messages from mappings with `speaker` and `text`, or `role` and `content`. Blank ones are left out."""
+    if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
+        raise InvalidInputError("Give a list of messages, each a dict with `speaker` and `text`.")
+    messages = []
+    for number, item in enumerate(given, 1):
+        if not isinstance(item, Mapping):
+            raise InvalidInputError(f"Message {number} must be a dict with `speaker` and `text`.")
+        text = item.get("text", item.get("content"))
+        if isinstance(text, str) and not text.replace("\ufeff", "").strip():
+            continue
+        messages.append(
+            Message(
+                new_id("m") if item.get("id") is None else checked_name(item["id"], f"The `id` of message {number}"),
+                session,
+                speaker_of(item, number),
+                limits.checked_text(text, f"The `text` of message {number}", limits.MESSAGE_CHARS),
+                limits.checked_time(item.get("at"), f"The `at` of message {number}"),
+            )
+        )
+    return messages
+
+
+class _Follower:
+    """What this process knows of one conversation, and never writes down."""
+
+    def __init__(self) -> None:
+        from ltm.memory_store.language.off_the_record import OffTheRecord
+        from ltm.memory_store.language.secrets import Masker
+
+        self.masker, self.private = Masker(), OffTheRecord()
+        self.last_withheld = ""
+
+
+class Conversations:
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._following = lru_cache(_SESSIONS_FOLLOWED)(lambda session: _Follower())
+
+    def off_the_record(self, messages: Sequence[Message]) -> set[str]:
+        """The ids of those of a session's next messages that may not be kept. A reply may come in a later call."""
+        return {m.id for m in messages if not self._following(m.session).private.admits(m.speaker, m.text)}
+
+    def keep(
+        self,
+        messages: Sequence[Message],
+        *,
+        learned: bool = False,
+        pending_for: str | None = None,
+        shown: Iterable[str] = (),
+        facts_seen: Sequence[str] = (),
+        before: str = "",
+        withheld: Collection[str] = (),
+    ) -> list[Message]:
+        """Keep all or none of one session's messages, with secrets masked, and return those that were new.
+
+        With `owed_to`, that role is still to learn from them. `shown` is what else the speakers have seen. If one
+        of `facts_seen` has been erased since, nothing is kept, for the messages may well repeat it. What is not kept
+        may still ask for a secret: `before` is the message before these, and `withheld` the ids of those to leave out.
+        """
+        if not messages:
+            return []
+        session = messages[0].session
+        follower, last = self._following(session), self.messages(session, limit=1, newest_first=True)
+        follower.masker.note(shown)
+        follower.masker.follow(before or follower.last_withheld or (last[0].text if last else ""))
+        safe = masked(messages, follower.masker)
+        follower.last_withheld = safe[-1].text if safe[-1].id in withheld else ""
+        if not (safe := [message for message in safe if message.id not in withheld]):
+            return []
+
+        def action(journal: Journal, facts: list[Fact]) -> list[Message]:
+            _require_not_erased(journal, facts, facts_seen)
+            new: dict[str, Message] = {}
+            kept = journal.messages.among(session, [message.id for message in safe])
+            for message in safe:
+                twin = new.get(message.id) or kept.get(message.id)
+                if twin is None:
+                    new[message.id] = message
+                elif not _is_the_same(twin.text, message.text):
+                    raise InvalidInputError(
+                        f'The id "{message.id}" belongs to another message of "{session}". Nothing was kept.'
+                    )
+            journal.messages.add(list(new.values()), {}, learned=learned, pending_for=pending_for)
+            return list(new.values())
+
+        return self._storage.write(action)
+
+    def require_not_erased(self, facts_seen: Sequence[str]) -> None:
+        """For messages that are to be kept elsewhere."""
+        if facts_seen:
+            self._storage.read(lambda journal, facts: _require_not_erased(journal, facts, facts_seen))
+
+    def take_in(self, incoming: Sequence[Incoming], *, dry_run: bool) -> tuple[Outcome, list[Message]]:
+        """Keep what is new of these conversations. Also returns all their messages, each with its session."""
+        from ltm.memory_store.language.secrets import Masker, mask_secrets
+
+        safe = [each._replace(messages=masked(each.messages, Masker())) for each in incoming]
+
+        def action(journal: Journal, _: list[Fact]) -> tuple[Outcome, list[Message]]:
+            texts_in = cache(lambda session: {m.id: m.text for m in journal.messages.of_session(session)})
+            deleted = journal.messages.deleted()
+            every, new, gone = [], [], 0
+            titles: dict[str, str] = {}
+            for conversation in safe:
+                session = _place(conversation, texts_in)
+                if conversation.is_partition and not dry_run:
+                    journal.messages.note_partition(session)
+                kept, is_whole = texts_in(session), all((session, m.id) not in deleted for m in conversation.messages)
+                if conversation.title and is_whole:  # the title may be what was erased
+                    titles[session] = mask_secrets(conversation.title)
+                for message in (replace(message, session=session) for message in conversation.messages):
+                    if not _is_the_same(kept.get(message.id, message.text), message.text):  # one id, used twice
+                        message = replace(message, id=f"{message.id}~{_digest(message.text)}")
+                    if deletion_key(message) in deleted:
+                        gone += 1
+                        continue
+                    every.append(message)
+                    new += [] if message.id in kept else [message]
+                    kept[message.id] = message.text
+            if not dry_run:
+                grown = {message.session for message in new}
+                journal.messages.add(new, {name: titles[name] for name in grown & titles.keys()}, learned=False)
+            skipped = {"already kept": len(every) - len(new), "deleted or erased before": gone}
+            notes = (f"Messages skipped, as {reason}: {number:,}." for reason, number in skipped.items() if number)
+            return Outcome(notes=tuple(notes), messages=len(new)), every
+
+        return (self._storage.read if dry_run else self._storage.write)(action)
+
+    def all(self) -> list[Conversation]:
+        return self._storage.peek(lambda journal: journal.messages.conversations())
+
+    def messages(
+        self, session: str, *, skip: int = 0, limit: int = NO_END, newest_first: bool = False
+    ) -> list[Message]:
+        return self._storage.peek(
+            lambda journal: journal.messages.of_session(session, skip=skip, limit=limit, newest_first=newest_first)
+        )
+
+    def before(self, message: Message, count: int) -> list[Message]:
+        return self._storage.peek(lambda journal: journal.messages.before(message, count))
+
+    def has(self, message: Message) -> bool:
+        return self._storage.peek(lambda journal: journal.messages.find(message.session, message.id)) is not None
+
+    def count(self, session: str) -> int:
+        return self._storage.peek(lambda journal: journal.messages.count(session))
+
+    def not_learned(self, messages: Iterable[Message]) -> list[Message]:
+        """The kept form of those of `messages` that no facts have been learned from."""
+
+        def action(journal: Journal) -> list[Message]:
+            learned = journal.messages.learned()
+            keys = dict.fromkeys((message.session, message.id) for message in messages)
+            return [kept for key in keys if key not in learned and (kept := journal.messages.find(*key))]
+
+        return self._storage.peek(action)
+
+    def mark_learned(self, messages: Sequence[Message]) -> None:
+        self._storage.write(lambda journal, _: journal.messages.mark_learned([(m.session, m.id) for m in messages]))
+
+    def pending(self) -> dict[Message, str]:
+        return self._storage.peek(lambda journal: journal.messages.pending())
+
+    def partitions(self) -> set[str]:
+        return self._storage.peek(lambda journal: journal.messages.partitions())
+
+    def note_partition(self, session: str) -> None:
+        if session not in self.partitions():
+            self._storage.write(lambda journal, _: journal.messages.note_partition(session))
+
+    def put(self, message: Message) -> None:
+        from ltm.memory_store.language.secrets import Masker
+
+        self.note_partition(message.session)
+        self._storage.write(lambda journal, _: journal.messages.put(*masked([message], Masker())))
+
+
+def masked(messages: Iterable[Message], masker: Masker) -> list[Message]:
+    safe = []
+    for message in messages:
+        text = masker.mask(message.text, is_reply=message.speaker != USER)
+        safe.append(
+            replace(message, text=text, summary=message.summary and copy(masker).mask(message.summary, is_reply=True))
+        )
+    return safe
+
+
+def _is_the_same(kept: str, given: str) -> bool:
+    from ltm.memory_store.language.secrets import same_but_for_masks
+
+    return same_but_for_masks(kept, given)
+
+
+def _place(conversation: Incoming, texts_in: Callable[[str], dict[str, str]]) -> str:
+    """The session that holds this conversation or an earlier state of it, or else a free one."""
+    texts = {message.id: message.text for message in reversed(conversation.messages)}
+    base = session = conversation.session or f"c{_digest(conversation.messages[0].id)}"
+    for number in count(2):
+        kept = texts_in(session)
+        agrees = all(_is_the_same(kept[message_id], texts[message_id]) for message_id in kept.keys() & texts.keys())
+        # Many conversations open with the same "Hi".
+        if agrees and (conversation.session or kept.keys() <= texts.keys() or texts.keys() <= kept.keys()):
+            break
+        session = f"{base}-{number}"
+    return session
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
+
+
+def _require_not_erased(journal: Journal, facts: list[Fact], seen: Sequence[str]) -> None:
+    if seen and not all(map(journal.has_held, set(seen).difference(fact.text for fact in facts))):
+        raise ConflictError("A fact was erased while it was being answered.")

@@ -1,0 +1,112 @@
+"""One user's queue of messages to learn from: kept with their memory, taken in order, and each applied once."""
+
+import os
+import threading
+import time
+from collections.abc import Collection
+from dataclasses import replace
+from datetime import datetime
+
+from ltm.memory_store import limits
+from ltm.memory_store.backends.base import Storage
+from ltm.memory_store.errors import ConflictError, NotFoundError, QueueFullError
+from ltm.memory_store.facts.journal import Journal
+from ltm.memory_store.messages.queue_table import Job
+from ltm.memory_store.records import Fact, Outcome, with_offset
+from ltm.memory_store.store import Store
+
+_PAUSES_SECONDS = (3, 20)
+_DIED_WITH_IT = "The server stopped each time that it worked on this message."
+_MOST_ATTEMPTS = 6
+
+
+class Claim:
+    """The right to learn from one job. It lapses if the job is erased, or taken over from a server that seems dead."""
+
+    def __init__(self, storage: Storage, job: Job, key: str, stopped: threading.Event) -> None:
+        self.job, self._storage, self._key, self._stopped = job, storage, key, stopped
+        self.store = Store(storage, before_writing=self._check)
+
+    def finish(self, outcome: Outcome) -> Job:
+        return self._settle(replace(self.job, state="done", error=None, outcome=outcome))
+
+    def fail(self, error: str) -> Job:
+        """It is tried again after a pause, a few times, and later messages wait for it."""
+        pauses = _PAUSES_SECONDS[self.job.attempts - 1 :]
+        if not pauses:
+            return self._settle(replace(self.job, state="failed", error=error))
+        return self._settle(replace(self.job, error=error, due=time.time() + pauses[0]))
+
+    def _settle(self, job: Job) -> Job:
+        def action(journal: Journal, _: list[Fact]) -> None:
+            self._check(journal)
+            journal.jobs.settle(job)
+
+        self._storage.write(action)
+        return job
+
+    def _check(self, journal: Journal) -> None:
+        if self._stopped.is_set() or not journal.jobs.is_claimed(self.job.id, self._key):
+            raise ConflictError("This message is no longer for this server to learn from.")
+
+
+class LearningQueue:
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+
+    def jobs(self) -> list[Job]:
+        return self._storage.peek(lambda journal: journal.jobs.all())
+
+    def require_room(self) -> None:
+        if self._storage.peek(lambda journal: journal.jobs.open_count()) >= limits.QUEUED:
+            raise QueueFullError(
+                f"{limits.QUEUED} messages wait to be learned from, or have failed, which is the limit. "
+                "Wait, or retry or discard the failed ones."
+            )
+
+    def add(self, job_id: str, said: str, asked: str | None, at: datetime | None = None) -> Job:
+        def action(journal: Journal, _: list[Fact]) -> Job:
+            newest = journal.jobs.newest()
+            if newest and newest.state == "waiting" and (newest.said, newest.asked) == (said, asked):
+                return newest  # a client that asks again, or asks several models at once
+            self._storage.mark_waiting(True)
+            journal.jobs.add(job := Job(job_id, said, with_offset(at), asked))
+            return job
+
+        return self._storage.write(action)
+
+    def retry(self) -> list[Job]:
+        """Put the failed ones back."""
+
+        def action(journal: Journal, _: list[Fact]) -> list[Job]:
+            again = [replace(j, state="waiting", attempts=0, due=0) for j in journal.jobs.all() if j.state == "failed"]
+            for job in again:
+                self._storage.mark_waiting(True)
+                journal.jobs.settle(job)
+            return again
+
+        return self._storage.write(action)
+
+    def discard(self, job_id: str) -> None:
+        if not self._storage.write(lambda journal, _: journal.jobs.delete(job_id)):
+            raise NotFoundError(f'No message in the queue has the id "{job_id}".')
+
+    def take(self, not_yet: Collection[str], stopped: threading.Event) -> Claim | None:
+        """The first waiting job, if it is due. Call it while holding the storage's `learning_turn`."""
+
+        def action(journal: Journal, _: list[Fact]) -> Claim | None:
+            while job := journal.jobs.first_waiting():
+                if job.id in not_yet or job.due > time.time():
+                    return None
+                if made := journal.jobs.changes_made(job.id):
+                    edits = (entry.edit for change in made for _, entry in journal.entries(change))
+                    journal.jobs.settle(replace(job, state="done", error=None, outcome=Outcome(tuple(edits))))
+                elif job.attempts >= _MOST_ATTEMPTS:
+                    journal.jobs.settle(replace(job, state="failed", error=_DIED_WITH_IT))
+                else:
+                    journal.jobs.claim(job.id, key := os.urandom(8).hex(), journal.last_change_id())
+                    return Claim(self._storage, replace(job, attempts=job.attempts + 1), key, stopped)
+            self._storage.mark_waiting(False)
+            return None
+
+        return self._storage.write(action)

@@ -1,0 +1,210 @@
+"""Finds what bears on a text among one user's facts and messages. Every search first catches up with the store."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import date
+
+from ltm.memory_store.backends.base import Storage
+from ltm.memory_store.errors import ModelError
+from ltm.memory_store.facts.journal import Journal
+from ltm.memory_store.language.budget import all_fit, within_budget
+from ltm.memory_store.language.words import is_english
+from ltm.memory_store.records import Fact, FactHit, Message, MessageHit, Progress
+from ltm.memory_store.search.embedder import Vectors
+from ltm.memory_store.search.facts import FactIndex, Strictness
+from ltm.memory_store.search.messages import MessageIndex
+from ltm.memory_store.search.query import Query, parse
+from ltm.memory_store.search.stale import StaleMessages
+from ltm.memory_store.search.standing import Standing
+from ltm.memory_store.search.vector_space import ModelChangedError, SharedVectorSpace, VectorSpace
+
+_RUNNERS_UP = 0.15  # how far behind the best hit; set on the tuning cases
+_WORKING_SET_HITS = 60
+_SPELLINGS_COMPARED = 1_000
+_TEXTS_SAMPLED = 50
+_SLOW_FAILURE_SECONDS, _REST_SECONDS = 1.5, 60
+_OTHER_LANGUAGE = (
+    "Much of this memory is not in English, so it is searched by words alone. "
+    "To search it by meaning too, use --embeddings multilingual or LTM_EMBEDDINGS=multilingual."
+)
+
+
+def _oldest_first(ranked: Sequence[Fact], count: int, budget: int) -> list[Fact]:
+    distinct = {fact.id: fact for fact in ranked}.values()
+    return sorted(within_budget(distinct, budget)[:count], key=lambda fact: fact.learned_at)
+
+
+def _by_shared_letters(text: str, facts: Sequence[Fact]) -> list[Fact]:
+    """For a language that the embedding model does not know. Of equals, the newer comes first."""
+    said = text[:2_000].casefold()
+    runs = {said[start : start + 4] for start in range(len(said) - 3)}
+
+    def shared(fact: Fact) -> int:
+        own = fact.text[:300].casefold()
+        return len(runs.intersection(own[start : start + 4] for start in range(len(own) - 3)))
+
+    return sorted(facts, key=shared)[::-1]
+
+
+class Recall:
+    def __init__(
+        self,
+        storage: Storage,
+        vector_space: SharedVectorSpace | None,
+        notify: Callable[[str], None],
+        progress: Progress,
+    ) -> None:
+        self._storage, self._vector_space, self._notify, self._progress = storage, vector_space, notify, progress
+        self._lock = threading.RLock()
+        self._facts, self._messages = FactIndex(storage), MessageIndex(storage)
+        self._standing = Standing()
+        self._last_standing: tuple[list[Fact], list[Fact]] | None = None
+        self._last_stale: tuple[list[Fact], list[Message], StaleMessages] | None = None
+        self._last_asked: tuple[VectorSpace, Sequence[str], Vectors] | None = None
+        self._resting_until = 0.0
+        self._warnings: set[str] = set()
+
+    def facts(self, text: str, count: int, today: date) -> list[FactHit]:
+        return self._search_facts(parse(text, today), count)
+
+    def messages(
+        self,
+        text: str,
+        count: int,
+        today: date,
+        wanted: Callable[[MessageHit], bool] = lambda _: True,
+        session: str | None = None,
+    ) -> list[MessageHit]:
+        with self._lock:
+            index = self._messages
+            index.refresh()
+            if not index.texts:
+                return []
+            query = parse(text, today, index.speakers)
+            return index.search(query, self._embedded(query, index), count, self.stale(), wanted, session)
+
+    def nearest(self, text: str, count: int) -> list[str]:
+        """The texts of the closest facts and messages, however far, and also of those that search leaves out."""
+        query = parse(text, date.today())
+        with self._lock:
+            index = self._messages
+            index.refresh()
+            messages = []
+            if index.texts:
+                _, found = index.signals(query, self._embedded(query, index))
+                messages = [index.texts[row] for row in found.relevance.argsort()[: -count - 1 : -1]]
+        return messages + [hit.text for hit in self._search_facts(query, count, "lenient")]
+
+    def working_set(self, said: str, earlier: str, count: int, budget: int, today: date) -> list[Fact]:
+        """All of memory while it fits, and after that the part that bears on what was `said`, oldest first.
+
+        Weak matches make up the count: a model sees connections that search misses.
+        """
+        facts = self._storage.facts()
+        if len(facts) <= count and all_fit(facts, budget):
+            return list(facts)
+        # A reply such as "I sold it" is about what the lines before it name.
+        hits = self._bearing_on(f"{said}\n{earlier}".strip(), min(count, _WORKING_SET_HITS), today)
+        rest = _by_shared_letters(said, facts[-_SPELLINGS_COMPARED:]) if len(hits) < count else []
+        # "Sorry, it's Braga" shares nothing with the fact that it corrects, which was the last one learned.
+        return _oldest_first([*hits[:1], *facts[-2:], *hits, *rest], count, budget)
+
+    def likeliest(self, said: str, earlier: str, count: int, budget: int, today: date) -> list[Fact]:
+        """A working set with no padding, for a small model, which each fact slows and may mislead."""
+        facts, hits = self._storage.facts(), self._bearing_on(said, count, today)
+        close: list[Fact] = [hit for n, hit in enumerate(hits) if n < 2 or hit.score >= hits[0].score - _RUNNERS_UP]
+        if len(close) < 2:
+            close += [*_by_shared_letters(said, facts[-_SPELLINGS_COMPARED:])[:2], *facts[-1:]]
+        nearby = [*facts[-1:], *self._bearing_on(earlier, 1, today)] if earlier else []
+        return _oldest_first([*close[:2], *nearby, *close], count, budget)
+
+    def _bearing_on(self, text: str, count: int, today: date) -> list[FactHit]:
+        """The date of some news is not that of the fact which it corrects."""
+        query = replace(parse(text, today, by_sentence=True), kind="advice", periods=[])
+        return self._search_facts(query, count, "any")
+
+    def standing(self) -> list[Fact]:
+        facts, last = self._storage.facts(), self._last_standing
+        if last is None or last[0] is not facts:
+            last = self._last_standing = (facts, self._standing.among(facts, self._storage.peek(Journal.pins)))
+        return last[1]
+
+    def stale(self) -> StaleMessages:
+        facts, last = self._storage.facts(), self._last_stale
+        requests = self._storage.peek(lambda journal: journal.messages.may_ask_to_forget())
+        if last is None or last[0] is not facts or last[1] != requests:
+            stale = self._storage.peek(lambda journal: StaleMessages.read(journal, facts))
+            last = self._last_stale = (facts, requests, stale)
+        return last[2]
+
+    def partitions(self) -> set[str]:
+        return self._storage.peek(lambda journal: journal.messages.partitions())
+
+    @property
+    def size(self) -> int:
+        """How many texts it holds in memory."""
+        return len(self._facts.texts) + len(self._messages.texts)
+
+    def catch_up(self) -> None:
+        """Index now what the next search would have to."""
+        with self._lock:
+            for index in (self._facts, self._messages):
+                index.refresh()
+                if index.texts:
+                    self._by_meaning(index, [])
+
+    def _search_facts(self, query: Query, count: int, strictness: Strictness = "strict") -> list[FactHit]:
+        with self._lock:
+            index = self._facts
+            index.refresh()
+            if not index.texts:
+                return []
+            return index.search(query, self._embedded(query, index), count, strictness=strictness)
+
+    def _embedded(self, query: Query, index: FactIndex | MessageIndex) -> Vectors | None:
+        """The query's vectors, with the index made ready for them; None to go by words alone."""
+        if self._vector_space and self._vector_space.embedder.english_only:
+            self._suggest_multilingual(index.texts)
+            if not query.is_english:  # to that model, any two foreign texts look alike
+                return None
+        return self._by_meaning(index, query.pieces) if query.pieces else None
+
+    def _by_meaning(self, index: FactIndex | MessageIndex, pieces: Sequence[str]) -> Vectors | None:
+        started = time.monotonic()
+        if self._vector_space is None or started < self._resting_until:
+            return None
+        try:
+            try:
+                vectors = self._indexed(self._vector_space.current(), index, pieces)
+            except ModelChangedError:
+                vectors = self._indexed(self._vector_space.renewed(), index, pieces)
+        except ModelError as error:
+            if time.monotonic() - started > _SLOW_FAILURE_SECONDS:  # or each search would wait as long
+                self._resting_until = time.monotonic() + _REST_SECONDS
+            self._warn_once("model", f"Searching by words alone, without the embedding model. {error}")
+            return None
+        self._warnings.discard("model")
+        return vectors
+
+    def _indexed(self, space: VectorSpace, index: FactIndex | MessageIndex, pieces: Sequence[str]) -> Vectors | None:
+        # A turn puts the same text to the facts and then to the messages.
+        last, self._last_asked, vectors = self._last_asked, None, None
+        if index is self._messages and last and last[:2] == (space, pieces) and not space.embedder.can_change:
+            vectors = last[2]
+        elif pieces:
+            vectors = space.adjusted(space.embed(pieces, as_query=True))
+            self._last_asked = (space, pieces, vectors) if index is self._facts else None
+        index.vectors.catch_up(space, index.texts, index.are_still_kept, self._progress)
+        return vectors
+
+    def _suggest_multilingual(self, texts: Sequence[str]) -> None:
+        newest = texts[-_TEXTS_SAMPLED:]
+        if "language" not in self._warnings and 4 * sum(not is_english(text[:300]) for text in newest) >= len(newest):
+            self._warn_once("language", _OTHER_LANGUAGE)
+
+    def _warn_once(self, kind: str, warning: str) -> None:
+        if kind not in self._warnings:
+            self._warnings.add(kind)
+            self._notify(warning)

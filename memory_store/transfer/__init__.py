@@ -1,0 +1,1 @@
+"""Moving a memory: export, import, and migration between back ends."""

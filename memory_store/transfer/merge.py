@@ -1,0 +1,72 @@
+"""Tells which facts of a file this memory has since forgotten, corrected or erased."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from ltm.memory_store.facts.journal import Journal
+from ltm.memory_store.records import Change, Fact, fact_key
+
+
+def given_up(journal: Journal, present: Sequence[Fact], incoming: Sequence[Fact], saved_at: datetime) -> set[Fact]:
+    """`saved_at` is when the file was written. Nothing of an erased fact's text is kept, so ids and dates must do."""
+    here = {fact_key(fact.text) for fact in present}
+    absent = [fact for fact in incoming if fact_key(fact.text) not in here]
+    if not absent:
+        return set()
+    changes, erased = {change.id: change for change in journal.changes()}, journal.erased()
+    ended: dict[str, datetime | None] = {}
+    for change in changes.values():
+        undone = changes.get(change.undoes or 0)
+        # Undoing an import, or losing the file, says nothing against its facts.
+        is_meant = not (undone and undone.origin == "import") and bool(present or change.origin != "hand edit")
+        for edit in (edit for edit in change.edits if edit.before):
+            ended[fact_key(edit.before or "")] = change.at if is_meant else None
+
+    def is_ended(fact: Fact) -> bool:
+        """Another memory may have learned it anew since, under an id of its own."""
+        at = ended.get(fact_key(fact.text))
+        return at is not None and not (fact.id and fact.learned_at > at and not journal.knows(fact.id))
+
+    erased_ids = {span.fact_id for span in erased}
+    found = {fact for fact in absent if is_ended(fact) or (fact.id in erased_ids and fact_key(fact.text) not in ended)}
+    if erased and not any(fact.id for fact in incoming):
+        unknown = {fact for fact in absent if fact_key(fact.text) not in ended}
+        known = {fact_key(fact.text) for fact in incoming if fact not in unknown}
+        is_older = any(saved_at <= span.at for span in erased)
+        found |= unknown if (known or is_older) and _once_held(journal, known, len(unknown)) else set()
+    return found
+
+
+def _once_held(journal: Journal, known: Collection[str], erased_count: int) -> bool:
+    """For a file without ids: whether memory was ever exactly these facts and that many erased ones."""
+    erased_delta: Counter[int] = Counter()
+    for span in journal.erased():
+        erased_delta[span.first_change] += 1
+        erased_delta[span.last_change] -= 1
+    edits: dict[int, list[tuple[str, str | None]]] = {change_id: [] for change_id in erased_delta}
+    for change_id, entry in journal.entries():
+        edits.setdefault(change_id, []).append((entry.fact_id, fact_key(entry.after.text) if entry.after else None))
+    state: dict[str, bool] = {}
+    counts, erased_then = Counter[bool](), 0
+    for change_id in sorted(edits):
+        erased_then += erased_delta[change_id]
+        for fact_id, key in edits[change_id]:
+            if fact_id in state:
+                counts[state.pop(fact_id)] -= 1
+            if key:
+                state[fact_id] = key in known
+                counts[key in known] += 1
+        if (counts[True], counts[False], erased_then) == (len(known), 0, erased_count):
+            return True
+    return False
+
+
+def importable(journal: Journal, past: Sequence[Change], kept_ids: set[str]) -> list[Change]:
+    """The part of another memory's history that concerns facts taken in with their ids, or facts long gone."""
+    last_text = {edit.fact_id: edit.after for change in past for edit in change.edits}
+    long_gone = {fact_id for fact_id, text in last_text.items() if text is None and not journal.knows(fact_id)}
+    ids = (kept_ids | long_gone) - {span.fact_id for span in journal.erased()}
+    narrowed = (replace(c, edits=tuple(edit for edit in c.edits if edit.fact_id in ids)) for c in past)
+    return [change for change in narrowed if change.edits]

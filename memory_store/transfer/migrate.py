@@ -1,0 +1,122 @@
+"""Copies every user's memory from one home to another, and checks each copy by reading it back.
+
+Each user is copied whole, and one who is already there is passed over, so a run can stop at any point and be repeated.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ltm.memory_store.backends.api_tokens import ApiTokens
+from ltm.memory_store.backends.base import Backend, Storage
+from ltm.memory_store.backends.dump import Dump
+from ltm.memory_store.backends.sql import storable
+from ltm.memory_store.backends.vector_cache import KEYS_AT_ONCE, keys_in_use
+from ltm.memory_store.errors import ConflictError, LtmError, NotFoundError, StoreError
+from ltm.memory_store.facts.journal import Journal
+from ltm.memory_store.records import Fact, Progress
+
+
+@dataclass
+class Move:
+    copied: list[str] = field(default_factory=list)
+    already_there: list[str] = field(default_factory=list)
+    failed: dict[str, str] = field(default_factory=dict)
+    only_in_target: list[str] = field(default_factory=list)
+    facts: int = 0
+    messages: int = 0
+    tokens: int = 0
+
+
+class _Contents(NamedTuple):
+    facts: list[Fact]
+    dump: Dump
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(self.dump.rows.values())
+
+
+def move(
+    source: Backend,
+    target: Backend,
+    only: str | None,
+    notify: Callable[[str], None],
+    progress: Progress,
+    *,
+    replace: bool,
+) -> Move:
+    """All users, or `only` one. With `replace`, a user's memory and tokens in the target give way if they differ."""
+    with_tokens = {token.user for token in ApiTokens(source).all() if only in (None, token.user)}
+    users, done = [user for user in source.users() if only in (None, user)], Move()
+    if not users and not with_tokens:
+        raise NotFoundError(f"{source.location} holds no memory{f' of {only}' if only else ''}.")
+    done.only_in_target = [] if only else sorted(set(target.users()).difference(users))
+    with progress(f"Copying {len(users):,} users") as advance:
+        for user in users:
+            try:
+                _move_user(source.open(user, read_only=False, notify=notify), target, done, replace=replace)
+            except LtmError as error:
+                for backend in (source, target):  # one that is away would fail every other user too
+                    backend.check()
+                done.failed[user] = str(error)
+            advance(1 / len(users))
+    # A token must not come to open somebody else's memory.
+    arrived = {*done.copied, *done.already_there}
+    holders = arrived | with_tokens.difference(target.users(), done.failed)
+    done.tokens = ApiTokens(source).copy_to(ApiTokens(target), holders, replace=replace)
+    return done
+
+
+def _move_user(origin: Storage, target: Backend, done: Move, *, replace: bool) -> None:
+    wanted, keys = origin.read(lambda journal, facts: (_contents(journal, facts), keys_in_use(journal, facts)))
+    typed = origin.typed()
+    if wanted.is_empty and not typed:
+        return
+    copy = target.open(origin.user, read_only=False, notify=lambda _: None)
+
+    def put(journal: Journal, facts: list[Fact]) -> bool:
+        found = _contents(journal, facts)
+        is_new = found != wanted
+        if is_new and not (replace or found.is_empty or _is_the_bare_file(found, wanted)):
+            raise ConflictError("The target has another memory of this user. --replace overwrites it.")
+        if is_new:
+            copy.restore(journal, wanted.dump, wanted.facts)
+            copy.vectors.prune(keys)
+            for path in copy.copies_aside() if replace else ():  # they may hold what has been erased since
+                path.unlink()
+        if (is_new or not copy.typed()) and copy.typed() != typed:
+            copy.set_typed(typed)
+        return is_new
+
+    is_new = copy.write(put)
+    _copy_vectors(origin, copy, list(keys))
+    if target.open(origin.user, read_only=True, notify=lambda _: None).read(_contents) != wanted:
+        raise StoreError("The copy differs from the original. Is a server using the target?")
+    if origin.read(_contents) != wanted:
+        raise StoreError("The original changed while it was copied. Stop what uses it, and repeat with --replace.")
+    (done.copied if is_new else done.already_there).append(origin.user)
+    done.facts += len(wanted.facts)
+    done.messages += len(wanted.dump.rows["messages"])
+
+
+def _contents(journal: Journal, facts: list[Fact]) -> _Contents:
+    last_change, tables = journal.tables.dump()
+    return _Contents(facts, Dump(last_change, {name: list(map(storable, rows)) for name, rows in tables.items()}))
+
+
+def _is_the_bare_file(found: _Contents, wanted: _Contents) -> bool:
+    """What a run leaves if it stops between a folder's file and its database: the same facts, with no history."""
+    tables = {name for name, rows in found.dump.rows.items() if rows}
+    origins = [origin for _, _, origin, *_ in found.dump.rows["changes"]]
+    has_the_same_facts = [fact.text for fact in found.facts] == [fact.text for fact in wanted.facts]
+    return tables == {"changes", "edits"} and origins == ["found"] and has_the_same_facts
+
+
+def _copy_vectors(origin: Storage, copy: Storage, keys: list[bytes]) -> None:
+    for model in origin.vectors.models():
+        for start in range(0, len(keys), KEYS_AT_ONCE):
+            batch = keys[start : start + KEYS_AT_ONCE]
+            missing = list(set(batch).difference(copy.vectors.load(model, batch)))
+            if vectors := origin.vectors.load(model, missing):
+                copy.vectors.save(model, vectors, lambda: True)
