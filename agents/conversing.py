@@ -18,7 +18,6 @@ from autogen_core.models import (
 )
 from autogen_core.tools import BaseTool
 
-from ltm.adapters.tools import Memories, Replaces
 from ltm.agents.chat.framing import Recalled
 from ltm.agents.chat.learner import Learner
 from ltm.agents.chat.persona import Persona, is_the_user
@@ -27,7 +26,8 @@ from ltm.agents.chat.scratch_pad import Note, ScratchPad
 from ltm.agents.chat.transcript import Transcript
 from ltm.agents.chat.window import Exchange
 from ltm.agents.dependencies import Dependencies
-from ltm.agents.proxy import Calls, Results, as_tool, describe, run_calls
+from ltm.agents.proxy import as_tool, describe_calls, describe_results, run_calls
+from ltm.agents.tools import Memories, Replaces
 from ltm.concurrency import in_background, unless_cancelled
 from ltm.memory_store import limits
 from ltm.memory_store.errors import (
@@ -184,9 +184,9 @@ class ConversingAgent(BaseChatAgent):
                     result = item
             if isinstance(result.content, str) or not calls_left:
                 break
-            self._deps.trace(self.name, describe(Calls(calls=result.content)))
+            self._deps.trace(self.name, describe_calls(result.content))
             results = await run_calls(self._tools(), result.content, CancellationToken(), forgiving=True)
-            self._deps.trace("memory", describe(Results(results=results)))
+            self._deps.trace("memory", describe_results(results))
             tool_messages.append(AssistantMessage(content=result.content, thought=result.thought, source=self.name))
             tool_messages.append(FunctionExecutionResultMessage(content=list(results)))
         if not exchange.reply.strip():

@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from autogen_agentchat.agents import BaseChatAgent
 from autogen_agentchat.base import Response
@@ -13,8 +13,10 @@ from autogen_core.models import FunctionExecutionResult
 from autogen_core.tools import BaseTool, FunctionTool
 from pydantic import BaseModel, Field, ValidationError
 
+from ltm.agents.dependencies import Trace
 from ltm.memory_store.language.budget import shortened
 
+M = TypeVar("M")
 _RESULT_TOKENS = 4_000
 CALLS_A_REPLY = 8
 
@@ -33,22 +35,37 @@ class Results(BaseModel):
 
 
 class FunctionCallingUserProxy(BaseChatAgent):
-    def __init__(self, tools: Sequence[BaseTool[Any, Any]]) -> None:
+    def __init__(self, tools: Sequence[BaseTool[Any, Any]], trace: Trace) -> None:
         super().__init__("UserProxy", "Runs the memory manager's function calls, with no person involved.")
-        self._tools = tools
+        self.tools, self._trace = tools, trace
 
     @property
     def produced_message_types(self) -> Sequence[type[BaseChatMessage]]:
         return (StructuredMessage[Results],)
 
     async def on_messages(self, messages: Sequence[BaseChatMessage], cancellation_token: CancellationToken) -> Response:
-        contents = [getattr(message, "content", None) for message in messages]
-        calls = [call for content in contents if isinstance(content, Calls) for call in content.calls]
-        results = await run_calls(self._tools, calls, cancellation_token)
+        calls = content_of(messages[-1], Calls).calls
+        self._trace(messages[-1].source, describe_calls(calls))
+        results = await run_calls(self.tools, calls, cancellation_token)
+        self._trace(self.name, describe_results(results))
         return Response(chat_message=StructuredMessage[Results](source=self.name, content=Results(results=results)))
+
+    async def execute(self, calls: list[FunctionCall]) -> list[Result]:
+        """Send it the manager's calls, and return its reply."""
+        message = StructuredMessage[Calls](source="MemoryManagerAgent", content=Calls(calls=calls))
+        return content_of((await self.on_messages([message], CancellationToken())).chat_message, Results).results
+
+    async def call(self, tool: str, **arguments: object) -> Any:
+        """One call that code makes for the manager. Returns what the tool returned."""
+        return (await self.execute([FunctionCall(tool, json.dumps(arguments, ensure_ascii=False), tool)]))[0].value
 
     async def on_reset(self, cancellation_token: CancellationToken) -> None:
         """It keeps no state."""
+
+
+def content_of(message: BaseChatMessage, kind: type[M]) -> M:
+    assert isinstance(message, StructuredMessage) and isinstance(message.content, kind)
+    return message.content
 
 
 def as_tool(function: Callable[..., Any] | BaseTool[Any, Any]) -> BaseTool[Any, Any]:
@@ -90,13 +107,12 @@ async def run_calls(
     return results
 
 
-def describe(content: object) -> str:
-    """A message between agents, for the trace."""
-    if isinstance(content, Calls):
-        return "\n".join(f"{call.name}({call.arguments.removeprefix('{').removesuffix('}')})" for call in content.calls)
-    if isinstance(content, Results):
-        return "\n".join(result.content.strip() for result in content.results)
-    return str(content)
+def describe_calls(calls: Sequence[FunctionCall]) -> str:
+    return "\n".join(f"{call.name}({call.arguments.removeprefix('{').removesuffix('}')})" for call in calls)
+
+
+def describe_results(results: Sequence[Result]) -> str:
+    return "\n".join(result.content.strip() for result in results)
 
 
 def problem_with(tool: BaseTool[Any, Any], arguments: str) -> str:

@@ -24,6 +24,8 @@ from ltm.memory_store.store import Store
 from ltm.prompts import as_block
 
 READ, REWRITE = "read_from_memory", "rewrite_memory"
+Memories = Annotated[list[str], "Short, lasting facts, each in one sentence"]
+Replaces = Annotated[list[str], "The exact text of each remembered fact that no longer holds"]
 _EMPTY = "|"  # some servers reject a blank tool result
 _SOURCE_TOKENS = 1_000
 _BACKGROUND_FACTS = 5

@@ -11,7 +11,6 @@ from pathlib import Path
 from erasure_cases import Case, read_cases
 
 from ltm import Memory
-from ltm.memory import parts_of
 from ltm.memory_store.language.secrets import mask_secrets
 from ltm.memory_store.messages.input_history import InputHistory
 from ltm.memory_store.records import USER, Proposal
@@ -21,7 +20,7 @@ _STAYING = {"-": "look-alikes stay", "o": "what reveals another fact stays", "."
 
 def live(memory: Memory, case: Case) -> None:
     """Write what a chat would have: messages, input history, and the fact with the words that it came from."""
-    store, source, said = parts_of(memory).store, [], None
+    store, source, said = memory._wiring.store, [], None
     for number, lines in enumerate(case.conversations):
         kept = memory.record([{"speaker": line.speaker, "text": line.text} for line in lines], f"chat-{number}")
         for line, message in zip(lines, kept, strict=False):

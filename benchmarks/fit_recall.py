@@ -72,7 +72,7 @@ def samples(
     with tempfile.TemporaryDirectory() as folder:
         system = systems.Ltm(Path(folder))
         system.record(messages)
-        recall = system.memory._parts.recall
+        recall = system.memory._wiring.recall
         recall.catch_up()
         index = recall._messages
         for number, question in enumerate(questions):

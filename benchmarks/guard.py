@@ -24,11 +24,11 @@ import systems
 
 from ltm import Memory, Outcome
 from ltm.agents.learning.messages import learn, unsaved_message
-from ltm.memory import parts_of
 from ltm.memory_store.facts import pipe_format
 from ltm.memory_store.records import Line, notices, with_offset
-from ltm.models.chat.client import Emit, Json, Transport
+from ltm.models.chat.client import Emit, Transport
 from ltm.models.chat.hints import Hints
+from ltm.models.chat.requests import Json
 
 REVIEWS = ("truthful", "approving", "missing", "garbled")
 
@@ -61,13 +61,13 @@ class StandIn:
 
 def run(case: dict[str, Any], review: str, settings: dict[str, Any]) -> tuple[str, Outcome]:
     with tempfile.TemporaryDirectory() as home, Memory(home, store="", embeddings="off", **settings) as memory:
-        models = parts_of(memory).models
+        models = memory.models
         real = models.transport if settings["base_url"] else None
         models.transport = StandIn(case, real or review)
         memory.add(case["before"])
         at = with_offset(datetime.fromisoformat(case["at"]) if "at" in case else None)
         earlier = [Line(turn["role"], turn["content"]) for turn in case.get("turns", ())]
-        outcome = asyncio.run(learn(parts_of(memory).deps, unsaved_message(case["say"], at), earlier))
+        outcome = asyncio.run(learn(memory._wiring.deps, unsaved_message(case["say"], at), earlier))
         after = {fact.text for fact in memory.facts()}
     gone = {removal["fact"] for removal in case["remove"]}
     if after == {*case["before"], *case["add"]} - gone:

@@ -42,7 +42,7 @@ async def run(learn: Literal["turn", "end"], settings: dict[str, Any]) -> list[o
                 await (agent.run(task=message) if message else agent.end())
             except ModelError as error:
                 print(error)
-        usage = memory._parts.models.client.usage
+        usage = memory.models.client.usage
         tokens = [usage[name].prompt_tokens + usage[name].completion_tokens for name in ("conversing", "manager")]
         facts = " ".join(fact.text for fact in memory.facts() if fact.source)
         kept = sum(bool(re.search(word, facts, re.IGNORECASE)) for word in MESSAGES.values() if word)

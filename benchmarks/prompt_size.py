@@ -54,8 +54,8 @@ def main() -> None:
     url = serve_stub()
     rows: dict[str, list[str]] = {"rewrite": [], "steps": [], "all facts, as AutoGen's `ListMemory` sends them": []}
     with tempfile.TemporaryDirectory() as folder:
-        files = Memory(folder, store="")._parts.models._hub.fetch(EMBEDDED_MODEL, ["tokenizer.json"], "a tokenizer")
-        tokenizer = Tokenizer.from_file(str(files["tokenizer.json"])).compile()
+        files = Memory(folder, store="").models._hub.fetch(EMBEDDED_MODEL, ["tokenizer.json"], "a tokenizer")
+        tokenizer = Tokenizer.from_file(str(files["tokenizer.json"]))
         for size in sizes:
             facts = ["User's name is Rain", "User is allergic to sesame", *datasets.made_up_facts(size - 2)]
             Memory(folder, store="").add(facts)

@@ -29,7 +29,6 @@ import systems
 from served import Client, Served
 
 from ltm import Memory
-from ltm.memory_store.backends.api_tokens import ApiTokens
 
 FACTS, CLIENTS = 200, 32
 QUESTIONS = [*datasets.made_up_questions(2_000), *["Which locker do I have at the gym?"] * 1_000]
@@ -65,7 +64,7 @@ def set_up(root: Memory, users: list[str]) -> dict[str, str]:
     for user in users:
         shutil.copytree(template.path.parent, root.for_user(user).path.parent)
         root.for_user(user).add(own_fact(user))
-    return {user: ApiTokens(root._parts.shared.home).create(user, None)[1] for user in users}
+    return {user: root.api_tokens().create(user, None)[1] for user in users}
 
 
 def library_rates(root: Memory, users: list[str], seconds: float) -> tuple[float, float]:

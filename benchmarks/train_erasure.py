@@ -72,7 +72,7 @@ class Model:
         self._config = json.loads(files["config.json"].read_text(encoding="utf-8"))
         self._tokenizer = open_tokenizer(files["tokenizer.json"], _MOST_TOKENS)
         stored = TensorFile(files["model.safetensors"])
-        self._weights = {name.removeprefix("deberta."): torch.tensor(stored.read(name)) for name in stored.shapes()}
+        self._weights = {name.removeprefix("deberta."): torch.tensor(stored.read(name)) for name in stored.shapes}
         self.adapter = {}
         for name, weight in self._weights.items():
             if weight.ndim == 2 and "embeddings" not in name:

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 if (_Path(__file__).parent.parent / "run_chat.py").exists():
     __path__.append(str(_Path(__file__).parent.parent))
 
-from ltm.extraction import extract
-from ltm.memory import Memory
+from ltm.memory import Memory, extract
 from ltm.memory_store.errors import InvalidInputError, LtmError, ModelError, NotFoundError, StoreError
 from ltm.memory_store.records import (
     Change,

@@ -1,21 +1,21 @@
-"""Runs a coroutine from plain code."""
+"""Between plain code, threads and coroutines."""
+
+from __future__ import annotations
 
 import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
-from typing import Any, TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from autogen_core import CancellationToken
+if TYPE_CHECKING:
+    from autogen_core import CancellationToken
 
 T = TypeVar("T")
 
 
 def run_sync(work: Coroutine[Any, Any, T]) -> T:
     """Run to the end, also when called from inside a running event loop, as in a notebook."""
-    import asyncio
-    from concurrent.futures import ThreadPoolExecutor
-
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -35,18 +35,14 @@ async def unless_cancelled(work: Awaitable[T], token: CancellationToken) -> T:
 
 async def in_background(work: Callable[[], T]) -> T:
     """Like `asyncio.to_thread`, except that work which was abandoned does not keep the program from ending."""
-    loop = asyncio.get_running_loop()
-    future: asyncio.Future[T] = loop.create_future()
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
 
     def run() -> None:
         try:
-            result = work()
-            finish: Callable[[], None] = lambda: future.set_result(result)  # noqa: E731
-        except BaseException as caught:
-            error = caught
-            finish = lambda: future.set_exception(error)  # noqa: E731
-        with suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(lambda: None if future.done() else finish())
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    return await future
+    return await asyncio.wrap_future(future)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Any, Literal, NamedTuple, overload
 
 from ltm.memory_store import limits
-from ltm.memory_store.messages.conversations import checked_messages, checked_name, new_id
-from ltm.memory_store.records import ASSISTANT, USER, Message, MessageHit
-from ltm.wiring import Parts
+from ltm.memory_store.messages.conversations import ImportedConversation, checked_messages, checked_name, new_id
+from ltm.memory_store.records import ASSISTANT, USER, Message, MessageHit, Outcome
+from ltm.wiring import Wiring
 
 Row = dict[str, Any]
 _RELATED_MESSAGES = 2
@@ -22,8 +22,8 @@ class Memorized(NamedTuple):
     answer_id: str
 
 
-class Sessions:
-    _parts: Parts
+class ConversationApi:
+    _wiring: Wiring
     _summarize: Callable[[str], str] | None
 
     def memorize(self, question: str, answer: str, session_id: str | None = None) -> Memorized:
@@ -33,7 +33,7 @@ class Sessions:
             {"speaker": USER, "text": limits.checked_text(question, "The question", limits.MESSAGE_CHARS)},
             {"speaker": ASSISTANT, "text": limits.checked_text(answer, "The answer", limits.MESSAGE_CHARS)},
         ]
-        self._keep(messages := checked_messages(spoken, session), self._parts.notify)
+        self._keep(messages := checked_messages(spoken, session), self._wiring.notify)
         return Memorized(session, messages[0].id, messages[1].id)
 
     def remember(self, session_id: str, new_prompt: str, recent_interaction_count: int = 4) -> Row:
@@ -41,14 +41,16 @@ class Sessions:
         session = _session(session_id)
         prompt = limits.checked_text(new_prompt, "The prompt", limits.MESSAGE_CHARS)
         count = limits.checked_number(recent_interaction_count, "`recent_interaction_count`", 0, limits.HITS)
-        last = self._parts.store.conversations.messages(session, limit=count + 1, newest_first=True)[::-1]
+        last = self._wiring.store.conversations.messages(session, limit=count + 1, newest_first=True)[::-1]
         recent_ids = {message.id for message in last[::-1][:count]}
-        recent = [message for message in self._parts.recall.stale().without_forgotten(last) if message.id in recent_ids]
+        recent = [
+            message for message in self._wiring.recall.stale().without_forgotten(last) if message.id in recent_ids
+        ]
 
         def is_older(hit: MessageHit) -> bool:
             return hit.id not in recent_ids and not hit.outdated
 
-        related = self._parts.recall.messages(prompt, _RELATED_MESSAGES, date.today(), is_older, session)
+        related = self._wiring.recall.messages(prompt, _RELATED_MESSAGES, date.today(), is_older, session)
         parts = [
             f"{heading}\n"
             + "\n".join(f"{_kind(message)}: {' '.join(_summary(message).split())}" for message in messages)
@@ -78,7 +80,7 @@ class Sessions:
         self, session_id: str, count: bool = False, page: int = 1, limit: int = 20, recent_first: bool = True
     ) -> list[Row] | int:
         """One page of a session's messages or, with `count`, how many it has."""
-        conversations, session = self._parts.store.conversations, _session(session_id)
+        conversations, session = self._wiring.store.conversations, _session(session_id)
         if count:
             return conversations.count(session)
         limit = limits.checked_number(limit, "`limit`", 1, limits.HITS)
@@ -89,20 +91,36 @@ class Sessions:
         """Delete a message for good. Facts that were learned from it stay."""
         from ltm.memory_store.erasure.erase import erase_messages
 
-        erase_messages(self._parts.store.storage, _session(session_id), checked_name(message_id, "The message's id"))
+        erase_messages(self._wiring.store.storage, _session(session_id), checked_name(message_id, "The message's id"))
 
     def forget_session(self, session_id: str) -> None:
         """Delete a conversation for good. Facts that were learned from it stay."""
         from ltm.memory_store.erasure.erase import erase_messages
 
-        erase_messages(self._parts.store.storage, _session(session_id))
+        erase_messages(self._wiring.store.storage, _session(session_id))
 
     def _keep(self, messages: list[Message], notify: Callable[[str], None]) -> list[Message]:
-        conversations = self._parts.store.conversations
+        conversations = self._wiring.store.conversations
         if withheld := conversations.off_the_record(messages):
             notify(f"Messages left out, as off the record or a reply to that: {len(withheld)}.")
         summarized = [message if message.id in withheld else self._summarized(message) for message in messages]
         return conversations.keep(summarized, withheld=withheld)
+
+    def _import_conversations(self, found: Sequence[ImportedConversation], *, dry_run: bool, learn: bool) -> Outcome:
+        if not found:
+            return Outcome()
+        wiring = self._wiring
+        if not dry_run:
+            found = [each._replace(messages=list(map(self._summarized, each.messages))) for each in found]
+        outcome, messages = wiring.store.conversations.merge_imported(found, dry_run=dry_run)
+        if messages and not dry_run:
+            wiring.recall.catch_up()
+            if learn:
+                from ltm.agents.learning.conversations import learn_imported
+                from ltm.concurrency import run_sync
+
+                outcome += run_sync(learn_imported(wiring.deps, messages, wiring.resources.models.reporter.task))
+        return outcome
 
     def _summarized(self, message: Message) -> Message:
         if self._summarize is None or message.summary:
@@ -116,7 +134,7 @@ class Sessions:
             made = self._summarize(mask_secrets(message.text))
             return replace(message, summary=limits.checked_text(made, "Its result", limits.MESSAGE_CHARS))
         except Exception as error:  # the user's function may raise anything, and the message matters more
-            self._parts.notify(
+            self._wiring.notify(
                 f"`summarize` failed, so the built-in summary stands in. {type(error).__name__}: {error}"
             )
             return message

@@ -1,55 +1,39 @@
 """`extract`: what a finished conversation adds to a list of memories that the caller keeps."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
 from ltm.concurrency import run_sync
-from ltm.memory import Memory, parts_of
 from ltm.memory_store import limits
+from ltm.memory_store.backends.in_memory import InMemoryStorage
 from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.guard import MANY
+from ltm.memory_store.language.words import content
 from ltm.memory_store.records import USER, Fact, Message, fact_key, notices, with_offset
 from ltm.memory_store.store import Store
-from ltm.settings import Options
-from ltm.wiring import Parts
+from ltm.memory_store.transfer.importers.json_chats import read_conversations
+from ltm.wiring import Wiring
 
 _NOTHING = {"id": 0, "memory": "NaM"}
 _WORDS_IN_COMMON = 2
 
 
-def extract(
-    chat_history: Sequence[Mapping[str, Any]],
-    memories: Sequence[Mapping[str, Any]] = (),
-    is_talk: bool = False,
-    *,
-    notify: Callable[[str], None] | None = None,
-    **options: Unpack[Options],
-) -> dict[str, list[Any]]:
-    """New facts with fresh ids and changed ones with their old ids, under `replies`. Nothing is stored.
-
-    If memories were forgotten with nothing in their place, `removed` lists their ids.
-    """
-    with Memory(notify=notify, **options) as memory:
-        return extract_with(parts_of(memory), chat_history, memories, is_talk)
-
-
 def extract_with(
-    lender: Parts, chat_history: Sequence[Mapping[str, Any]], memories: Sequence[Mapping[str, Any]], is_talk: bool
+    wiring: Wiring, chat_history: Sequence[Mapping[str, Any]], memories: object, is_talk: bool
 ) -> dict[str, list[Any]]:
-    """`lender` gives its models, and its own facts play no part."""
-    from ltm.memory_store.transfer.importers import chats
+    """`wiring` gives its models, and its own facts play no part."""
 
     if not isinstance(is_talk, bool):
         raise InvalidInputError("`is_talk` must be true or false.")
     if not isinstance(chat_history, list | tuple):
         raise InvalidInputError("`chat_history` must be a list of messages, each with `role` and `content`.")
     before = _checked(memories)
-    read = chats.read([{"messages": list(chat_history)}]).conversations
+    read = read_conversations([{"messages": list(chat_history)}]).conversations
     messages = [replace(message, id=str(number)) for each in read for number, message in enumerate(each.messages)]
-    after = before if is_talk else _learned(lender, before, messages)
+    after = before if is_talk else _learned(wiring, before, messages)
     fresh = iter(range(max([0, *map(int, before)]) + 1, sys.maxsize))
     known = set(map(fact_key, before.values()))
     replies = [
@@ -62,30 +46,29 @@ def extract_with(
     return {"replies": replies or [dict(_NOTHING)]} | ({"removed": removed} if removed else {})
 
 
-def _learned(lender: Parts, before: dict[str, str], messages: list[Message]) -> dict[str, str]:
+def _learned(wiring: Wiring, before: dict[str, str], messages: list[Message]) -> dict[str, str]:
     said = [message for message in messages if message.speaker == USER]
     if not said:
         return before
-    from ltm.agents.learning.conversations import learn_conversation
-    from ltm.memory_store.backends.in_memory import InMemoryStorage
 
-    async def run(parts: Parts) -> None:
-        async for _, outcome in learn_conversation(parts.deps, messages, said):
+    from ltm.agents.learning.conversations import learn_conversation
+
+    async def run(wiring: Wiring) -> None:
+        async for _, outcome in learn_conversation(wiring.deps, messages, said):
             # The caller sees every change before making it, so their number alone holds none back.
-            parts.store.apply([change for change in outcome.held if change.reason == MANY], "command")
+            wiring.store.apply([change for change in outcome.held if change.reason == MANY], "command")
             for notice in notices(replace(outcome, held=tuple(c for c in outcome.held if c.reason != MANY))):
-                parts.notify(notice)
+                wiring.notify(notice)
 
     now = with_offset()
     distinct = {fact_key(text): Fact(fact_id, text, now) for fact_id, text in reversed(before.items())}
     with closing(InMemoryStorage(list(distinct.values())[::-1])) as folder:
-        run_sync(run(replace(lender, store=Store(folder))))
+        run_sync(run(replace(wiring, store=Store(folder))))
         return _with_old_ids(before, {fact.id: fact.text for fact in folder.facts()})
 
 
 def _with_old_ids(before: dict[str, str], after: dict[str, str]) -> dict[str, str]:
     """A fact that was added in one step, and outdated another in the next, is still that one changed."""
-    from ltm.memory_store.language.words import content
 
     for old_id in before.keys() - after.keys():
         overlaps = {

@@ -6,17 +6,15 @@ Models, AutoGen and the language tools are imported only where they are used, so
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
 
-from ltm.concurrency import run_sync
-from ltm.conversation_api import Sessions
+from ltm.conversation_api import ConversationApi
 from ltm.memory_store import limits
-from ltm.memory_store.backends.folder.storage import FolderStorage
 from ltm.memory_store.errors import InvalidInputError, StoreError
 from ltm.memory_store.messages.conversations import checked_messages, checked_name, new_id
 from ltm.memory_store.records import (
@@ -30,9 +28,11 @@ from ltm.memory_store.records import (
     Outcome,
     Proposal,
     Reflection,
+    with_offset,
 )
+from ltm.operations import Operations
 from ltm.settings import Options, load_settings
-from ltm.wiring import Parts, Shared
+from ltm.wiring import Resources, Wiring
 
 if TYPE_CHECKING:
     from ltm.adapters.autogen import AutoGenMemory
@@ -40,10 +40,11 @@ if TYPE_CHECKING:
     from ltm.agents.conversing import ConversingAgent
     from ltm.roles.role import Role
 
+T = TypeVar("T")
 _NEAREST_JUDGED = 300
 
 
-class Memory(Sessions):
+class Memory(ConversationApi, Operations):
     """Opening one reads and writes nothing. It can be shared between threads, and its store between processes."""
 
     def __init__(
@@ -66,16 +67,18 @@ class Memory(Sessions):
         notify = notify or (lambda notice: print(f"ltm: {notice}", file=sys.stderr))
         if home is not None and settings.store and options.get("store") is None:
             notify(f'LTM_STORE is set, so the folder {home} is not used. To use it, give an empty store: "".')
-        shared = Shared(settings, notify)
-        self._parts = Parts(settings, shared, shared.store_of(settings.user, notify), notify, trace or _untraced)
-        self._summarize, self._owns_shared = summarize, True
+        resources = Resources(settings, notify)
+        self._wiring = Wiring(
+            settings, resources, resources.store_of(settings.user, notify), notify, trace or _untraced
+        )
+        self._summarize, self._owns_resources = summarize, True
 
     def for_user(self, user: str, *, notify: Callable[[str], None] | None = None) -> Self:
         """Another user's memory, with the same settings, models and connections. Closing this one closes those."""
-        other, own = copy(self), self._parts
+        other, own = copy(self), self._wiring
         settings, notify = replace(own.settings, user=user), notify or own.notify
-        other._parts = replace(own, settings=settings, store=own.shared.store_of(user, notify), notify=notify)
-        other._owns_shared = False
+        other._wiring = replace(own, settings=settings, store=own.resources.store_of(user, notify), notify=notify)
+        other._owns_resources = False
         return other
 
     def __enter__(self) -> Self:
@@ -86,32 +89,33 @@ class Memory(Sessions):
 
     def close(self) -> None:
         """Release connections. Every write has finished by the time that its call returns."""
-        self._parts = replace(self._parts)  # without those that were built on the connections
-        if self._owns_shared:
-            self._parts.shared.close()
+        self._wiring = replace(self._wiring)  # without those that were built on the connections
+        if self._owns_resources:
+            self._wiring.resources.close()
 
     @property
     def user(self) -> str:
-        return self._parts.settings.user
+        return self.settings.user
 
     @property
     def path(self) -> Path:
         """The memory file. A memory in PostgreSQL has none."""
-        if not isinstance(storage := self._parts.store.storage, FolderStorage):
+        if self.settings.store:
             raise StoreError("A memory in PostgreSQL has no file. `export` and `edit` give it in the file's format.")
-        return storage.file
+        return Path(self.location)
 
     def facts(self, *, as_of: datetime | None = None) -> list[Fact]:
         """The facts in the file's order: now, or as they were at a time."""
         return (
-            self._parts.store.facts()
+            self._wiring.store.facts()
             if as_of is None
-            else self._parts.store.facts_as_of(limits.checked_time(as_of, "`as_of`"))
+            else self._wiring.store.facts_as_of(limits.checked_time(as_of, "`as_of`"))
         )
 
-    def add(self, facts: str | Iterable[str]) -> Outcome:
+    def add(self, facts: str | Iterable[str], *, at: datetime | None = None) -> Outcome:
         """Store each text as typed, with no model. Nothing is masked: this is an express request to keep it."""
-        return self._parts.store.apply([Proposal(after=text) for text in limits.checked_texts(facts)], "command")
+        additions = [Proposal(after=text) for text in limits.checked_texts(facts)]
+        return self._wiring.store.apply(additions, "command", at=at and limits.checked_time(at, "`at`"))
 
     def propose(
         self, facts: Sequence[str] = (), replaces: Sequence[str] = (), *, by: str = "agent", confirmed: bool = False
@@ -119,22 +123,22 @@ class Memory(Sessions):
         """Write for an outside model, under the guard. Unless the user has `confirmed`, no allergy or pin goes."""
         from ltm.memory_store.guard.outside import propose_from_outside
 
-        return propose_from_outside(self._parts.store, checked_name(by, "`by`"), facts, replaces, confirmed=confirmed)
+        return propose_from_outside(self._wiring.store, checked_name(by, "`by`"), facts, replaces, confirmed=confirmed)
 
     def learn(self, text: str, at: datetime | None = None) -> Outcome:
         """Do to memory what a chat turn does when the user says `text` at that time."""
-        return run_sync(self.alearn(text, at))
+        return _run_sync(self.alearn(text, at))
 
     async def alearn(self, text: str, at: datetime | None = None) -> Outcome:
         from ltm.agents.learning.messages import learn, recent_lines, unsaved_message
 
         said, when = limits.checked_text(text, "The message", limits.MESSAGE_CHARS), limits.checked_time(at, "`at`")
-        return await learn(self._parts.deps, unsaved_message(said, when), recent_lines(self._parts.deps, when))
+        return await learn(self._wiring.deps, unsaved_message(said, when), recent_lines(self._wiring.deps, when))
 
     def search(self, query: str, k: int = 10, *, at: datetime | None = None) -> list[FactHit]:
         """The facts that bear on `query`, best first. `at` is when it is asked, for words such as "last May"."""
         text, today = _query(query, k), limits.checked_time(at, "`at`").date()
-        return self._parts.recall.facts(text, k, today) if text else []
+        return self._wiring.recall.facts(text, k, today) if text else []
 
     def search_messages(
         self, query: str, k: int = 10, *, session: str | None = None, at: datetime | None = None
@@ -142,7 +146,7 @@ class Memory(Sessions):
         """The kept messages that bear on `query`, best first; with `session`, of that conversation alone."""
         text, today = _query(query, k), limits.checked_time(at, "`at`").date()
         session = None if session is None else checked_name(session, "The session")
-        return self._parts.recall.messages(text, k, today, session=session) if text else []
+        return self._wiring.recall.messages(text, k, today, session=session) if text else []
 
     def record(
         self,
@@ -156,85 +160,87 @@ class Memory(Sessions):
         `notify` is told of those that are off the record, in place of the memory's own.
         """
         checked = checked_messages(messages, new_id("c") if session is None else checked_name(session, "The session"))
-        return self._keep(checked, notify or self._parts.notify)
+        return self._keep(checked, notify or self._wiring.notify)
 
     def conversations(self) -> list[Conversation]:
         """The kept conversations, the latest last."""
-        return self._parts.store.conversations.all()
+        return self._wiring.store.conversations.all()
 
     def messages(self, session: str) -> list[Message]:
         """One conversation, in order."""
-        return self._parts.store.conversations.messages(checked_name(session, "The session"))
+        return self._wiring.store.conversations.messages(checked_name(session, "The session"))
 
     def standing(self) -> list[Fact]:
         """The facts that go with every chat turn: pinned ones, then names, allergies and how to answer."""
         from ltm.memory_store.search.standing import Standing
 
-        return self._parts.store.storage.read(lambda journal, facts: Standing().among(facts, journal.pins()))
+        return self._wiring.store.storage.read(lambda journal, facts: Standing().among(facts, journal.pins()))
 
     def pin(self, id_or_text: str) -> Fact:
         """Make a fact a standing one."""
-        return self._parts.store.pin(_reference(id_or_text), True)
+        return self._wiring.store.pin(_reference(id_or_text), True)
 
     def unpin(self, id_or_text: str) -> Fact:
         """Have a fact recalled only when it bears on a message, even a name or an allergy."""
-        return self._parts.store.pin(_reference(id_or_text), False)
+        return self._wiring.store.pin(_reference(id_or_text), False)
 
     def reflect(self, *, at: datetime | None = None) -> Reflection:
         """What the manager would tidy up, with no new input. Nothing changes until it is given to `approve`."""
         from ltm.agents.strategies.reflection import Reflector
 
-        return run_sync(
-            Reflector(self._parts.deps, limits.checked_time(at, "`at`"), self._parts.models.reporter.task).run()
-        )
+        return _run_sync(Reflector(self._wiring.deps, limits.checked_time(at, "`at`"), self.models.reporter.task).run())
 
     def profile(self, memory_template: str) -> str:
         """An XML template with `${fields}`, filled from the facts. It calls no chat model."""
         from ltm.profile.profile import Profile
 
-        return Profile(self._parts, memory_template).filled()
+        return Profile(self._wiring, memory_template).filled()
 
-    def update_profile(self, memory_template: str, user_input: str) -> dict[str, str]:
+    def update_profile(
+        self, memory_template: str, user_input: str, *, notify: Callable[[str], None] | None = None
+    ) -> dict[str, str]:
         """Learn what fits the template. Returns the `action` taken, and the profile as `longterm_memory_space`."""
         from ltm.profile.profile import Profile
 
-        return run_sync(Profile(self._parts, memory_template).update(user_input, self._parts.notify))
+        return _run_sync(Profile(self._wiring, memory_template).update(user_input, notify or self._wiring.notify))
 
     def catch_up(self) -> Outcome:
         """Learn from conversations that were to be learned from at their end, and never reached it."""
-        if self._parts.settings.incognito or not self._parts.store.conversations.pending():
+        if not self.needs_catch_up():
             return Outcome()
         from ltm.agents.learning.conversations import catch_up
 
-        return run_sync(catch_up(self._parts.deps))
+        return _run_sync(catch_up(self._wiring.deps))
 
     def approve(self, outcome: Outcome | Reflection) -> Outcome:
         """Give the user's yes to a reflection, or to the changes that `outcome.held` lists."""
         if isinstance(outcome, Reflection):
-            return self._parts.store.reorganise(outcome.revisions)
-        return self._parts.store.apply(outcome.held, "command")
+            return self._wiring.store.reorganise(outcome.revisions)
+        return self._wiring.store.apply(outcome.held, "command")
 
     def forget(self, id_or_text: str) -> Outcome:
         """Take a fact out of memory. `undo` brings it back."""
-        return self._parts.store.forget(_reference(id_or_text))
+        return self._wiring.store.forget(_reference(id_or_text))
 
     def replace(self, id_or_text: str, text: str) -> Outcome:
         """Reword a fact, as typed. It keeps its id."""
-        return self._parts.store.replace(_reference(id_or_text), limits.checked_text(text, "A fact", limits.FACT_CHARS))
+        return self._wiring.store.replace(
+            _reference(id_or_text), limits.checked_text(text, "A fact", limits.FACT_CHARS)
+        )
 
     def undo(self, change: int | str | None = None) -> Outcome:
         """Reverse the last change, the one with this number, or the last edit of the fact with this id."""
-        return self._parts.store.undo(None if change is None else str(change).strip())
+        return self._wiring.store.undo(None if change is None else str(change).strip())
 
     def history(self, limit: int | None = None, *, before: int | None = None) -> list[Change]:
         """The changes, oldest first; with `limit`, only the newest ones; with `before`, those before that number."""
         if any(number is not None and not 0 < number < 2**63 for number in (limit, before)):
             raise InvalidInputError("The limit, and a change's number, must be positive.")
-        return self._parts.store.changes(limit, before)
+        return self._wiring.store.changes(limit, before)
 
     def why(self, id_or_text: str) -> list[Change]:
         """The story of one fact, present or past: each change to it, with the user's words."""
-        return self._parts.store.changes_of(_reference(id_or_text))
+        return self._wiring.store.changes_of(_reference(id_or_text))
 
     def erase(
         self, id_or_text: str, *, dry_run: bool = False, include: Iterable[str] = (), preview: str | None = None
@@ -246,28 +252,28 @@ class Memory(Sessions):
         from ltm.memory_store.erasure import erase
         from ltm.memory_store.erasure.judge import Judge
 
-        parts, named = self._parts, _reference(id_or_text)
+        wiring, named = self._wiring, _reference(id_or_text)
         also = limits.checked_texts(include, "An item of `include`", limits.MESSAGE_CHARS)
-        judge = Judge(lambda: parts.models.encoders, lambda fact: parts.recall.nearest(fact, _NEAREST_JUDGED))
-        return erase.erase(parts.store.storage, judge, named, also, dry_run=dry_run, preview=preview)
+        judge = Judge(lambda: self.models.encoders, lambda fact: wiring.recall.nearest(fact, _NEAREST_JUDGED))
+        return erase.erase(wiring.store.storage, judge, named, also, dry_run=dry_run, preview=preview)
 
     def erase_all(self, *, dry_run: bool = False) -> Erasure:
         """Remove everything that is kept for this user, for good."""
         from ltm.memory_store.erasure import erase
 
-        return (erase.plan_all if dry_run else erase.erase_all)(self._parts.store.storage)
+        return (erase.plan_all if dry_run else erase.erase_all)(self._wiring.store.storage)
 
     def edit(self, editor: Callable[[Path], None]) -> Outcome:
         """Have `editor` change a copy of the file, and merge its edits with whatever changed meanwhile."""
         from ltm.memory_store.facts import editing
 
-        return editing.edit(self._parts.store.storage, editor)
+        return editing.edit(self._wiring.store.storage, editor)
 
     def export(self, format: str = "pipe") -> str:
         """The memory as `pipe`, `json` (with history), `csv` or `markdown`."""
         from ltm.memory_store.transfer.export import export
 
-        return self._parts.store.storage.read(lambda journal, facts: export(journal, facts, format))
+        return self._wiring.store.storage.read(lambda journal, facts: export(journal, facts, format))
 
     def import_file(
         self, path: str | Path, *, dry_run: bool = False, encoding: str | None = None, learn: bool = False
@@ -276,15 +282,20 @@ class Memory(Sessions):
 
         With `learn`, facts are also learned from what the user said in those conversations.
         """
-        from ltm.bringing_in import bring_in
+        from ltm.memory_store.transfer import importers, merge
 
-        return bring_in(self._parts, Path(path).expanduser(), encoding, self._summarized, dry_run=dry_run, learn=learn)
+        path, store = Path(path).expanduser(), self._wiring.store
+        found = importers.read_file(path, encoding)
+        saved_at = with_offset(datetime.fromtimestamp(path.stat().st_mtime))
+        outcome = merge.merge_facts(store.storage, found.facts, found.history, found.pins, saved_at, dry_run=dry_run)
+        outcome += Outcome(notes=tuple(found.notes))
+        return outcome + self._import_conversations(found.conversations, dry_run=dry_run, learn=learn)
 
     def roles(self) -> list[Role]:
         """Those of the roles folder and of installed packages."""
         from ltm.roles.discovery import all_roles
 
-        return all_roles(self._parts.settings)
+        return all_roles(self.settings)
 
     def agent(
         self,
@@ -301,30 +312,31 @@ class Memory(Sessions):
         """
         if learn not in ("turn", "end"):
             raise InvalidInputError(f"`learn` is turn or end, not {learn!r}.")
-        return self._parts.agent(
-            None if session is None else checked_name(session, "The session"),
-            None if role is None else self._parts.role(role),
-            None if task is None else checked_name(task, "The task"),
-            learns_at_end=learn == "end",
-        )
+        if role is not None:
+            from ltm.roles.discovery import resolve_role
+
+            role = resolve_role(self.settings, role)
+        session = None if session is None else checked_name(session, "The session")
+        task = None if task is None else checked_name(task, "The task")
+        return self._wiring.agent(session, role, task, at_end=learn == "end")
 
     def autogen_memory(self, *, learn: bool = False, name: str = "agent") -> AutoGenMemory:
         """For `AssistantAgent(memory=[...])`. History shows its changes under `name`."""
         from ltm.adapters.autogen import AutoGenMemory
 
-        return AutoGenMemory(self._parts.deps, checked_name(name, "The name"), self._parts.notify, learns=learn)
+        return AutoGenMemory(self._wiring.deps, checked_name(name, "The name"), self._wiring.notify, learns=learn)
 
     def attach(self, agent: Any) -> None:
         """Have an existing `AssistantAgent`, or a classic `ConversableAgent`, recall from this memory."""
         from ltm.adapters.autogen import attached
 
-        attached(agent, self._parts.deps, self._parts.notify, run_sync)
+        attached(agent, self._wiring.deps, self._wiring.notify)
 
     def learn_from(self, agent: Any, *, speaker: str | None = None) -> None:
         """As `attach`, and also learn from what the user says to that agent. `speaker` is the user's name there."""
         from ltm.adapters.autogen import attached
 
-        memory = attached(agent, self._parts.deps, self._parts.notify, run_sync)
+        memory = attached(agent, self._wiring.deps, self._wiring.notify)
         memory.learns = True
         if speaker is not None:
             memory.is_the_user = speaker.__eq__
@@ -335,12 +347,29 @@ class Memory(Sessions):
 
         if access not in ("none", "read", "write"):
             raise InvalidInputError(f"`access` is none, read or write, not {access!r}.")
-        return memory_tools(self._parts.deps, checked_name(name, "The name"), access)
+        return memory_tools(self._wiring.deps, checked_name(name, "The name"), access)
 
 
-def parts_of(memory: Memory) -> Parts:
-    """For ltm's own front doors. It is no part of the public surface."""
-    return memory._parts
+def extract(
+    chat_history: Sequence[Mapping[str, Any]],
+    memories: Sequence[Mapping[str, Any]] = (),
+    is_talk: bool = False,
+    *,
+    notify: Callable[[str], None] | None = None,
+    **options: Unpack[Options],
+) -> dict[str, list[Any]]:
+    """New facts with fresh ids and changed ones with their old ids, under `replies`. Nothing is stored.
+
+    If memories were forgotten with nothing in their place, `removed` lists their ids.
+    """
+    with Memory(notify=notify, **options) as memory:
+        return memory.extract(chat_history, memories, is_talk, notify)
+
+
+def _run_sync(work: Coroutine[Any, Any, T]) -> T:
+    from ltm.concurrency import run_sync  # asyncio takes longer to import than a listing takes
+
+    return run_sync(work)
 
 
 def _untraced(speaker: str, said: str) -> None:

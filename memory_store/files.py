@@ -1,6 +1,5 @@
 """Private folders, durable writes and text decoding."""
 
-import codecs
 import hashlib
 import os
 import re
@@ -18,13 +17,6 @@ T = TypeVar("T")
 
 # On Windows, a reader or a virus scanner blocks a rename for a moment, and a rename blocks a reader.
 _PAUSES = (0.01, 0.05, 0.2, 0.5, 1) if os.name == "nt" else ()
-# UTF-32 comes first: its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _UNSAFE_IN_A_NAME = re.compile(r"[^a-z0-9_@.-]|^\.|\.$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).")
 
 
@@ -117,28 +109,23 @@ def read_bytes(path: Path, *, missing_ok: bool = False, limit: int = limits.FILE
 
 def decode(data: bytes, name: object, encoding: str | None = None) -> str:
     """Decode Unicode in any of its usual forms. Legacy encodings cannot be told apart, so they are refused."""
+    from charset_normalizer import from_bytes
+
+    # Nearly any bytes are valid UTF-16, so without a byte-order mark it is a candidate only where many are NUL.
+    forms = ["utf_8", "utf_16", "utf_32", *(["utf_16_le", "utf_16_be"] if data.count(0) > len(data) / 8 else [])]
     try:
-        text = data.decode(encoding or _unicode_form(data))
+        text = data.decode(encoding) if encoding else from_bytes(data, cp_isolation=forms).best()
     except LookupError:
         raise InvalidInputError(f"Unknown encoding {encoding!r}.") from None
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        raise StoreError(f"{name} is not valid {encoding}, at byte {error.start:,}.") from None
+    if text is None:
         raise StoreError(
-            f"{name} is not valid {error.encoding.upper()} (byte 0x{data[error.start]:02X} on line {line}). "
-            "It may be in a legacy encoding such as Windows-1252: save it as UTF-8."
-        ) from None
-    if (encoding or _unicode_form(data)).startswith("utf-16") and re.search(rb"[ -~]{4,}\r?\n(?!\0)", data[-2000:]):
-        raise StoreError(f"{name} mixes UTF-16 with text in another encoding at its end. Save it as UTF-8.")
-    if "\0" in text:
+            f"{name} is not Unicode. It may be in a legacy encoding such as Windows-1252: save it as UTF-8."
+        )
+    if "\0" in str(text):
         raise StoreError(f"{name} is not a text file: it holds NUL bytes.")
-    return text.removeprefix("\ufeff")
-
-
-def _unicode_form(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    even, odd = data[::2].count(0), data[1::2].count(0)
-    if abs(even - odd) > len(data) / 8:  # UTF-16 without a mark: the high bytes of ASCII are all on one side
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return "utf-8"
+    # Windows PowerShell writes UTF-16, and another tool's appended line would be read as Chinese.
+    if 0 in data and re.search(rb"[ -~]{4}\r?\n\Z", data[-6:]):
+        raise StoreError(f"{name} mixes UTF-16 with text in another encoding at its end. Save it as UTF-8.")
+    return str(text).removeprefix("\ufeff")

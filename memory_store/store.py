@@ -1,7 +1,6 @@
 """What can be done to one user's memory. Each write is one change, made under the lock."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 
 from ltm.memory_store.backends.base import Storage
@@ -12,7 +11,6 @@ from ltm.memory_store.facts.undo import reverse
 from ltm.memory_store.messages.conversations import Conversations
 from ltm.memory_store.records import Change, Fact, MessageKey, Origin, Outcome, Proposal, Revision, with_offset
 from ltm.memory_store.reflection.revisions import revise
-from ltm.memory_store.transfer.merge import given_up, importable
 
 
 class Store:
@@ -72,29 +70,21 @@ class Store:
 
     def forget(self, id_or_text: str) -> Outcome:
         def action(journal: Journal, facts: list[Fact]) -> Outcome:
-            draft = self.storage.draft(journal, with_offset())
             try:
-                fact_id, _ = lookup.find([(fact.id, fact.text) for fact in facts], id_or_text)
+                fact = lookup.find_fact(facts, id_or_text)
             except NotFoundError as error:
                 holds = lookup.phrase_matcher(id_or_text)
                 if not any(holds(f.text) for f in facts) and any(holds(m.text) for _, m in journal.messages.after(0)):
                     raise NotFoundError(f"{error} A kept message holds those words; erase removes it.") from None
                 raise
-            draft.remove(next(fact for fact in facts if fact.id == fact_id))
-            self.storage.commit(journal, draft, "command")
-            return draft.outcome
+            return self._by_command(journal, Proposal(fact.text))
 
         return self.storage.write(action)
 
     def replace(self, id_or_text: str, text: str) -> Outcome:
-        def action(journal: Journal, facts: list[Fact]) -> Outcome:
-            _, old = lookup.find([(fact.id, fact.text) for fact in facts], id_or_text)
-            draft = self.storage.draft(journal, with_offset())
-            draft.propose(Proposal(old, text))
-            self.storage.commit(journal, draft, "command")
-            return draft.outcome
-
-        return self.storage.write(action)
+        return self.storage.write(
+            lambda journal, facts: self._by_command(journal, Proposal(lookup.find_fact(facts, id_or_text).text, text))
+        )
 
     def undo(self, target: str | None = None) -> Outcome:
         def action(journal: Journal, facts: list[Fact]) -> Outcome:
@@ -107,39 +97,14 @@ class Store:
 
     def pin(self, id_or_text: str, pinned: bool) -> Fact:
         def action(journal: Journal, facts: list[Fact]) -> Fact:
-            fact_id, _ = lookup.find([(fact.id, fact.text) for fact in facts], id_or_text)
-            journal.set_pins({fact_id: pinned})
-            return next(fact for fact in facts if fact.id == fact_id)
+            fact = lookup.find_fact(facts, id_or_text)
+            journal.set_pins({fact.id: pinned})
+            return fact
 
         return self.storage.write(action)
 
-    def take_in(
-        self,
-        incoming: Sequence[Fact],
-        past: Sequence[Change],
-        pins: Mapping[str, bool],
-        saved_at: datetime,
-        *,
-        dry_run: bool = False,
-    ) -> Outcome:
-        """Add facts from elsewhere with their ids, dates, past and pins. An empty or taken id is replaced."""
-
-        def action(journal: Journal, facts: list[Fact]) -> Outcome:
-            draft = self.storage.draft(journal, with_offset())
-            kept_ids, skipped = set(), given_up(journal, facts, incoming, saved_at)
-            for fact in (fact for fact in incoming if fact not in skipped):
-                if twin := draft.by_text(fact.text):
-                    draft.known.append(twin.text)
-                elif fact.id and not draft.by_id(fact.id) and not journal.knows(fact.id):
-                    draft.put(fact)
-                    kept_ids.add(fact.id)
-                else:
-                    draft.put(replace(fact, id=draft.new_id()))
-            if not dry_run:
-                self.storage.commit(journal, draft, "import", past=importable(journal, past, kept_ids))
-                if kept_pins := {fact_id: pinned for fact_id, pinned in pins.items() if fact_id in kept_ids}:
-                    journal.set_pins(kept_pins)
-            note = f"Facts skipped, as forgotten, corrected or erased since: {len(skipped):,}. add stores one anyway."
-            return draft.outcome + Outcome(notes=(note,) if skipped else ())
-
-        return self.storage.read(action) if dry_run else self.storage.write(action)
+    def _by_command(self, journal: Journal, proposal: Proposal) -> Outcome:
+        draft = self.storage.draft(journal, with_offset())
+        draft.propose(proposal)
+        self.storage.commit(journal, draft, "command")
+        return draft.outcome

@@ -1,12 +1,8 @@
-import json
 import os
-import subprocess
-import sys
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import ExitStack
 
 import pytest
-from cluster import Cluster, is_installed, run_sql
+from cluster import Cluster, is_installed
 from endpoint import Endpoint, manager
 from hypothesis import HealthCheck, settings
 
@@ -21,13 +17,12 @@ settings.load_profile("quick")
 def pytest_generate_tests(metafunc):
     is_marked = metafunc.definition.get_closest_marker
     if is_marked("contract") and not is_marked("folder_only"):
-        metafunc.parametrize("store", ["folder", "postgres"], indirect=True)
+        metafunc.parametrize("store", ["folder", pytest.param("postgres", marks=pytest.mark.postgres)], indirect=True)
 
 
 @pytest.fixture(scope="session")
 def cluster():
-    if not is_installed():
-        skip_outside_ci("PostgreSQL with pgvector is not on the PATH")
+    assert is_installed(), "PostgreSQL with pgvector is not on the PATH"
     with Cluster(fsync="off") as running:
         yield running
 
@@ -77,57 +72,6 @@ def memory(request, notices):
         request.getfixturevalue("endpoint")
     with Memory(notify=notices.append) as opened:
         yield opened
-
-
-def skip_outside_ci(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-
-
-def texts(memory, **options):
-    return [fact.text for fact in memory.facts(**options)]
-
-
-def ltm(*arguments, stdin="", env=None, status=0, timeout=120):
-    """Run the command in a process of its own."""
-    done = subprocess.run(
-        [sys.executable, "-m", "ltm", *map(str, arguments)],
-        input=stdin,
-        capture_output=True,
-        encoding="utf-8",
-        env=os.environ | (env or {}),
-        timeout=timeout,
-    )
-    assert "Traceback" not in done.stderr, done.stderr
-    assert done.returncode == status, done.stdout + done.stderr
-    return done
-
-
-def ltm_json(*arguments, **options):
-    return json.loads(ltm(*arguments, "--json", **options).stdout)
-
-
-def all_bytes(folder):
-    """Every file, and every row of the test's database if it has one."""
-    kept = []
-    for path in filter(Path.is_file, sorted(folder.rglob("*"))):
-        with suppress(FileNotFoundError):  # a running server's journal comes and goes
-            kept.append(path.read_bytes())
-    return b"\n".join(kept + [row.encode() for row in all_rows(os.environ["LTM_STORE"])])
-
-
-def assert_no_trace(home, *words):
-    left = all_bytes(home).lower()
-    assert [word for word in words if word.lower().encode() in left] == []
-
-
-def spoken(memory):
-    return [(m.speaker, m.text) for each in memory.conversations() for m in memory.messages(each.session)]
-
-
-def all_rows(url):
-    tables = url and run_sql(url, "SELECT tablename FROM pg_tables WHERE schemaname = 'ltm' ORDER BY 1")
-    selects = [f"SELECT t::text FROM ltm.{name} t" for (name,) in tables if name != "migrations"]
-    return sorted(row for (row,) in run_sql(url, " UNION ALL ".join(selects))) if selects else []
 
 
 @pytest.fixture(scope="session")

@@ -9,8 +9,6 @@ from cluster import run_sql
 from surface import REFERENCE, SURFACE, reference, surface
 
 from ltm import Memory
-from ltm.memory_store.backends.api_tokens import ApiTokens
-from ltm.memory_store.messages.input_history import InputHistory
 
 RELEASES = [path for path in SURFACE.parent.iterdir() if path.is_dir()]
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
@@ -35,7 +33,7 @@ def holds(now, then):
 
 def rows_beside_the_export(log):
     pending = {message.text: role for message, role in log.pending().items()}
-    return log.deleted(), pending, log.summary("agent_chef").text, log.elsewhere()
+    return log.deleted(), pending, log.summary("agent_chef").text, log.redis_servers()
 
 
 @each_release
@@ -49,12 +47,10 @@ def test_a_released_memory_opens_whole(release, store, home):
     root = Memory()
     for user, export in expected["exports"].items():
         assert holds(json.loads(root.for_user(user).export("json")), export)
-    assert ApiTokens(root._parts.shared.home).user_of(expected["token"]) == "Ines"
-    assert root._parts.shared.home.waiting() == ["default"] and [job.said for job in root._parts.queue.jobs()] == [
-        "I sing"
-    ]
-    assert InputHistory(root._parts.store.storage).read() == ["I moved to Porto"]
-    rows = root._parts.store.storage.read(lambda journal, _: rows_beside_the_export(journal.messages))
+    assert root.api_tokens().user_of(expected["token"]) == "Ines"
+    assert root.users_with_queued_messages() == ["default"] and [job.said for job in root.queue().jobs()] == ["I sing"]
+    assert root.input_history().read() == ["I moved to Porto"]
+    rows = root._wiring.store.storage.read(lambda journal, _: rows_beside_the_export(journal.messages))
     assert rows == ({("autumn", "gone")}, {"Rye next": "chef"}, "They bake.", [("redis://redis.invalid", "default")])
     assert root.search("beekeeping")[0].text == "User keeps bees" and root.search_messages("hive")[0].id == "m1"
     assert root.undo(root.search("Porto")[0].id).edits[0].after == "User lives in Ghent"

@@ -44,7 +44,7 @@ def packs_of(number: int, hub: Hub) -> list[Pack]:
     examples += chance.sample([each for earlier in before for each in earlier], ROUNDS[number - 1].repeated)
     chance.shuffle(examples)
     files = hub.fetch(EMBEDDED_MODEL, ["tokenizer.json"], "the tokenizer")
-    tokenizer = Tokenizer.from_file(str(files["tokenizer.json"])).compile()
+    tokenizer = Tokenizer.from_file(str(files["tokenizer.json"]))
 
     def embed(texts: Sequence[str]) -> Vectors:
         rows = np.stack([model.embed(text) for text in texts])

@@ -1,21 +1,19 @@
-"""What goes beside a message, and in what words: one way for models that call tools, and one for small models."""
+"""What goes beside a message, and in what words, for a model that can look things up by itself."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from itertools import groupby, zip_longest
 from typing import Literal
 
-from autogen_core.models import AssistantMessage, LLMMessage, UserMessage
+from autogen_core.models import LLMMessage
 
+from ltm.agents.dependencies import Dependencies
+from ltm.memory_store import limits
 from ltm.memory_store.language.budget import all_fit, estimate_tokens, within_budget
-from ltm.memory_store.language.cues import what_to_forget
-from ltm.memory_store.language.questions import asks_of_memory
-from ltm.memory_store.language.voice import clauses, is_personal, is_question, own_sentences
-from ltm.memory_store.language.words import content, shared, stem, stems, topics
+from ltm.memory_store.language.voice import is_question, own_sentences
+from ltm.memory_store.language.words import content, topics
 from ltm.memory_store.records import ASSISTANT, Fact, MessageHit
-from ltm.memory_store.search.query import parse
 from ltm.memory_store.search.recall import Recall
 from ltm.prompts import Prompts, as_data
 
@@ -23,20 +21,8 @@ Purpose = Literal["statement", "request", "recall", "overview", "unknown", "forg
 
 _QUOTE_OVERHEAD = 16
 _READ_CHARS = 1_000
-_ASKS_FOR_ALL = re.compile(r"(what do you (know|remember)|do you (know|remember) anything) about ", re.IGNORECASE)
-_ASKS_YES_OR_NO = re.compile(r"(am|was|have|do) i\b", re.IGNORECASE)
-_OF_ASKING = stems("know remember tell told whats far")
-_ASKS_FOR_HELP = re.compile(
-    r"\b(help|need|suggest|recommend|advice|ideas?|tips?|(give|tell|show|find|write|plan|remind) me)\b", re.IGNORECASE
-)
-# A sentence about one member is too far from the group's name for search to find it.
-_GROUPS = {
-    stem("family"): stems(
-        "wife husband partner son daughter child children grandchildren mother father mum dad sister brother"
-    ),
-    stem("pet"): stems("dog cat puppy kitten rabbit parrot hamster horse"),
-}
-_NEWEST_READ = 2_000
+OUTSIDE_BUDGET = 1_000
+"""The tokens that memory may take in another program's prompt."""
 
 
 @dataclass
@@ -72,9 +58,15 @@ class Seen:
     talked_of: str
 
 
-class Framing:
-    """For a model that can look things up by itself."""
+@dataclass(frozen=True)
+class Context:
+    """What memory has for one message in another program's prompt."""
 
+    recalled: Recalled
+    text: str
+
+
+class Framing:
     system_prompt, memory_prompt = "conversing", "memory_block"
     most_facts, most_messages = 10, 4
 
@@ -88,10 +80,10 @@ class Framing:
 
     def block(self, recalled: Recalled) -> str:
         lines = []
-        for day, facts in groupby(sorted(recalled.facts, key=_day), _day):
+        for day, facts in groupby(sorted(recalled.facts, key=day_of), day_of):
             lines += [f"Noted on {day}:", *(f"- {as_data(fact.text)}" for fact in facts)]
         lines += ["From earlier conversations:"] if recalled.messages else []
-        lines += [f"- {_quoted(hit)}" for hit in sorted(recalled.messages, key=lambda hit: hit.at)]
+        lines += [f"- {quoted(hit)}" for hit in sorted(recalled.messages, key=lambda hit: hit.at)]
         lines += ["Your scratch pad:", *(f"- {as_data(note)}" for note in recalled.notes)] if recalled.notes else []
         return self._prompts(self.memory_prompt, facts="\n".join(lines))
 
@@ -141,77 +133,18 @@ class Framing:
         return self._recall.messages(said, self.most_messages, self.today, is_wanted)
 
 
-class SmallModelFraming(Framing):
-    """A small model copies tags, overlooks a fact that is far from the question, and guesses unless told not to.
-
-    It also reads slowly, and a date is ten of its tokens.
-    """
-
-    system_prompt, memory_prompt = "small_system", "small_memory"
-    most_facts, most_messages = 4, 2
-
-    def first_messages(self) -> list[LLMMessage]:
-        # Without a greeting behind it, it takes a short first message for the start of a story.
-        greeting = AssistantMessage(content=self._prompts("small_greeting"), source="ConversingAgent")
-        return [UserMessage(content="Hi", source="user"), greeting] if self._is_the_assistant else []
-
-    def block(self, recalled: Recalled) -> str:
-        return self._prompts(self.memory_prompt, facts="\n".join(f"- {as_data(fact.text)}" for fact in recalled.facts))
-
-    def message(self, said: str, recalled: Recalled, purpose: Purpose) -> str:
-        if not recalled and purpose not in ("unknown", "forget"):
-            return said
-        notes = [
-            f"{as_data(fact.text).rstrip('.')}{'' if _day(fact) == self.today else f' (noted {_day(fact)})'}."
-            for fact in recalled.facts
-        ]
-        notes += [*map(_quoted, recalled.messages), *(f'Earlier in this chat: "{as_data(n)}"' for n in recalled.notes)]
-        name = "role_request" if not self._is_the_assistant and purpose not in ("unknown", "forget") else purpose
-        return self._prompts(f"small_{'request' if name == 'statement' else name}", said=said, notes=" ".join(notes))
-
-    def choose(self, said: str, facts: list[Fact], seen: Seen, budget: int) -> tuple[Recalled, Purpose]:
-        parts = [part for sentence in own_sentences(said) for part in clauses(sentence)]
-        asks = any(map(is_question, [said, *parts]))
-        if len(parts) == 1 and what_to_forget(said):  # or it recites what is to go
-            return Recalled(), "forget"
-        if is_personal(said) and not asks and not _ASKS_FOR_HELP.search(said):
-            return Recalled(), "statement"
-        is_recall = asks_of_memory(said)
-        related = self._related(said)
-        query = parse(said, self.today)
-        in_question = content(said) - _OF_ASKING
-        asked_about = topics(said) - _OF_ASKING
-        for group, members in _GROUPS.items():
-            if group in asked_about:
-                related += [fact for fact in facts[: -_NEWEST_READ - 1 : -1] if members & content(fact.text)]
-        is_found = any(shared(asked_about, content(fact.text)) for fact in related)
-        messages = []
-        if is_recall or (asks and query.kind == "personal") or not query.is_english:
-            # Its own earlier replies are often wrong, so it gets them only when they are asked about.
-            messages = self._past_messages(said, related, seen, replies=query.speakers == [ASSISTANT])
-        # "Who am I?" is about all of memory, and a loose match in a tiny one may be only part of the answer.
-        is_partly_found = bool(related) and not is_found and len(facts) <= self.most_facts
-        if is_recall and not messages and (is_partly_found or not in_question):
-            related += facts[: -self.most_facts - 1 : -1]
-        missing = [fact for fact in self._standing(budget) if fact.text not in seen.facts]
-        chosen = list({fact.id: fact for fact in missing + related[: self.most_facts]}.values())
-        recalled = Recalled(chosen, messages).within(budget if messages or missing else budget // 2)
-        if is_recall and is_found and (_one_covers(recalled.facts, in_question) or _ASKS_YES_OR_NO.match(said)):
-            # Left a way out, it may say that it does not know, or deny what it has just read.
-            return recalled, "overview" if _ASKS_FOR_ALL.match(said) else "request"
-        if related or messages or not is_recall:
-            return recalled, "recall" if is_recall else "request"
-        return recalled, "statement" if shared(topics(said), content(seen.talked_of)) else "unknown"
+def context_for(deps: Dependencies, message: str, seen: Collection[str], *, off_the_record: bool = False) -> Context:
+    """`seen` holds the messages that the prompt has already."""
+    framing, about = Framing(deps.prompts, deps.recall, date.today()), message[: limits.MESSAGE_CHARS] or "Hi"
+    recalled, _ = framing.choose(about, deps.store.facts(), Seen(set(), set(seen), ""), OUTSIDE_BUDGET)
+    parts = [framing.block(recalled) if recalled else "", deps.prompts("off_the_record") if off_the_record else ""]
+    return Context(recalled, "\n\n".join(filter(None, parts)))
 
 
-def _one_covers(facts: list[Fact], words: frozenset[str]) -> bool:
-    return any(shared(words, content(fact.text)) == words for fact in facts)
-
-
-def _day(fact: Fact) -> date:
+def day_of(fact: Fact) -> date:
     return fact.learned_at.date()
 
 
-def _quoted(hit: MessageHit) -> str:
+def quoted(hit: MessageHit) -> str:
     who = f"the {hit.speaker}" if hit.speaker in ("user", ASSISTANT) else as_data(hit.speaker)
     return f'On {hit.at.date()} {who} said{" (no longer true)" if hit.outdated else ""}: "{as_data(hit.passage)}"'

@@ -5,9 +5,10 @@ from datetime import datetime
 
 from autogen_core.models import LLMMessage, SystemMessage
 
-from ltm.agents.chat.framing import Framing, Recalled, SmallModelFraming
+from ltm.agents.chat.framing import Framing, Recalled
 from ltm.agents.chat.persona import Persona
 from ltm.agents.chat.scratch_pad import ScratchPad
+from ltm.agents.chat.small_model import SmallModelFraming
 from ltm.agents.chat.transcript import Transcript
 from ltm.agents.chat.window import ContextWindow, Exchange
 from ltm.agents.dependencies import Dependencies

@@ -65,3 +65,10 @@ class Transcript:
                 facts_seen=facts_seen,
                 before=before,
             )
+
+    def keep_relayed(self, heard: Message, reply: str, earlier: Sequence[Line], facts_seen: Sequence[str]) -> None:
+        """An exchange of another program's conversation, whose `earlier` lines did not pass through here."""
+        for line in earlier:
+            self.off_the_record.admits(*line)
+        exchange = self.exchange([heard], Message(new_id("m"), self.session, ASSISTANT, reply, heard.at))
+        self.keep(exchange, facts_seen, earlier, pending_for=None)

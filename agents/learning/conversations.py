@@ -1,4 +1,4 @@
-"""Learns from a whole conversation at once."""
+"""Learns from whole conversations: one that has ended, those that never reached their end, and imported ones."""
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import replace
@@ -13,6 +13,7 @@ from ltm.memory_store.records import ASSISTANT, USER, Age, Line, Message, Outcom
 
 _LINES_BEFORE = 4
 _MESSAGES_AT_ONCE = 20
+_FAILURES_IN_A_ROW = 3
 _SHORT_ANSWER_WORDS = 4
 
 
@@ -79,12 +80,8 @@ async def catch_up(deps: Dependencies) -> Outcome:
     return learned
 
 
-_LINES_OF_CONTEXT = 4
-_FAILURES_IN_A_ROW = 3
-
-
-async def learn_from(deps: Dependencies, messages: Sequence[Message], progress: Progress) -> Outcome:
-    """Only what the speaker `user` said is a source of facts."""
+async def learn_imported(deps: Dependencies, messages: Sequence[Message], progress: Progress) -> Outcome:
+    """From the speaker `user` alone, oldest first. Each is marked when it is done, so a run can stop at any point."""
     conversations = deps.store.conversations
     waiting = conversations.not_learned(message for message in messages if message.speaker == USER)
     learned, failed, in_a_row = Outcome(), 0, 0
@@ -108,6 +105,6 @@ async def learn_from(deps: Dependencies, messages: Sequence[Message], progress: 
 
 
 async def _learn(deps: Dependencies, message: Message) -> Outcome:
-    before = deps.store.conversations.before(message, _LINES_OF_CONTEXT)
+    before = deps.store.conversations.before(message, _LINES_BEFORE)
     earlier = [Line("assistant" if line.speaker == ASSISTANT else "user", line.text) for line in before]
     return await learn(deps, [message], earlier, age="old" if message.dated else "undated", imported=True)

@@ -1,13 +1,19 @@
 """The one way in which the user's words reach the manager, whether from the chat, `learn`, the queue or an import."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 
+from autogen_agentchat.messages import StructuredMessage
+from autogen_core import CancellationToken
+
 from ltm.agents.dependencies import Dependencies
-from ltm.agents.manager import MemoryManagerAgent
+from ltm.agents.manager import Decision, MemoryManagerAgent, Request
+from ltm.agents.proxy import content_of
 from ltm.memory_store.language import off_the_record, secrets
 from ltm.memory_store.language.cues import asks_to_keep, what_to_forget
 from ltm.memory_store.language.voice import own_sentences
+from ltm.memory_store.messages.queue import Claim
 from ltm.memory_store.records import ANY_SESSION, NEXT_MESSAGE, USER, Age, Line, Message, Outcome, Turn
 
 _UNSAVED_NOTE = "Not saved: no fact was found in that. add stores one exactly as you type it."
@@ -49,11 +55,22 @@ async def learn(
         notes=() if holds_a_secret else tuple(map(secrets.mask_secrets, notes)),
         removed_before=removed_before,
     )
-    outcome = left_out + await MemoryManagerAgent(deps).decide(turn)
+    request = StructuredMessage[Request](source="ConversingAgent", content=Request(turn=turn))
+    response = await MemoryManagerAgent(deps).on_messages([request], CancellationToken())
+    outcome = left_out + content_of(response.chat_message, Decision).outcome
     if holds_a_secret:
         return outcome + Outcome(notes=(secrets.NOTE,))
     was_ignored = outcome == Outcome() and wants is None and any(map(asks_to_keep, own_sentences(said)))
     return Outcome(notes=(_UNSAVED_NOTE,)) if was_ignored else outcome
+
+
+async def learn_queued(deps: Dependencies, claim: Claim) -> Outcome:
+    """Learn from a message that the proxy put off until its reply had been given."""
+    job = claim.job
+    earlier = [*recent_lines(deps, job.at), *([Line("assistant", job.asked)] if job.asked else [])]
+    message = Message(job.id, "", USER, job.said, job.at)  # if it is kept, it has the job's id
+    outcome = await learn(replace(deps, store=claim.store), [message], earlier, age="old", by="proxy")
+    return outcome + Outcome(notes=(secrets.NOTE,) if secrets.MASK in job.said else ())
 
 
 def unsaved_message(text: str, at: datetime) -> list[Message]:

@@ -10,20 +10,21 @@ from autogen_core.tools import FunctionTool
 from pydantic import BaseModel, Field
 
 from ltm.agents.dependencies import Dependencies
-from ltm.agents.manager import FACTS_SHOWN, MemoryManagerAgent
-from ltm.agents.strategies import GaveUpError, reflection_steps
-from ltm.agents.strategies.asking import Asker
-from ltm.agents.strategies.review import Reviewing, numbered, review
-from ltm.agents.strategies.rewrite import with_tools
-from ltm.agents.tools import OldFacts, Read, Review, new_facts
+from ltm.agents.proxy import FunctionCallingUserProxy
+from ltm.agents.strategies import reflection_steps
+from ltm.agents.strategies.model import GaveUpError, ManagerModel
+from ltm.agents.strategies.review import numbered, review
+from ltm.agents.strategies.rewrite import FACTS_SHOWN, ask_to_rewrite
+from ltm.agents.tools import READ, REWRITE, OldFacts, Read, Review, new_facts
 from ltm.concurrency import in_background
 from ltm.memory_store.errors import ToolsUnsupportedError
+from ltm.memory_store.facts import pipe_format
 from ltm.memory_store.guard import UNCONFIRMED, Verdict
 from ltm.memory_store.guard import reflection as guard
 from ltm.memory_store.records import USER, Fact, Progress, Reflection, Revision, fact_key
 from ltm.memory_store.reflection.batches import batches
 from ltm.memory_store.reflection.interests import interests
-from ltm.prompts import as_block, as_data
+from ltm.prompts import as_data
 
 _PART_TOKENS = 800
 _FACTS_FOR_STEPS = 30
@@ -84,7 +85,7 @@ class PartTools:
 class Reflector:
     def __init__(self, deps: Dependencies, now: datetime, progress: Progress) -> None:
         self._deps, self._now, self._progress = deps, now, progress
-        self._manager = MemoryManagerAgent(deps)
+        self._model = ManagerModel(deps)
         facts = deps.store.facts()
         self._facts = {fact_key(fact.text): fact for fact in facts}
         # A hand edit can leave two spellings of one fact.
@@ -105,12 +106,12 @@ class Reflector:
 
     async def _by_the_model(self, advance: Callable[[float], None]) -> bool:
         """False if it calls no tools."""
-        client, prompts, count = self._manager.client, self._deps.prompts, len(self._facts)
-        for number, part in enumerate(await self._parts(FACTS_SHOWN, client.remaining_tokens([]) // 8)):
-            tools = PartTools(part, self._now, partial(self._review, in_prose=False)).tools
-            strategy = with_tools(client, prompts, tools, "reflect", partial(self._task, part), lambda _: Reflection())
+        count = len(self._facts)
+        for number, part in enumerate(await self._parts(FACTS_SHOWN, self._model.context_tokens // 8)):
+            proxy = self._proxy(part, as_text=False)
             try:
-                self._take(await self._manager.work(strategy, tools, "Reflect."))
+                read, task = await proxy.call(READ), partial(self._task, part)
+                self._take(await ask_to_rewrite(self._model, proxy, "reflect", read, task) or Reflection())
             except (GaveUpError, ToolsUnsupportedError) as error:
                 if isinstance(error, ToolsUnsupportedError) and number == 0:
                     self._notes.append(f"Memory was tidied in steps, which are less exact. {error}")
@@ -121,33 +122,39 @@ class Reflector:
 
     async def _by_steps(self, advance: Callable[[float], None]) -> None:
         """Splitting comes in a pass of its own, so that the next one can compare single claims."""
-        asker = Asker(self._deps, self._manager.client, "steps_reflect")
         passes = (
-            partial(reflection_steps.one_by_one, asker, self._now.date(), self._facts),
-            partial(reflection_steps.in_pairs, asker, self._deps.encoder),
+            partial(reflection_steps.one_by_one, self._model, self._now.date(), self._facts),
+            partial(reflection_steps.in_pairs, self._model, self._deps.encoder),
         )
         for find in passes:
             count = len(self._facts)
             for part in await self._parts(_FACTS_FOR_STEPS, _PART_TOKENS):
-                tools = PartTools(part, self._now, partial(self._review, in_prose=True)).tools
-                self._take(await self._manager.work(reflection_steps.tidy(partial(find, part)), tools, "Reflect."))
+                removed = [
+                    {"fact": fact.text, "reason": reason, "replaced_by": pipe_format.render(successors)}
+                    for fact, successors, reason in await find(part)
+                ]
+                if removed:
+                    self._take(await self._proxy(part, as_text=True).call(REWRITE, memory="", removed=removed))
                 advance(len(part) / count / len(passes))
+
+    def _proxy(self, part: Sequence[Fact], *, as_text: bool) -> FunctionCallingUserProxy:
+        tools = PartTools(part, self._now, partial(self._review, as_text=as_text))
+        return FunctionCallingUserProxy(tools.tools, self._deps.trace)
 
     async def _parts(self, size: int, tokens: int) -> list[list[Fact]]:
         facts = list(self._facts.values())
         return await in_background(lambda: list(batches(facts, self._deps.encoder, size, min(tokens, _PART_TOKENS))))
 
-    def _task(self, part: Sequence[Fact], read: Read) -> str:
-        prompts, dates = self._deps.prompts, "\n".join(f"{f.learned_at:%Y-%m-%d %H:%M} {as_data(f.text)}" for f in part)
-        task = prompts("reflect_task", date=f"{self._now:%Y-%m-%d}", dates=dates)
-        return f"{prompts('manager_memory', memory=as_block(str(read)))}\n\n{task}"
+    def _task(self, part: Sequence[Fact]) -> str:
+        dates = "\n".join(f"{fact.learned_at:%Y-%m-%d %H:%M} {as_data(fact.text)}" for fact in part)
+        return self._deps.prompts("reflect_task", date=f"{self._now:%Y-%m-%d}", dates=dates)
 
-    async def _review(self, revisions: Sequence[Revision], *, in_prose: bool) -> Review:
-        deps, changes = self._deps, numbered(list(map(_described, revisions)))
-        if in_prose and deps.has_adapter:  # it was asked about each change by itself
+    async def _review(self, revisions: Sequence[Revision], *, as_text: bool) -> Review:
+        if as_text and self._model.is_trained:  # it was asked about each change by itself
             return Review(dict.fromkeys(range(len(revisions)), Verdict(True)))
-        task = deps.prompts("reflect_review_task", date=f"{self._now:%Y-%m-%d}", changes=changes)
-        return await review(Reviewing(self._manager.client, deps, in_prose), "reflect_review", task, len(revisions))
+        changes = numbered(list(map(_described, revisions)))
+        task = self._deps.prompts("reflect_review_task", date=f"{self._now:%Y-%m-%d}", changes=changes)
+        return await review(self._model, "reflect_review", task, len(revisions), as_text=as_text)
 
     def _take(self, plan: Reflection) -> None:
         """Note the revisions, and go on with memory as they leave it."""

@@ -1,49 +1,37 @@
-"""Reflection in steps: the model is asked about one fact or one pair at a time, and code makes the tool calls."""
+"""Reflection in steps: the model is asked about one fact or one pair at a time."""
 
-import json
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from functools import partial
 
-from autogen_core import FunctionCall
-
-from ltm.agents.proxy import Calls
-from ltm.agents.strategies import Strategy, notation
-from ltm.agents.strategies.asking import Asker
+from ltm.agents.strategies import notation
+from ltm.agents.strategies.model import ManagerModel
 from ltm.agents.strategies.notation import NONE, PLAN
-from ltm.agents.tools import REWRITE
 from ltm.concurrency import in_background
-from ltm.memory_store.facts import pipe_format
 from ltm.memory_store.guard.quotes import keywords
 from ltm.memory_store.guard.reflection import FactRemoval, names_a_past_day
 from ltm.memory_store.language.words import shared
-from ltm.memory_store.records import Fact, Reflection, fact_key
+from ltm.memory_store.records import Fact, fact_key
 from ltm.memory_store.reflection.batches import related_pairs
 from ltm.memory_store.search.embedder import TextEncoder
 
 _FOR_NONE, _FOR_BOTH = 4.0, 2.0  # set on tuning examples
 _JOINTS = (", ", "; ", " and ", " but ", " who ")  # a fact without one is not worth a call to split it
 _LONGEST_CHARS = 400
+_INSTRUCTIONS = "steps_reflect"
 
 
-async def tidy(find: Callable[[], Awaitable[list[FactRemoval]]]) -> Strategy[Reflection]:
-    removed = [
-        {"fact": each.fact.text, "reason": each.reason, "replaced_by": pipe_format.render(each.successors)}
-        for each in await find()
-    ]
-    call = FunctionCall("rewrite", json.dumps({"memory": "", "removed": removed}, ensure_ascii=False), REWRITE)
-    yield (yield Calls(calls=[call]))[0].value if removed else Reflection()
-
-
-async def one_by_one(asker: Asker, today: date, known: Mapping[str, Fact], part: Sequence[Fact]) -> list[FactRemoval]:
+async def one_by_one(
+    model: ManagerModel, today: date, known: Mapping[str, Fact], part: Sequence[Fact]
+) -> list[FactRemoval]:
     """Compound facts, and plans whose day has passed. `known` is all of memory, by key."""
     going = []
     for fact in part:
         is_past = names_a_past_day(fact, today)
         if len(fact.text) > _LONGEST_CHARS or not (is_past or any(joint in fact.text for joint in _JOINTS)):
             continue
-        answer = await asker.ask(
-            notation.how_to_tidy(fact.text), notation.TIDY_GRAMMAR, {NONE: _FOR_NONE} if is_past else {}
+        answer = await model.ask(
+            _INSTRUCTIONS, notation.how_to_tidy(fact.text), notation.TIDY_GRAMMAR, {NONE: _FOR_NONE} if is_past else {}
         )
         parts = [each.new or "" for each in notation.operations(answer.text, [])]
         own = frozenset(keywords(fact.text))
@@ -56,13 +44,15 @@ async def one_by_one(asker: Asker, today: date, known: Mapping[str, Fact], part:
     return going
 
 
-async def in_pairs(asker: Asker, encoder: TextEncoder, part: Sequence[Fact]) -> list[FactRemoval]:
+async def in_pairs(model: ManagerModel, encoder: TextEncoder, part: Sequence[Fact]) -> list[FactRemoval]:
     """Facts that another repeats or outdates."""
     short, judged = [fact for fact in part if len(fact.text) <= _LONGEST_CHARS], []
     for pair in await in_background(partial(related_pairs, short, encoder)):
         older, newer = sorted((short[n] for n in pair), key=lambda fact: fact.learned_at)
         question, grammar = notation.how_related(older.text, newer.text), notation.one_of(*notation.RELATIONS)
-        judged.append((notation.word((await asker.ask(question, grammar, {"both": _FOR_BOTH})).text), older, newer))
+        judged.append(
+            (notation.word((await model.ask(_INSTRUCTIONS, question, grammar, {"both": _FOR_BOTH})).text), older, newer)
+        )
     going: dict[Fact, FactRemoval] = {}
     # What is outdated goes first: a home that the user has moved back to is no duplicate of the first time.
     for relation, older, newer in sorted(judged, key=lambda each: (each[0] != "over", each[2].learned_at)):

@@ -4,19 +4,16 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
-from autogen_core.models import ChatCompletionClient, LLMMessage, SystemMessage, UserMessage
 from autogen_core.tools import ParametersSchema, ToolSchema
 from pydantic import BaseModel, StrictBool, ValidationError
 
-from ltm.agents.dependencies import Dependencies
-from ltm.agents.strategies.rewrite import calls_in, reply_tokens, turn_fields
+from ltm.agents.strategies.model import ManagerModel
+from ltm.agents.strategies.rewrite import calls_in, turn_fields
 from ltm.agents.tools import Review
 from ltm.memory_store.errors import ModelError
 from ltm.memory_store.guard import Verdict
 from ltm.memory_store.records import Proposal, Turn
-from ltm.models.chat.hints import Hints
 from ltm.prompts import as_data
 
 _WHY_CHARS = 300
@@ -44,38 +41,29 @@ class _Answer(BaseModel):
     supported: StrictBool
 
 
-class Reviewing(NamedTuple):
-    client: ChatCompletionClient
-    deps: Dependencies
-    in_prose: bool
-    """The model calls no tools."""
-
-
-async def review_turn(by: Reviewing, turn: Turn, changes: Sequence[Proposal], background: Sequence[str]) -> Review:
-    fields = turn_fields(turn, by.client.remaining_tokens([]) // 4)
-    known = "\n".join(map(as_data, background))
-    task = by.deps.prompts("review_task", known=known, changes=numbered(list(map(_described, changes))), **fields)
-    return await review(by, "review", task, len(changes))
+async def review_turn(
+    model: ManagerModel, turn: Turn, changes: Sequence[Proposal], background: Sequence[str], *, as_text: bool
+) -> Review:
+    fields, known = turn_fields(turn, model.context_tokens // 4), "\n".join(map(as_data, background))
+    task = model.prompts("review_task", known=known, changes=numbered(list(map(_described, changes))), **fields)
+    return await review(model, "review", task, len(changes), as_text=as_text)
 
 
 def numbered(changes: Sequence[str]) -> str:
     return "\n".join(f"{number}. {as_data(change)}" for number, change in enumerate(changes, 1))
 
 
-async def review(by: Reviewing, instructions: str, task: str, count: int) -> Review:
-    """`instructions` names a prompt. A failure is no error: the changes are then unconfirmed."""
-    system, tools = SystemMessage(content=by.deps.prompts(instructions)), [] if by.in_prose else [TOOL]
-    task += f"\n\n{by.deps.prompts('review_in_prose')}" if by.in_prose else ""
-    messages: list[LLMMessage] = [system, UserMessage(content=task, source="UserProxy")]
-    arguments = {"temperature": 0, "max_tokens": reply_tokens(by.client), "hints": Hints("manager", (system,))}
+async def review(model: ManagerModel, instructions: str, task: str, count: int, *, as_text: bool) -> Review:
+    """`as_text` is for a model that calls no tools. A failure is no error: the changes are then unconfirmed."""
+    task += f"\n\n{model.prompts('review_in_prose')}" if as_text else ""
     try:
-        reply = await by.client.create(messages, tools=tools, tool_choice="required", extra_create_args=arguments)
+        reply = await model.complete(instructions, task, tools=[] if as_text else [TOOL], choice="required")
     except ModelError as error:
         return Review({}, (f"The review failed. {error}",))
     written = [call.arguments for call in calls_in(reply, TOOL["name"]) if call.name == TOOL["name"]]
-    if by.in_prose and not written:
+    if as_text and not written:
         written = re.findall(r'\{\s*"verdicts".*', str(reply.content), re.DOTALL)
-    by.deps.trace("review", "\n".join(written) or str(reply.content))
+    model.trace("review", "\n".join(written) or str(reply.content))
     verdicts: dict[int, Verdict] = {}
     for answer in (answer for each in written for answer in _answers(each) if 1 <= answer.change <= count):
         if verdicts.get(answer.change - 1, Verdict(True)).supported:  # of two verdicts, the refusal holds

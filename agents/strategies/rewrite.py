@@ -5,35 +5,30 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from autogen_core import FunctionCall
 from autogen_core.models import (
     AssistantMessage,
-    ChatCompletionClient,
     CreateResult,
     FunctionExecutionResultMessage,
     LLMMessage,
-    SystemMessage,
     UserMessage,
 )
 from autogen_core.tools import BaseTool
 
-from ltm.agents.proxy import Calls, problem_with
-from ltm.agents.strategies import GaveUpError, Strategy
+from ltm.agents.proxy import FunctionCallingUserProxy, problem_with
+from ltm.agents.strategies.model import GaveUpError, ManagerModel
 from ltm.agents.tools import READ, REWRITE, Read, said_again
 from ltm.memory_store.errors import ContextOverflowError, ToolsUnsupportedError
 from ltm.memory_store.language.budget import shortened
 from ltm.memory_store.records import NEXT_MESSAGE, Outcome, Turn
-from ltm.models.chat.hints import Hints
-from ltm.prompts import Prompts, as_block, as_data
+from ltm.prompts import as_block, as_data
 
-R = TypeVar("R")
+FACTS_SHOWN = 25
 _MODEL_CALLS = 3
 _FAILURES_ALLOWED = 1
 _OVERFLOWS_ALLOWED = 3
-_REPLY_TOKENS = 4096
 # A model may say that nothing changes, in place of an empty call.
 NO_CHANGE = re.compile(
     r"""^\W*(nothing|none|known|already)\b|\bno (changes?|edits?|updates?|new)\b|nothing (new|to)|"facts":\s*\[\]""",
@@ -41,17 +36,17 @@ NO_CHANGE = re.compile(
 )
 
 
-def rewrite(
-    client: ChatCompletionClient, prompts: Prompts, tools: Sequence[BaseTool[Any, Any]], turn: Turn
-) -> Strategy[Outcome]:
-    def task(read: Read) -> str:
-        tokens = client.remaining_tokens([]) // 4
-        notes = shortened("\n".join(map(as_data, turn.notes)), tokens // 4)
-        return f"{prompts('manager_memory', memory=as_block(str(read)))}\n\n" + prompts(
-            "manager_task", notes=notes, **turn_fields(turn, tokens)
-        )
+async def rewrite(model: ManagerModel, proxy: FunctionCallingUserProxy, turn: Turn) -> Outcome:
+    # Code reads, to save a model call. What it read goes in the task: some servers refuse a call that is not theirs.
+    read: Read = await proxy.call(READ)
 
-    return with_tools(client, prompts, tools, "manager", task, lambda read: Outcome(known=said_again(read.facts, turn)))
+    def task() -> str:
+        tokens = model.context_tokens // 4
+        notes = shortened("\n".join(map(as_data, turn.notes)), tokens // 4)
+        return model.prompts("manager_task", notes=notes, **turn_fields(turn, tokens))
+
+    outcome: Outcome | None = await ask_to_rewrite(model, proxy, "manager", read, task)
+    return outcome or Outcome(known=said_again(read.facts, turn))
 
 
 def turn_fields(turn: Turn, tokens: int) -> dict[str, str]:
@@ -63,69 +58,45 @@ def turn_fields(turn: Turn, tokens: int) -> dict[str, str]:
     }
 
 
-def reply_tokens(client: ChatCompletionClient) -> int:
-    return min(_REPLY_TOKENS, client.remaining_tokens([]) // 3)
-
-
-async def with_tools(
-    client: ChatCompletionClient,
-    prompts: Prompts,
-    tools: Sequence[BaseTool[Any, Any]],
-    instructions: str,
-    task: Callable[[Read], str],
-    unchanged: Callable[[Read], R],
-) -> Strategy[R]:
-    """`instructions` names a prompt. The result is that of `rewrite_memory`, or else of `unchanged`."""
-    # Code reads, to save a model call. What it read goes in the task: some servers refuse a call that is not theirs.
-    read = (yield Calls(calls=[FunctionCall("read", "{}", READ)]))[0].value
+async def ask_to_rewrite(
+    model: ManagerModel, proxy: FunctionCallingUserProxy, instructions: str, read: Read, task: Callable[[], str]
+) -> Any:
+    """Returns what `rewrite_memory` returned, or None if the model says that nothing changes."""
+    memory = model.prompts("manager_memory", memory=as_block(str(read)))
     later: list[LLMMessage] = []
-    ask = partial(_ask, client, SystemMessage(content=prompts(instructions)), partial(task, read), later, tools)
     failures: list[Exception] = []
+
+    async def ask(overflows_left: int = _OVERFLOWS_ALLOWED) -> CreateResult:
+        try:
+            text, factor = f"{memory}\n\n{task()}", 2 ** len(failures)
+            return await model.complete(instructions, text, later, tools=proxy.tools, length_factor=factor)
+        except ContextOverflowError:  # the client has a lower limit now, so the task will be shorter
+            if not overflows_left:
+                raise
+        return await ask(overflows_left - 1)
+
     for _ in range(_MODEL_CALLS):
-        reply = await ask(room=2 ** len(failures))
+        reply = await ask()
         if reply.finish_reason == "length":
             failures.append(GaveUpError("its reply was cut off"))
-        elif not (calls := calls_in(reply, REWRITE)):
-            if NO_CHANGE.search(str(reply.content)) and not any(isinstance(each, GaveUpError) for each in failures):
-                yield unchanged(read)
-                return
-            failures.append(ToolsUnsupportedError("The model answered in prose, and did not call rewrite_memory."))
-            later += [AssistantMessage(content=str(reply.content), source="MemoryManagerAgent")]
-            later += [UserMessage(content=prompts("manager_reminder"), source="UserProxy")]
-        else:
-            calls = _with_one_rewrite(list(map(_without_nulls, calls)), tools)
-            results = yield Calls(calls=calls)
+        elif calls := calls_in(reply, REWRITE):
+            calls = _with_one_rewrite(list(map(_without_nulls, calls)), proxy.tools)
+            results = await proxy.execute(calls)
             if written := [result.value for result in results if result.name == REWRITE and not result.is_error]:
-                yield written[0]
-                return
+                return written[0]
             later += [AssistantMessage(content=calls, thought=reply.thought, source="MemoryManagerAgent")]
             later += [FunctionExecutionResultMessage(content=list(results))]
-            failures += [
-                GaveUpError(result.content.removeprefix("Error: ").rstrip(".")) for result in results if result.is_error
-            ][:1]
+            errors = [result.content.removeprefix("Error: ").rstrip(".") for result in results if result.is_error]
+            failures += map(GaveUpError, errors[:1])
+        elif NO_CHANGE.search(str(reply.content)) and not any(isinstance(each, GaveUpError) for each in failures):
+            return None
+        else:
+            failures.append(ToolsUnsupportedError("The model answered in prose, and did not call rewrite_memory."))
+            later += [AssistantMessage(content=str(reply.content), source="MemoryManagerAgent")]
+            later += [UserMessage(content=model.prompts("manager_reminder"), source="UserProxy")]
         if len(failures) > _FAILURES_ALLOWED:
             raise next((each for each in failures if isinstance(each, GaveUpError)), failures[0])
     raise GaveUpError(f"it had not called {REWRITE} after {_MODEL_CALLS} replies")
-
-
-async def _ask(
-    client: ChatCompletionClient,
-    system: SystemMessage,
-    task: Callable[[], str],
-    later: Sequence[LLMMessage],
-    tools: Sequence[BaseTool[Any, Any]],
-    room: int,
-) -> CreateResult:
-    """After an overflow the client has a lower limit, so the task is written afresh."""
-    overflows = 0
-    while True:
-        messages = [system, UserMessage(content=task(), source="UserProxy"), *later]
-        arguments = {"temperature": 0, "max_tokens": reply_tokens(client) * room, "hints": Hints("manager", (system,))}
-        try:
-            return await client.create(messages, tools=tools, extra_create_args=arguments)
-        except ContextOverflowError:
-            if (overflows := overflows + 1) > _OVERFLOWS_ALLOWED:
-                raise
 
 
 def calls_in(reply: CreateResult, tool: str) -> list[FunctionCall]:

@@ -1,14 +1,11 @@
 """One call says what a message changes, and a short one checks each removal. Code makes the tool calls of `rewrite`."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from autogen_core import FunctionCall
-
-from ltm.agents.proxy import Calls
-from ltm.agents.strategies import GaveUpError, Strategy, notation
-from ltm.agents.strategies.asking import Asker
+from ltm.agents.proxy import FunctionCallingUserProxy
+from ltm.agents.strategies import notation
+from ltm.agents.strategies.model import GaveUpError, ManagerModel
 from ltm.agents.strategies.notation import NO, NONE, YES, Operation
 from ltm.agents.strategies.rewrite import NO_CHANGE
 from ltm.agents.tools import READ, REWRITE, Review
@@ -26,26 +23,26 @@ _FULL = "That message may hold more facts than were saved. Tell the rest in shor
 
 
 class Steps:
-    def __init__(self, asker: Asker, turn: Turn) -> None:
-        self._asker, self._turn = asker, turn
-        tokens = asker.room * 4 // 9
-        self._said = shortened(turn.said, min(tokens, _TRAINED_MESSAGE_TOKENS) if asker.is_trained else tokens)
+    def __init__(self, model: ManagerModel, turn: Turn) -> None:
+        self._model, self._turn = model, turn
+        tokens = model.tokens_to_ask("steps") * 4 // 9
+        self._said = shortened(turn.said, min(tokens, _TRAINED_MESSAGE_TOKENS) if model.is_trained else tokens)
         self._heard = notation.message(self._said, turn.earlier)
         self._spoken = replace(turn, said=self._said).text
         self._written: dict[str, str | None] = {}
 
-    async def run(self) -> Strategy[Outcome]:
-        facts = (yield Calls(calls=[FunctionCall("read", "{}", READ)]))[0].value.facts
+    async def run(self, proxy: FunctionCallingUserProxy) -> Outcome:
+        facts = (await proxy.call(READ)).facts
         question = notation.what_changes(self._heard, facts)
-        answer = await self._asker.ask(question, notation.changes_grammar(len(facts)), {NONE: _FOR_NONE})
+        answer = await self._model.ask("steps", question, notation.changes_grammar(len(facts)), {NONE: _FOR_NONE})
         found = notation.operations(answer.text, facts)
         if not found and not NO_CHANGE.search(answer.text):
             raise GaveUpError("its reply was cut off" if answer.is_cut_off else "it listed no changes, nor said none")
         is_full = answer.is_cut_off or len(found) >= notation.MOST_LINES
         outcome = Outcome(notes=(_LONG,) * (self._said != self._turn.said) + (_FULL,) * is_full)
         if found:
-            outcome = (yield Calls(calls=[self._rewrite(found, facts)]))[0].value + outcome
-        yield outcome
+            outcome = await proxy.call(REWRITE, **self._arguments(found, facts)) + outcome
+        return outcome
 
     async def check(self, changes: Sequence[Proposal], background: Sequence[str]) -> Review:
         """The trained manager's own review. It is asked about its own wording, in which dates are still relative."""
@@ -54,14 +51,14 @@ class Steps:
             new = self._written[fact_key(old)]
             is_named = shares_a_word(f"{old} {new or ''}", self._spoken)
             question, bias = notation.is_it_right(self._heard, old, new), _FOR_YES if is_named else _FOR_YES_UNNAMED
-            if (await self._asker.ask(question, notation.one_of(YES, NO), {YES: bias})).text == YES:
+            if (await self._model.ask("steps", question, notation.one_of(YES, NO), {YES: bias})).text == YES:
                 continue
             verdicts[position] = Verdict(False, in_doubt=True)
             if new and not is_named:  # no word of it was said, so the new fact waits too
                 del verdicts[position]
         return Review(verdicts)
 
-    def _rewrite(self, found: Sequence[Operation], facts: Sequence[str]) -> FunctionCall:
+    def _arguments(self, found: Sequence[Operation], facts: Sequence[str]) -> dict[str, object]:
         def piped(fact: str | None) -> str:
             return pipe_format.render([anchor_braces(fact, self._turn.said, self._turn.at.date())] if fact else [])
 
@@ -71,5 +68,4 @@ class Steps:
             {"fact": old, "replaced_by": piped(each.new), "quote": self._turn.said} for old, each in changes.items()
         ]
         self._written = {fact_key(old): each.new for old, each in changes.items()}
-        arguments = {"memory": "".join(piped(each.new) for each in found), "removed": removed, "repeated": repeated}
-        return FunctionCall("rewrite", json.dumps(arguments, ensure_ascii=False), REWRITE)
+        return {"memory": "".join(piped(each.new) for each in found), "removed": removed, "repeated": repeated}

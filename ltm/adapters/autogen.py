@@ -11,16 +11,17 @@ from autogen_core.memory import Memory, MemoryContent, MemoryMimeType, MemoryQue
 from autogen_core.model_context import ChatCompletionContext
 from autogen_core.models import AssistantMessage, LLMMessage, UserMessage
 
-from ltm.adapters.tools import BUDGET
-from ltm.agents.chat.framing import Framing, Recalled, Seen
+from ltm.agents.chat.framing import Context, context_for
 from ltm.agents.chat.persona import is_the_user
 from ltm.agents.dependencies import Dependencies
 from ltm.agents.learning.messages import learn, unsaved_message
+from ltm.concurrency import run_sync
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError, LtmError
 from ltm.memory_store.guard.outside import propose
 from ltm.memory_store.language.off_the_record import OffTheRecord
 from ltm.memory_store.records import Line, Proposal, notices, with_offset
+from ltm.models.chat.replies import text_of
 
 _END_OF_RECALL = "\u2063\n\n"  # invisible, and typed by no one
 _LINES_OF_CONTEXT = 4
@@ -48,8 +49,8 @@ class AutoGenMemory(Memory):
             if message["type"] in (UserMessage.__name__, AssistantMessage.__name__) and text_of(message["content"])
         ]
         await self.learn(spoken)
-        recalled, block = await asyncio.to_thread(self.recall, spoken)
-        _WithRecall.of(model_context).blocks[self] = block
+        context = await asyncio.to_thread(self.recall, spoken)
+        recalled, _WithRecall.of(model_context).blocks[self] = context.recalled, context.text
         # Only ids, since a team keeps these results in its state.
         ids = [*(f"fact {fact.id}" for fact in recalled.facts), *(f"message {hit.id}" for hit in recalled.messages)]
         return UpdateContextResult(memories=MemoryQueryResult(results=list(map(_content, ids))))
@@ -77,15 +78,10 @@ class AutoGenMemory(Memory):
     async def close(self) -> None:
         """The `Memory` that it came from belongs to whoever opened it."""
 
-    def recall(self, spoken: Sequence[Said]) -> tuple[Recalled, str]:
-        framing = Framing(self._deps.prompts, self._deps.recall, date.today())
+    def recall(self, spoken: Sequence[Said]) -> Context:
         heard = [text for speaker, text in spoken if speaker != "assistant"][-1:]
         asked = [text for speaker, text in spoken if self.is_the_user(speaker)][-1:]
-        about = "\n".join(dict.fromkeys(asked + heard))[: limits.MESSAGE_CHARS] or "Hi"
-        recalled, _ = framing.choose(
-            about, self._deps.store.facts(), Seen(set(), {text for _, text in spoken}, ""), BUDGET
-        )
-        return recalled, framing.block(recalled) if recalled else ""
+        return context_for(self._deps, "\n".join(dict.fromkeys(asked + heard)), [text for _, text in spoken])
 
     async def learn(self, spoken: Sequence[Said]) -> None:
         """From what the user has said since the agent last spoke. A failure is a notice: the reply matters more."""
@@ -139,8 +135,8 @@ class _WithRecall:
 class ClassicHook:
     """A classic agent's hook gets the messages before each reply, and what it returns is used for that reply alone."""
 
-    def __init__(self, memory: AutoGenMemory, wait: Callable[[Any], Any]) -> None:
-        self.memory, self._wait = memory, wait
+    def __init__(self, memory: AutoGenMemory) -> None:
+        self.memory = memory
 
     def __call__(self, messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
         incoming = [place for place, message in enumerate(messages or ()) if message.get("role", "user") == "user"]
@@ -151,17 +147,15 @@ class ClassicHook:
             for place, message in enumerate(messages)
             if (place in incoming or message["role"] == "assistant") and text_of(message.get("content"))
         ]
-        self._wait(self.memory.learn(spoken))
+        run_sync(self.memory.learn(spoken))
         newest = messages[incoming[-1]]
         changed = newest | {
-            "content": with_recall(newest.get("content") or "", self.memory.recall(spoken)[1], typed=True)
+            "content": with_recall(newest.get("content") or "", self.memory.recall(spoken).text, typed=True)
         }
         return [changed if message is newest else message for message in messages]
 
 
-def attached(
-    agent: Any, deps: Dependencies, notify: Callable[[str], None], wait: Callable[[Any], Any]
-) -> AutoGenMemory:
+def attached(agent: Any, deps: Dependencies, notify: Callable[[str], None]) -> AutoGenMemory:
     """The memory that this team has in the agent, which is put there unless it has one."""
     is_classic = hasattr(agent, "hook_lists")
     if not is_classic and not isinstance(agent, AssistantAgent):
@@ -172,16 +166,10 @@ def attached(
         return found
     memory = AutoGenMemory(deps, agent.name, notify, learns=False)
     if is_classic:
-        agent.register_hook(_HOOK, ClassicHook(memory, wait))
+        agent.register_hook(_HOOK, ClassicHook(memory))
     else:
         agent._memory = [*held, memory]
     return memory
-
-
-def text_of(content: object) -> str:
-    parts = content if isinstance(content, list) else [content]
-    texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
-    return "\n".join(text for text in texts if isinstance(text, str)).strip()
 
 
 def with_recall(content: Any, block: str, *, typed: bool = False) -> Any:

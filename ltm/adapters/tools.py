@@ -5,18 +5,13 @@ from collections.abc import Callable
 from datetime import date
 from typing import Annotated, Any
 
-from ltm.agents.chat.framing import Framing
+from ltm.agents.chat.framing import OUTSIDE_BUDGET, Framing
 from ltm.agents.chat.persona import Access
 from ltm.agents.dependencies import Dependencies
-from ltm.agents.tools import as_tool_result
+from ltm.agents.tools import Memories, Replaces, as_tool_result
 from ltm.memory_store import limits
 from ltm.memory_store.errors import LtmError
 from ltm.memory_store.guard.outside import may_be_outdated, propose_from_outside
-
-BUDGET = 1_000
-
-Memories = Annotated[list[str], "Short, lasting facts, each in one sentence"]
-Replaces = Annotated[list[str], "The exact text of each remembered fact that no longer holds"]
 
 
 def memory_tools(deps: Dependencies, name: str, access: Access) -> list[Callable[..., Any]]:
@@ -33,7 +28,7 @@ def memory_tools(deps: Dependencies, name: str, access: Access) -> list[Callable
     def read_from_memory_intent(hint: Annotated[str, "What to look for; empty for everything"] = "") -> str:
         """Search facts about the user, and earlier conversations."""
         framing = Framing(deps.prompts, deps.recall, date.today())
-        found = framing.look_up(hint[: limits.MESSAGE_CHARS], deps.store.facts(), BUDGET)
+        found = framing.look_up(hint[: limits.MESSAGE_CHARS], deps.store.facts(), OUTSIDE_BUDGET)
         return framing.block(found) if found else "Nothing is remembered about that."
 
     reading = [] if access == "none" else [_with_own_annotations(read_from_memory_intent)]

@@ -79,7 +79,7 @@ def build_parser() -> argparse.ArgumentParser:
     profile = command("profile", "print an XML template, filled from the facts")
     profile.add_argument("--template", type=Path, metavar="FILE", required=True, help="XML with ${fields}")
 
-    search = command("search", "find the facts, or the messages, that bear on QUERY")
+    search = command("search", "find the facts, or the messages, that are relevant to QUERY")
     search.add_argument("query", metavar="QUERY", nargs="+", help="a question, or a few words")
     search.add_argument("-k", type=int, default=10, metavar="N", help="at most N hits (default: 10)")
     search.add_argument("--messages", action="store_true", help="search kept conversations, not facts")
@@ -91,7 +91,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     pin = command("pin", "have a fact go with every chat turn; alone, list the facts that do")
     pin.add_argument("fact", nargs="?", **_FACT)
-    command("unpin", "have a fact recalled only when it bears on a message").add_argument("fact", **_FACT)
+    command("unpin", "have a fact recalled only when it is relevant to a message").add_argument("fact", **_FACT)
 
     learn = command("learn", "do to memory what a chat turn does when you say TEXT")
     learn.add_argument("text", metavar="TEXT", help="the message, or - to read it from standard input")

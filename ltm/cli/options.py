@@ -9,7 +9,7 @@ from typing import Any
 
 from ltm.cli import output
 from ltm.cli.output import Row, print_rows, warn
-from ltm.memory import Memory, parts_of
+from ltm.memory import Memory
 from ltm.memory_store.errors import InvalidInputError, NotFoundError
 from ltm.memory_store.records import Conversation, Outcome
 from ltm.settings import VARIABLES
@@ -69,7 +69,7 @@ def find_resumable(memory: Memory, start_of_id: str, *, by_a_role: bool, besides
     """With no id, the latest. A role's own memory goes on only with a role, and only if it is that of one chat."""
     from ltm.memories.scopes import chat_of
 
-    closed = {name for name in parts_of(memory).recall.partitions() if not (by_a_role and chat_of(name))}
+    closed = {name for name in memory.role_sessions() if not (by_a_role and chat_of(name))}
     if not start_of_id:
         others = [each for each in memory.conversations() if each.session not in closed]
         if others := [each for each in others if besides not in (each.session, chat_of(each.session))]:

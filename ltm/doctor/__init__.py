@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from typing import Any
 
 from huggingface_hub import constants
 
 from ltm.doctor.check import Check, attempt
 from ltm.doctor.model import check_embeddings, check_model
+from ltm.memory import Memory
 from ltm.memory_store import files
 from ltm.memory_store.errors import LtmError
 from ltm.models.download import weights
@@ -16,30 +17,29 @@ from ltm.models.embeddings import encoders
 from ltm.models.progress import Reporter
 from ltm.prompts import Prompts
 from ltm.settings import VARIABLES, Settings, load_settings, without_credentials
-from ltm.wiring import Shared
 
 _KEYS = ("api_key", "embeddings_key")
 _URLS = ("base_url", "embeddings_url", "store")
 
 
-def checks(given: Mapping[str, object]) -> Iterator[Check]:
+def checks(given: Mapping[str, Any]) -> Iterator[Check]:
     try:
         settings = load_settings(given)
         Prompts(settings.prompts)
         notices: list[str] = []
-        shared = Shared(replace(settings, incognito=True), notices.append)
+        memory = Memory(notify=notices.append, **{**given, "incognito": True})
     except LtmError as error:
         yield Check("settings", "settings", "failed", str(error))
         return
     yield from _settings(settings)
     try:
-        yield from _store(settings, shared)
+        yield from _store(settings, memory)
         yield from _downloads(settings)
-        yield from check_model(settings, shared.models)
-        yield from check_embeddings(settings, shared.models)
+        yield from check_model(settings, memory.models)
+        yield from check_embeddings(settings, memory.models)
         yield from (Check("model", "notice", "warning", notice) for notice in dict.fromkeys(notices))
     finally:
-        shared.close()
+        memory.close()
 
 
 def _settings(settings: Settings) -> Iterator[Check]:
@@ -54,15 +54,14 @@ def _settings(settings: Settings) -> Iterator[Check]:
         yield Check("settings", variable, "ok", shown, origin)
 
 
-def _store(settings: Settings, shared: Shared) -> Iterator[Check]:
+def _store(settings: Settings, memory: Memory) -> Iterator[Check]:
     def read() -> str:
-        if not shared.home.is_up_to_date():
-            return f"{shared.home.location} answers. Its tables are made or upgraded at the first use"
-        shared.home.check(writing=not settings.incognito)
-        store = shared.store_of(settings.user, lambda _: None)
-        jobs = store.storage.peek(lambda journal: journal.jobs.open_count())
-        counts = f"facts: {len(store.facts()):,}, conversations: {len(store.conversations.all()):,}"
-        return f"{store.storage.location} ({counts}, messages that wait or have failed in the queue: {jobs:,})"
+        if not memory.is_backend_up_to_date():
+            return f"{memory.location} answers. Its tables are made or upgraded at the first use"
+        memory.check_backend(writing=not settings.incognito)
+        jobs = sum(job.state != "done" for job in memory.queue().jobs())
+        counts = f"facts: {len(memory.facts()):,}, conversations: {len(memory.conversations()):,}"
+        return f"{memory.location} ({counts}, messages that wait or have failed in the queue: {jobs:,})"
 
     yield attempt("store", "memory", read)
     if not settings.store and not settings.incognito:

@@ -12,9 +12,10 @@ from autogen_core.tools import ParametersSchema, ToolSchema
 from ltm.concurrency import run_sync
 from ltm.doctor.check import Check, attempt
 from ltm.memory_store.errors import LtmError, ModelError
-from ltm.models.chat.client import ChatModel, Emit, Json, Transport
+from ltm.models.chat.client import ChatModel, Emit, Transport
 from ltm.models.chat.endpoint import Endpoint
 from ltm.models.chat.hints import Hints
+from ltm.models.chat.requests import Json
 from ltm.models.download import weights
 from ltm.models.registry import Models
 from ltm.settings import Settings

@@ -12,9 +12,10 @@ import numpy as np
 from ltm.memory_store import files
 from ltm.memory_store.errors import ContextOverflowError, ModelError, StoreError, ToolsUnsupportedError
 from ltm.memory_store.search.embedder import Embedder, TextEncoder, Vectors
-from ltm.models.chat.client import Emit, Json, Transport, wire_calls
+from ltm.models.chat.client import Emit, Transport
 from ltm.models.chat.hints import Hints
 from ltm.models.chat.replies import Reply
+from ltm.models.chat.requests import Json, wire_calls
 
 VERSION = 1
 _AGAIN = "Record it again with --record."
@@ -28,7 +29,6 @@ class Recording:
     def __init__(self, data: Json, real: tuple[Transport, TextEncoder] | None = None) -> None:
         self.data: Json = {"version": VERSION, "replies": [], "encodings": {}} | data
         self._real = real
-        self.is_recording = real is not None
         self._played, self._is_stale = 0, False
 
     @classmethod
@@ -75,6 +75,9 @@ class Recording:
             rows.append(self.kept(key))
         return None if any(row is None for row in rows) else np.stack(rows)
 
+    def embedder(self, real: Embedder) -> Embedder:
+        return _RecordedEmbedder(self, real if self._real else None)
+
     def _record_reply(self, transport: Transport, request: Json, hints: Hints) -> None:
         reply = Reply()
 
@@ -110,7 +113,7 @@ def _digest(request: Json) -> str:
     return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()[:16]
 
 
-class RecordedEmbedder:
+class _RecordedEmbedder:
     """Stands in for the model that search embeds with."""
 
     name, can_change = "a recording", False

@@ -15,6 +15,7 @@ from ltm.settings import Settings
 
 if TYPE_CHECKING:
     from ltm.models.chat.client import ChatModel, Transport
+    from ltm.models.recording import Recording
 
 
 class Models:
@@ -46,6 +47,12 @@ class Models:
             self._others[key] = Models(settings, self.reporter)
             self._others[key].client.usage = self.client.usage
         return self._others[key].client
+
+    def play(self, recording: Recording) -> None:
+        """Have it answer in place of every model. Call it before any is used."""
+        self.transport = self.encoder = recording
+        if self.vector_space:
+            self.vector_space.embedder = recording.embedder(self.vector_space.embedder)
 
     def close(self) -> None:
         for other in self._others.values():

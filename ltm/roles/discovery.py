@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
+from typing import Any
 
 from ltm.memory_store.errors import InvalidInputError
 from ltm.roles.files import read_settings
@@ -20,8 +21,10 @@ def all_roles(settings: Settings) -> list[Role]:
     return [load() for _, load in sorted(_loaders(settings).items())]
 
 
-def find_role(settings: Settings, name: str) -> Role:
-    """Only that role is loaded, so another's mistake or code plays no part."""
+def resolve_role(settings: Settings, name: Role | str | Mapping[str, Any]) -> Role:
+    """From a role, its name or its settings. Only that one is loaded, so another's mistake or code plays no part."""
+    if not isinstance(name, str):
+        return name if isinstance(name, Role) else Role.load(name)
     loaders = _loaders(settings)
     if name not in loaders:
         hint = (

@@ -1,4 +1,4 @@
-"""Puts the routes, the proxy, MCP and the page together behind the gate."""
+"""Puts the routes, the proxy, MCP and the page together behind the middleware."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -15,9 +15,8 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse
-from starlette.staticfiles import StaticFiles
 
-from ltm.memory import Memory, parts_of
+from ltm.memory import Memory
 from ltm.memory_store.errors import StoreError
 from ltm.models.chat.embedded import Embedded
 from ltm.models.chat.endpoint import Endpoint
@@ -34,9 +33,10 @@ from ltm.server.openai_api.request import Relay
 from ltm.server.pool import MemoryPool
 from ltm.server.routes import facts, history, learning, messages
 from ltm.server.worker import Worker
-from ltm.wiring import Parts
 
-_PAGE = Path(__file__).parent / "page"
+# Not from the system's table: Windows may call a script text/plain, which a browser refuses to run.
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_PAGE_FILES = {path.name: path for path in Path(__file__).with_name("page").iterdir() if path.suffix in _MEDIA_TYPES}
 _LEARNERS_ON_AN_ENDPOINT = 8
 _HEALTH_SECONDS = 8
 _FAILURES: dict[int | str, dict[str, Any]] = {
@@ -46,16 +46,15 @@ _FAILURES: dict[int | str, dict[str, Any]] = {
 
 
 def create_app(root: Memory, auth: Auth) -> FastAPI:
-    parts = parts_of(root)
-    settings = parts.settings
+    settings = root.settings
     mcp = memory_server(_run_for_mcp)
-    # No session outlives its request, so none can be used with another token. The gate has checked the site.
+    # No session outlives its request, so none can be used with another token. The middleware has checked the site.
     unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
     mcp_app = mcp.streamable_http_app(stateless_http=True, json_response=True, transport_security=unchecked)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
-        pool, relay = MemoryPool(root), _relay(parts)
+        pool, relay = MemoryPool(root), _relay(root)
         worker = Worker(pool, 0 if settings.incognito else _LEARNERS_ON_AN_ENDPOINT if settings.base_url else 1)
         worker.start()
         async with mcp.session_manager.run():
@@ -81,34 +80,36 @@ def create_app(root: Memory, auth: Auth) -> FastAPI:
     for router in (learning.storeless, proxy.router, _about_the_caller(settings.destination or "embedded")):
         app.include_router(router, prefix="/v1", responses=_FAILURES)
     app.router.routes.extend(mcp_app.routes)
-    app.mount("/page", StaticFiles(directory=_PAGE))
 
     @app.get("/health", openapi_extra={"security": []}, tags=["server"], responses=_FAILURES)
     async def health() -> dict[str, str]:
         """503 while the store cannot be used."""
         try:
             with fail_after(_HEALTH_SECONDS):
-                check = partial(parts.shared.home.check, writing=not settings.incognito)
+                check = partial(root.check_backend, writing=not settings.incognito)
                 await to_thread.run_sync(check, abandon_on_cancel=True)
         except (StoreError, TimeoutError):
             raise HTTPException(503, STORE_IS_AWAY) from None
         return {"status": "ok"}
 
     @app.get("/", include_in_schema=False)
-    async def page() -> Response:
-        return FileResponse(_PAGE / "index.html")
+    @app.get("/page/{name}", include_in_schema=False)
+    async def page(request: Request) -> Response:
+        if (path := _PAGE_FILES.get(request.path_params.get("name", "index.html"))) is None:
+            raise HTTPException(404, "Not Found")
+        return FileResponse(path, media_type=_MEDIA_TYPES[path.suffix])
 
     app.add_middleware(RequestMiddleware, auth=auth)
     app.openapi_schema = _described(app)
     return app
 
 
-def _relay(parts: Parts) -> Relay:
-    transport = parts.models.transport
+def _relay(root: Memory) -> Relay:
+    transport = root.models.transport
     if isinstance(transport, Endpoint):
-        return EndpointRelay(parts.settings, transport)
+        return EndpointRelay(root.settings, transport)
     assert isinstance(transport, Embedded)
-    return EmbeddedRelay(parts.settings, transport)
+    return EmbeddedRelay(root.settings, transport)
 
 
 def _about_the_caller(model: str) -> APIRouter:

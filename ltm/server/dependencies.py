@@ -48,7 +48,7 @@ def named_user_memory(request: Request, user: str | None, how_to_name_one: str) 
 
 
 async def _path_user_memory(request: Request, user: Annotated[str, Path(examples=["ines"])]) -> UserMemory:
-    allowed = user_memory(request, unquote(user))  # the gate left / and % encoded
+    allowed = user_memory(request, unquote(user))  # the middleware left / and % encoded
     _refuse_unknown_query(request)
     return allowed
 

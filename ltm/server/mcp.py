@@ -12,13 +12,11 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, Tool, ToolAnnotations
 from pydantic import BaseModel, Field
 
-from ltm.memory import Memory, parts_of
+from ltm.memory import Memory
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError, LtmError
 from ltm.memory_store.facts import lookup
-from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.guard import REMOVALS_WITHOUT_ASKING
-from ltm.memory_store.guard.outside import may_be_outdated
 from ltm.memory_store.records import Outcome, with_offset
 from ltm.server import schemas
 from ltm.server.paging import page_of
@@ -153,7 +151,7 @@ def _remember(facts: list[str], replaces: list[str], memory: Memory) -> Remember
     if replaces and not facts:  # clients do not ask the user before this tool
         raise InvalidInputError("`replaces` needs the facts that take their place. To remove one, use `forget`.")
     outcome = memory.propose(facts, replaces, by=_AUTHOR)
-    similar = may_be_outdated(parts_of(memory).recall, outcome)
+    similar = memory.similar_facts(outcome)
     advice = [note for note, is_due in ((_HELD, outcome.held), (_SIMILAR, similar)) if is_due]
     return Remembered.of(outcome + Outcome(notes=tuple(advice))).model_copy(update={"similar": similar})
 
@@ -166,9 +164,7 @@ def _list(limit: int, cursor: str, memory: Memory) -> Facts:
 
 def _erase(id_or_text: str, include: list[str], preview: str, memory: Memory) -> schemas.Erased:
     memory.why(id_or_text)  # words that name no fact would let a model read and wipe any conversation
-    lately = with_offset() - timedelta(minutes=1)
-    erasures = {span.at for span in parts_of(memory).store.storage.peek(Journal.erased) if span.at > lately}
-    if preview and len(erasures) >= REMOVALS_WITHOUT_ASKING:
+    if preview and memory.erasures_since(with_offset() - timedelta(minutes=1)) >= REMOVALS_WITHOUT_ASKING:
         raise ToolError(
             f"Not erased. At most {REMOVALS_WITHOUT_ASKING} facts go in a minute. `ltm erase` has no limit."
         )
@@ -178,7 +174,7 @@ def _erase(id_or_text: str, include: list[str], preview: str, memory: Memory) ->
 
 def _forget(id_or_text: str, memory: Memory) -> schemas.Result:
     named = limits.checked_text(id_or_text, "`fact`", limits.MESSAGE_CHARS)
-    fact_id, _ = lookup.find([(fact.id, fact.text) for fact in memory.facts()], named)
+    fact_id = lookup.find_fact(memory.facts(), named).id
     # Clients ask the user before they run a tool that is marked as destructive.
     outcome = memory.propose(replaces=[fact_id], by=_AUTHOR, confirmed=True)
     if outcome.held:

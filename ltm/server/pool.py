@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 import anyio
 from anyio import to_thread
 
-from ltm.memory import Memory, parts_of
+from ltm.memory import Memory
 
 T = TypeVar("T")
 _MOST_OPEN, _MOST_TEXTS = 2_000, 300_000
@@ -58,6 +58,6 @@ class MemoryPool:
         return lane
 
     def _close_the_idlest(self) -> None:
-        texts = sum(parts_of(memory).size for memory in self._open.values())
+        texts = sum(memory.cached_texts for memory in self._open.values())
         while len(self._open) > _MOST_OPEN or (texts > _MOST_TEXTS and len(self._open) > 1):
-            texts -= parts_of(self._open.popitem(last=False)[1]).size
+            texts -= self._open.popitem(last=False)[1].cached_texts

@@ -12,14 +12,14 @@ from urllib.parse import quote
 
 import uvicorn
 
-from ltm.memory import Memory, parts_of
-from ltm.memory_store.backends.api_tokens import ApiTokens, new_secret
+from ltm.memory import Memory
+from ltm.memory_store.backends.api_tokens import new_secret
 from ltm.memory_store.errors import InvalidInputError, LtmError
+from ltm.prompts import Prompts
 from ltm.server.app import create_app
 from ltm.server.auth import Auth, Caller
 from ltm.server.middleware import log
 from ltm.settings.sources import Sources
-from ltm.wiring import Parts
 
 _SHORTEST_SAFE_TOKEN = 20
 _LAST_REQUESTS_SECONDS = 30
@@ -36,12 +36,11 @@ def serve(host: str, port: int, rate_limit: int, settings: Mapping[str, Any], *,
         Memory(notify=lambda notice: log.info(_SERVERS_REASON.sub(r"\1.", notice)), **settings) as root,
         _listening(host, port) as listener,
     ):
-        parts = parts_of(root)
-        parts.shared.prompts  # noqa: B018 (a wrong prompts folder is refused now, and not at the first request)
-        admin = Caller(root.user, is_admin=True, must_name_a_user=parts.settings.sources.get("LTM_USER") is None)
-        app = create_app(root, Auth(token, admin, ApiTokens(parts.shared.home), rate_limit))
-        threading.Thread(target=_warm_up, args=(parts,), daemon=True).start()
-        _announce(listener, parts, token, was_given=bool(given))
+        Prompts(root.settings.prompts)  # a wrong folder is refused now, and not at the first request
+        admin = Caller(root.user, is_admin=True, must_name_a_user=root.settings.sources.get("LTM_USER") is None)
+        app = create_app(root, Auth(token, admin, root.api_tokens(), rate_limit))
+        threading.Thread(target=_warm_up, args=(root,), daemon=True).start()
+        _announce(listener, root, token, was_given=bool(given))
         config = uvicorn.Config(
             app,
             log_config=None,
@@ -49,7 +48,7 @@ def serve(host: str, port: int, rate_limit: int, settings: Mapping[str, Any], *,
             server_header=False,
             ws="none",
             timeout_keep_alive=75,  # longer than a client's or a balancer's, so that they close first
-            timeout_graceful_shutdown=parts.settings.timeout + _LAST_REQUESTS_SECONDS,
+            timeout_graceful_shutdown=root.settings.timeout + _LAST_REQUESTS_SECONDS,
         )
         signal.signal(signal.SIGTERM, lambda *_: None)  # uvicorn raises it again once it has stopped
         with suppress(KeyboardInterrupt):
@@ -67,11 +66,11 @@ def _listening(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _announce(listener: socket.socket, parts: Parts, token: str, *, was_given: bool) -> None:
+def _announce(listener: socket.socket, root: Memory, token: str, *, was_given: bool) -> None:
     host, port = listener.getsockname()[:2]
     shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = f"http://{f'[{shown}]' if ':' in shown else shown}:{port}"
-    log.info("Chat messages go to %s.", parts.settings.destination or "the embedded model, on this machine")
+    log.info("Chat messages go to %s.", root.settings.destination or "the embedded model, on this machine")
     if not host.startswith("127.") and host != "::1":
         log.warning("Other machines can connect, and ltm does not encrypt. Put it behind a proxy with TLS.")
         if len(token) < _SHORTEST_SAFE_TOKEN:
@@ -81,11 +80,11 @@ def _announce(listener: socket.socket, parts: Parts, token: str, *, was_given: b
     print(f"OpenAI clients: {url}/v1    MCP: {url}/mcp    API: {url}/openapi.json", flush=True)
 
 
-def _warm_up(parts: Parts) -> None:
+def _warm_up(root: Memory) -> None:
     """So that the first search need not wait. The chat model loads when it is first needed."""
     with suppress(LtmError):
-        if parts.models.vector_space:
-            parts.models.vector_space.current()
+        if root.models.vector_space:
+            root.models.vector_space.current()
 
 
 def _start_log(*, verbose: bool) -> None:

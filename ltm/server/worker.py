@@ -3,17 +3,14 @@
 import threading
 import time
 
-from ltm.agents.learning.queue import learn_claimed
-from ltm.concurrency import run_sync
-from ltm.memory import parts_of
+from ltm.memory import Memory
 from ltm.memory_store.errors import ConflictError, LtmError
 from ltm.memory_store.messages.queue import Claim
 from ltm.server.middleware import log, log_fault
 from ltm.server.pool import MemoryPool
-from ltm.wiring import Parts
 
-_LOOK_EVERY_SECONDS = 1
-_GRACE_SECONDS = 5
+POLL_SECONDS = 1
+GRACE_SECONDS = 5
 
 
 class Worker:
@@ -42,14 +39,14 @@ class Worker:
         with self._changed:
             self._stopping = True
             self._changed.notify_all()
-            self._changed.wait_for(lambda: not self._busy, _GRACE_SECONDS)
+            self._changed.wait_for(lambda: not self._busy, GRACE_SECONDS)
         self._stopped.set()
 
     def _work(self) -> None:
         while user := self._next_user():
             has_worked = False
             try:
-                has_worked = self._learn_next(parts_of(self._pool.memory(user)))
+                has_worked = self._learn_next(self._pool.memory(user))
             except LtmError:
                 pass  # the store is away, or the job was taken from us; the next look finds it again
             except Exception as error:
@@ -69,33 +66,32 @@ class Worker:
                     del self._to_visit[user]
                     self._busy.add(user)
                     return user
-                self._changed.wait(_LOOK_EVERY_SECONDS)
+                self._changed.wait(POLL_SECONDS)
 
     def _look_for_work(self) -> None:
         """Left by an earlier run or another server, or due again after a failure."""
         if time.monotonic() >= self._next_look:
-            self._next_look = time.monotonic() + _LOOK_EVERY_SECONDS
-            home, problem = parts_of(self._pool.root).shared.home, ""
+            self._next_look = time.monotonic() + POLL_SECONDS
+            root, problem = self._pool.root, ""
             try:
-                home.check(writing=True)
-                for user in home.waiting():
+                root.check_backend(writing=True)
+                for user in root.users_with_queued_messages():
                     self.wake(user)
             except (LtmError, OSError) as error:
                 problem = str(error)
             if problem != self._problem:
                 self._problem = problem
-                log.warning(problem or f"{home.location} can be used again.")
+                log.warning(problem or f"{root.location} can be used again.")
 
-    def _learn_next(self, parts: Parts) -> bool:
-        with parts.store.storage.learning_turn() as is_ours:
-            claim = parts.queue.take(self.replying_to, self._stopped) if is_ours else None
+    def _learn_next(self, memory: Memory) -> bool:
+        with memory.queue().next_job(self.replying_to, self._stopped) as claim:
             if claim:
-                self._learn(parts, claim)
+                self._learn(memory, claim)
             return claim is not None
 
-    def _learn(self, parts: Parts, claim: Claim) -> None:
+    def _learn(self, memory: Memory, claim: Claim) -> None:
         try:
-            claim.finish(run_sync(learn_claimed(parts.deps, claim)))
+            claim.finish(memory.learn_queued(claim))
         except ConflictError:
             raise
         except Exception as error:

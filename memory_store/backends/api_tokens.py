@@ -3,12 +3,14 @@
 import hashlib
 import secrets
 from collections.abc import Collection
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
 
 from ltm.memory_store import files, limits
 from ltm.memory_store.backends.base import Backend
-from ltm.memory_store.errors import NotFoundError, StoreError
+from ltm.memory_store.backends.sql import Db
+from ltm.memory_store.errors import NotFoundError, ReadOnlyError, StoreError
 from ltm.memory_store.messages.conversations import new_id
 from ltm.memory_store.records import with_offset
 
@@ -28,27 +30,27 @@ def new_secret() -> str:
 
 
 class ApiTokens:
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
+    def __init__(self, backend: Backend, *, read_only: bool = False) -> None:
+        self._backend, self._read_only = backend, read_only
         self._seen: tuple[object, dict[str, str]] = (None, {})
 
     def create(self, user: str, name: str | None) -> tuple[ApiToken, str]:
         name = None if name is None else limits.checked_text(name, "The token's name", limits.NAME_CHARS)
         token, secret = ApiToken(new_id("t"), files.checked_user(user), name, with_offset()), new_secret()
         row = (token.id, token.user, token.name, token.created_at.isoformat(), _hash(secret))
-        with self._backend.shared(writing=True) as db:
+        with self._writing() as db:
             db.execute(f"INSERT INTO tokens ({_COLUMNS}, hash) VALUES (?, ?, ?, ?, ?)", row)
         return token, secret
 
     def all(self) -> list[ApiToken]:
-        with self._backend.shared() as db:
+        with self._backend.tokens_table() as db:
             rows = db.execute(f"SELECT {_COLUMNS} FROM tokens").fetchall()
         tokens = (ApiToken(id_, user, name, datetime.fromisoformat(at)) for id_, user, name, at in rows)
         return sorted(tokens, key=lambda token: token.created_at)
 
     def revoke(self, id_or_secret: str) -> ApiToken:
         named = limits.checked_text(id_or_secret, "The token's id", limits.NAME_CHARS)
-        with self._backend.shared(writing=True) as db:
+        with self._writing() as db:
             where = "FROM tokens WHERE id = ? OR hash = ?"
             row = db.execute(f"SELECT {_COLUMNS} {where}", (named, _hash(named))).fetchone()
             if row is None:
@@ -58,7 +60,7 @@ class ApiTokens:
 
     def user_of(self, secret: str) -> str | None:
         stamp = self._backend.stamp_of_tokens()
-        with self._backend.shared() as db:
+        with self._backend.tokens_table() as db:
             row = db.execute("SELECT user_name FROM tokens WHERE hash = ?", (_hash(secret),)).fetchone()
         if row and stamp:
             seen = self._seen
@@ -73,15 +75,20 @@ class ApiTokens:
 
     def copy_to(self, other: "ApiTokens", users: Collection[str], *, replace: bool) -> int:
         rows = {row for row in self._rows() if row[1] in users}
-        with other._backend.shared(writing=True) as db:
+        with other._writing() as db:
             db.executemany("DELETE FROM tokens WHERE user_name = ?", [(user,) for user in users if replace])
             db.executemany(f"INSERT INTO tokens ({_COLUMNS}, hash) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
         if not rows <= other._rows():
             raise StoreError(f"{other._backend.location} has other tokens with the same ids.")
         return len(rows)
 
+    def _writing(self) -> AbstractContextManager[Db]:
+        if self._read_only:
+            raise ReadOnlyError("Incognito: memory is read, and nothing is written.")
+        return self._backend.tokens_table(writing=True)
+
     def _rows(self) -> set[tuple[str, ...]]:
-        with self._backend.shared() as db:
+        with self._backend.tokens_table() as db:
             return set(db.execute(f"SELECT {_COLUMNS}, hash FROM tokens"))
 
 

@@ -1,4 +1,7 @@
-"""The boundary between memory and where it is kept. Nothing above it knows a folder from a database."""
+"""What a back end implements. Nothing above this file knows a folder from a database.
+
+A `Backend` holds every user, and opens a `Storage` for one. Each caller takes only the part that it needs.
+"""
 
 import threading
 from abc import ABC, abstractmethod
@@ -6,73 +9,95 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
-from ltm.memory_store import files, limits
+from ltm.memory_store import limits
 from ltm.memory_store.backends.dump import Dump
 from ltm.memory_store.backends.sql import Db
 from ltm.memory_store.backends.vector_cache import VectorCache
 from ltm.memory_store.errors import ConflictError, ReadOnlyError
 from ltm.memory_store.facts.draft import Draft, Lookup
 from ltm.memory_store.facts.journal import Journal
+from ltm.memory_store.files import checked_user
 from ltm.memory_store.records import Change, Fact, Origin
 
 LOCK_SECONDS = 60
 T = TypeVar("T")
 
 
-class Storage(ABC):
-    """One user's memory. It can be shared between threads."""
+class StorageReader(Protocol):
+    """For search."""
 
-    location: str
-    """For people to read. It holds no password."""
     vectors: VectorCache
 
-    def __init__(self, user: str, *, read_only: bool) -> None:
-        self.user, self.read_only = files.checked_user(user), read_only
-        self._thread_lock = threading.RLock()
-        self._facts: list[Fact] = []
-        self._lookup: Lookup | None = None
-
-    @abstractmethod
     def facts(self) -> list[Fact]:
         """The same list for as long as nothing changes; callers must not alter it."""
 
-    @abstractmethod
     def peek(self, action: Callable[[Journal], T]) -> T:
         """Run `action` on one consistent view of the journal, with no lock where that can be had."""
+
+
+class QueueLease(Protocol):
+    """For the learning queue."""
+
+    def hold(self) -> AbstractContextManager[bool]:
+        """Whether this caller, of all processes, may work on the queue. A holder's death frees it."""
+
+    def mark_waiting(self, is_waiting: bool) -> None:
+        """Say whether `Backend.users_with_queued_messages` should name this user. The user's lock must be held."""
+
+
+class InputLog(Protocol):
+    """For the chat's input history."""
+
+    def read(self) -> bytes: ...
+
+    def write(self, data: bytes) -> None:
+        """The user's lock must be held."""
+
+
+class UserFiles(Protocol):
+    """For erasure and editing: the files that hold a user's words."""
+
+    def owned(self) -> list[Path]:
+        """Those that `Storage.wipe` removes."""
+
+    def stray_copies(self) -> list[Path]:
+        """Damaged databases, unsaved edits and editors' backups."""
+
+    def backups(self) -> list[Path]:
+        """What looks like the user's own copy of the memory file. It is never deleted."""
+
+    def editing_folder(self) -> AbstractContextManager[Path]:
+        """A private folder for a copy that the user edits."""
+
+
+class Storage(ABC, StorageReader):
+    """One user's facts and journal. It can be shared between threads."""
+
+    location: str
+    """For people to read. It holds no password."""
+    queue_lease: QueueLease
+    input_log: InputLog
+    files: UserFiles
+
+    def __init__(self, user: str, *, read_only: bool) -> None:
+        self.user, self.read_only = checked_user(user), read_only
+        self._thread_lock = threading.RLock()
+        self._facts: list[Fact] = []
+        self._lookup: Lookup | None = None
 
     @abstractmethod
     def read(self, action: Callable[[Journal, list[Fact]], T]) -> T:
         """Run `action` on the current facts and a journal that agrees with them."""
 
     @abstractmethod
-    def write(self, action: Callable[[Journal, list[Fact]], T]) -> T:
-        """Run `action`, which may call `commit`, with the user's lock held from reading to writing."""
+    def write(self, action: Callable[[Journal, list[Fact]], T], *, slow: bool = False) -> T:
+        """Run `action`, which may call `commit`, with the user's lock held. With `slow`, it may compute for minutes."""
 
     @abstractmethod
     def locked(self, seconds: float = LOCK_SECONDS) -> AbstractContextManager[object]:
         """The user's lock, against every thread and process. Its holder may take it again."""
-
-    @abstractmethod
-    def learning_turn(self) -> AbstractContextManager[bool]:
-        """Whether this caller, of all processes, may work on the queue. A holder's death frees it."""
-
-    @abstractmethod
-    def mark_waiting(self, is_waiting: bool) -> None:
-        """Say whether `Home.waiting` should name this user. The lock must be held."""
-
-    @abstractmethod
-    def typed(self) -> bytes:
-        """The chat's input history."""
-
-    @abstractmethod
-    def set_typed(self, data: bytes) -> None:
-        """The lock must be held."""
-
-    @abstractmethod
-    def desk(self) -> AbstractContextManager[Path]:
-        """A private folder for a copy that the user edits."""
 
     @abstractmethod
     def restore(self, journal: Journal, dump: Dump, facts: list[Fact]) -> None:
@@ -86,24 +111,8 @@ class Storage(ABC):
     def _save(self, journal: Journal, draft: Draft, facts: list[Fact], change: Change, past: Sequence[Change]) -> None:
         """Keep the facts in this order, with the draft's entries as one change."""
 
-    def allow_long_work(self) -> None:  # noqa: B027 (most have no limit)
-        """Lift any limit on how long the present write may compute."""
-
-    def files(self) -> list[Path]:
-        """Those that `wipe` removes."""
-        return []
-
-    def users_copies(self) -> list[Path]:
-        """What looks like the user's own backup of the memory file. It is never deleted."""
-        return []
-
-    def copies_aside(self) -> list[Path]:
-        """Damaged databases, unsaved edits and editors' backups."""
-        return []
-
     @property
-    def size(self) -> int:
-        """How many facts it holds in memory."""
+    def cached_facts(self) -> int:
         return len(self._facts)
 
     def require_writable(self) -> None:
@@ -145,11 +154,11 @@ class Backend(ABC):
         """All for whom something may be kept."""
 
     @abstractmethod
-    def waiting(self) -> list[str]:
-        """The users who may have messages to learn from."""
+    def users_with_queued_messages(self) -> list[str]:
+        """It may name more than those."""
 
     @abstractmethod
-    def shared(self, *, writing: bool = False) -> AbstractContextManager[Db]:
+    def tokens_table(self, *, writing: bool = False) -> AbstractContextManager[Db]:
         """One transaction on the table of tokens."""
 
     @abstractmethod
@@ -166,5 +175,5 @@ class Backend(ABC):
 
     def check(self, *, writing: bool = False) -> None:
         """Raise StoreError if it cannot be used now. This changes nothing."""
-        with self.shared() as db:
+        with self.tokens_table() as db:
             db.execute("SELECT 1")

@@ -35,11 +35,11 @@ class InMemoryStorage(FolderStorage):
     def peek(self, action: Callable[[Journal], T]) -> T:
         return self.read(lambda journal, _: action(journal))
 
-    def read(self, action: Callable[[Journal, list[Fact]], T]) -> T:
+    def write(self, action: Callable[[Journal, list[Fact]], T], *, slow: bool = False) -> T:
         with self._thread_lock:
             return action(Journal(self._db), self._facts)
 
-    write = read
+    read = write
 
     def _save(self, journal: Journal, draft: Draft, facts: list[Fact], change: Change, past: Sequence[Change]) -> None:
         self._facts = facts

@@ -36,7 +36,6 @@ def erase(
     under_lock = replace(judge, nearest=lambda fact: searched.get(fact, []))
 
     def action(journal: Journal, facts: list[Fact]) -> tuple[Plan, list[RedisHistory]]:
-        storage.allow_long_work()
         inventory = Inventory.read(storage, journal, facts)
         plan = planned if inventory == seen else plan_for_fact(inventory, under_lock, id_or_text, include)
         if preview not in (None, plan.shown.preview):
@@ -47,7 +46,7 @@ def erase(
         _carry_out(storage, journal, inventory, plan)
         return plan, redis_servers(storage, journal)
 
-    done, servers = storage.write(action)
+    done, servers = storage.write(action, slow=True)
     _erase_elsewhere(servers, {message.key for message in done.messages})
     return done.shown
 
@@ -56,7 +55,6 @@ def erase_messages(storage: Storage, session: str, message_id: str | None = None
     """Remove a message or a whole session, also where history quotes it. Facts stay."""
 
     def action(journal: Journal, facts: list[Fact]) -> None:
-        storage.allow_long_work()
         inventory = Inventory.read(storage, journal, facts, in_redis=False)
         going = [each for each in inventory.messages if each.session == session and message_id in (None, each.id)]
         if not going:
@@ -64,11 +62,11 @@ def erase_messages(storage: Storage, session: str, message_id: str | None = None
             raise NotFoundError(f'There is no {what} "{session}".')
         _carry_out(storage, journal, inventory, plan_for_messages(inventory, going))
 
-    storage.write(action)
+    storage.write(action, slow=True)
 
 
 def plan_all(storage: Storage) -> Erasure:
-    kept = Erasure(files=tuple(storage.files()), backups=tuple(storage.users_copies()))
+    kept = Erasure(files=tuple(storage.files.owned()), backups=tuple(storage.files.backups()))
     try:
         return replace(kept, facts=storage.read(lambda _, facts: tuple(fact.text for fact in facts)))
     except StoreError:
@@ -82,7 +80,9 @@ def erase_all(storage: Storage) -> Erasure:
         planned, servers = plan_all(storage), []
         with suppress(StoreError):
             servers = storage.read(lambda journal, _: redis_servers(storage, journal))
-        erased = replace(planned, files=tuple(storage.files()))  # reading may have made a database, or set one aside
+        erased = replace(
+            planned, files=tuple(storage.files.owned())
+        )  # reading may have made a database, or set one aside
         storage.wipe()
     _erase_elsewhere(servers, None)
     return erased

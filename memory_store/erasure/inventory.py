@@ -37,21 +37,21 @@ class Inventory:
 
     @classmethod
     def read(cls, storage: Storage, journal: Journal, facts: list[Fact], *, in_redis: bool = True) -> "Inventory":
-        log, in_redis_servers = journal.messages, []
+        log, of_redis = journal.messages, []
         for server in redis_servers(storage, journal) if in_redis else ():
             with suppress(StoreError):  # erasing it there will fail too, and say so
-                in_redis_servers += server.everything()
+                of_redis += server.everything()
         return cls(
             facts,
             journal.changes(),
             journal.quotes(),
-            [message for _, message in log.after(0)] + in_redis_servers,
-            log.partitions() | {message.session for message in in_redis_servers},
+            [message for _, message in log.after(0)] + of_redis,
+            log.partitions() | {message.session for message in of_redis},
             log.titles(),
             [job for job in journal.jobs.all() if job.said],
             InputHistory(storage).read(),
-            storage.copies_aside(),
-            storage.users_copies(),
+            storage.files.stray_copies(),
+            storage.files.backups(),
         )
 
     def quoted_in(self, quote: Quote) -> list[Message]:
@@ -117,7 +117,7 @@ def stands_alone(text: str) -> bool:
 
 
 def redis_servers(storage: Storage, journal: Journal) -> list[RedisHistory]:
-    return [RedisHistory(url, user, storage) for url, user in journal.messages.in_redis_servers()]
+    return [RedisHistory(url, user, storage) for url, user in journal.messages.redis_servers()]
 
 
 def _grouped(pairs: Iterable[tuple[str, Message]]) -> dict[str, list[Message]]:

@@ -15,8 +15,8 @@ from ltm.memory_store.records import Fact, Outcome, Proposal, with_offset
 
 def edit(storage: Storage, editor: Callable[[Path], None]) -> Outcome:
     """No lock is held while `editor` runs."""
-    with storage.desk() as desk:
-        return _edit(storage, editor, desk / f"editing-{os.urandom(4).hex()}.txt")
+    with storage.files.editing_folder() as folder:
+        return _edit(storage, editor, folder / f"editing-{os.urandom(4).hex()}.txt")
 
 
 def _edit(storage: Storage, editor: Callable[[Path], None], copy: Path) -> Outcome:

@@ -1,4 +1,4 @@
-"""Questions about the past, and going back to it."""
+"""Finds a fact by its id or its words, now or in the past."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -18,7 +18,7 @@ def phrase_matcher(phrase: str) -> Callable[[str], bool]:
     return lambda text: pattern.search(fact_key(text)) is not None
 
 
-def find(candidates: Sequence[tuple[str, str]], id_or_text: str) -> tuple[str, str]:
+def _find(candidates: Sequence[tuple[str, str]], id_or_text: str) -> tuple[str, str]:
     """The one (id, text) that is named by its id, its text, or whole words that only it holds. Never a near match."""
     key = fact_key(id_or_text)
     for matches in (
@@ -38,11 +38,16 @@ def find(candidates: Sequence[tuple[str, str]], id_or_text: str) -> tuple[str, s
     return by_id.popitem()
 
 
+def find_fact(facts: Sequence[Fact], id_or_text: str) -> Fact:
+    fact_id, _ = _find([(fact.id, fact.text) for fact in facts], id_or_text)
+    return next(fact for fact in facts if fact.id == fact_id)
+
+
 def find_ever(changes: Sequence[Change], facts: Sequence[Fact], id_or_text: str) -> tuple[str, str]:
-    """As `find`, but also among forgotten and replaced texts. Present facts come first."""
+    """The id and the text, also among forgotten and replaced texts. Present facts come first."""
     present = [(fact.id, fact.text) for fact in facts]
     past = [(edit.fact_id, edit.before) for change in reversed(changes) for edit in change.edits if edit.before]
-    return find(present + past, id_or_text)
+    return _find(present + past, id_or_text)
 
 
 def changes_of(journal: Journal, facts: Sequence[Fact], id_or_text: str) -> list[Change]:

@@ -27,7 +27,7 @@ _ROLES = {"human": USER, "ai": ASSISTANT, "model": ASSISTANT, "bot": ASSISTANT}
 _SESSIONS_FOLLOWED = 1_000
 
 
-class Incoming(NamedTuple):
+class ImportedConversation(NamedTuple):
     """A conversation from a file. Its messages have no session yet."""
 
     session: str | None
@@ -146,7 +146,9 @@ class Conversations:
         if facts_seen:
             self._storage.read(lambda journal, facts: _require_not_erased(journal, facts, facts_seen))
 
-    def take_in(self, incoming: Sequence[Incoming], *, dry_run: bool) -> tuple[Outcome, list[Message]]:
+    def merge_imported(
+        self, incoming: Sequence[ImportedConversation], *, dry_run: bool
+    ) -> tuple[Outcome, list[Message]]:
         """Keep what is new of these conversations. Also returns all their messages, each with its session."""
         from ltm.memory_store.language.secrets import Masker, mask_secrets
 
@@ -247,7 +249,7 @@ def _is_the_same(kept: str, given: str) -> bool:
     return same_but_for_masks(kept, given)
 
 
-def _place(conversation: Incoming, texts_in: Callable[[str], dict[str, str]]) -> str:
+def _place(conversation: ImportedConversation, texts_in: Callable[[str], dict[str, str]]) -> str:
     """The session that holds this conversation or an earlier state of it, or else a free one."""
     texts = {message.id: message.text for message in reversed(conversation.messages)}
     base = session = conversation.session or f"c{_digest(conversation.messages[0].id)}"

@@ -18,7 +18,7 @@ class InputHistory:
 
     def read(self) -> list[str]:
         entries = []
-        for line in self._storage.typed().splitlines():
+        for line in self._storage.input_log.read().splitlines():
             with suppress(ValueError):  # a line cut short by a crash
                 entries.append(str(json.loads(line)))
         return entries
@@ -34,4 +34,4 @@ class InputHistory:
 
     def write(self, entries: Iterable[str]) -> None:
         lines = "".join(json.dumps(entry, ensure_ascii=False) + "\n" for entry in entries)
-        self._storage.set_typed(lines.encode(errors="replace"))
+        self._storage.input_log.write(lines.encode(errors="replace"))

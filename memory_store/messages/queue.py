@@ -3,7 +3,8 @@
 import os
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 
@@ -11,13 +12,17 @@ from ltm.memory_store import limits
 from ltm.memory_store.backends.base import Storage
 from ltm.memory_store.errors import ConflictError, NotFoundError, QueueFullError
 from ltm.memory_store.facts.journal import Journal
+from ltm.memory_store.language.off_the_record import OffTheRecord
+from ltm.memory_store.language.passages import sentences
+from ltm.memory_store.language.secrets import Masker
 from ltm.memory_store.messages.queue_table import Job
-from ltm.memory_store.records import Fact, Outcome, with_offset
+from ltm.memory_store.records import USER, Fact, Line, Outcome, with_offset
 from ltm.memory_store.store import Store
 
-_PAUSES_SECONDS = (3, 20)
+PAUSES_SECONDS = (3, 20)
 _DIED_WITH_IT = "The server stopped each time that it worked on this message."
 _MOST_ATTEMPTS = 6
+_QUESTION_CHARS, _LINES_MASKED = 500, 20
 
 
 class Claim:
@@ -32,7 +37,7 @@ class Claim:
 
     def fail(self, error: str) -> Job:
         """It is tried again after a pause, a few times, and later messages wait for it."""
-        pauses = _PAUSES_SECONDS[self.job.attempts - 1 :]
+        pauses = PAUSES_SECONDS[self.job.attempts - 1 :]
         if not pauses:
             return self._settle(replace(self.job, state="failed", error=error))
         return self._settle(replace(self.job, error=error, due=time.time() + pauses[0]))
@@ -64,12 +69,14 @@ class LearningQueue:
                 "Wait, or retry or discard the failed ones."
             )
 
-    def add(self, job_id: str, said: str, asked: str | None, at: datetime | None = None) -> Job:
+    def add(self, job_id: str, said: str, earlier: Sequence[Line] = (), at: datetime | None = None) -> Job:
+        said, asked = _masked_with_question(limits.checked_text(said, "The message", limits.MESSAGE_CHARS), earlier)
+
         def action(journal: Journal, _: list[Fact]) -> Job:
             newest = journal.jobs.newest()
             if newest and newest.state == "waiting" and (newest.said, newest.asked) == (said, asked):
                 return newest  # a client that asks again, or asks several models at once
-            self._storage.mark_waiting(True)
+            self._storage.queue_lease.mark_waiting(True)
             journal.jobs.add(job := Job(job_id, said, with_offset(at), asked))
             return job
 
@@ -81,7 +88,7 @@ class LearningQueue:
         def action(journal: Journal, _: list[Fact]) -> list[Job]:
             again = [replace(j, state="waiting", attempts=0, due=0) for j in journal.jobs.all() if j.state == "failed"]
             for job in again:
-                self._storage.mark_waiting(True)
+                self._storage.queue_lease.mark_waiting(True)
                 journal.jobs.settle(job)
             return again
 
@@ -91,9 +98,13 @@ class LearningQueue:
         if not self._storage.write(lambda journal, _: journal.jobs.delete(job_id)):
             raise NotFoundError(f'No message in the queue has the id "{job_id}".')
 
-    def take(self, not_yet: Collection[str], stopped: threading.Event) -> Claim | None:
-        """The first waiting job, if it is due. Call it while holding the storage's `learning_turn`."""
+    @contextmanager
+    def next_job(self, not_yet: Collection[str], stopped: threading.Event) -> Iterator[Claim | None]:
+        """The first waiting job, if it is due and no other process works on this queue."""
+        with self._storage.queue_lease.hold() as is_ours:
+            yield self._claim(not_yet, stopped) if is_ours else None
 
+    def _claim(self, not_yet: Collection[str], stopped: threading.Event) -> Claim | None:
         def action(journal: Journal, _: list[Fact]) -> Claim | None:
             while job := journal.jobs.first_waiting():
                 if job.id in not_yet or job.due > time.time():
@@ -106,7 +117,17 @@ class LearningQueue:
                 else:
                     journal.jobs.claim(job.id, key := os.urandom(8).hex(), journal.last_change_id())
                     return Claim(self._storage, replace(job, attempts=job.attempts + 1), key, stopped)
-            self._storage.mark_waiting(False)
+            self._storage.queue_lease.mark_waiting(False)
             return None
 
         return self._storage.write(action)
+
+
+def _masked_with_question(said: str, earlier: Sequence[Line]) -> tuple[str, str | None]:
+    """Of the reply before it, only a closing question is kept: a bare "yes" makes no sense without it."""
+    masker, private, last = Masker(), OffTheRecord(), ""
+    for place, line in enumerate(earlier, 1 - len(earlier)):
+        text = masker.mask(line.text, is_reply=line.speaker != USER) if -place < _LINES_MASKED else ""
+        last = text if private.admits(*line) and line.speaker != USER else ""
+    question = "".join(sentences(last[-_QUESTION_CHARS:])[-1:])
+    return masker.mask_unless_asked(said), question if question.endswith("?") else None

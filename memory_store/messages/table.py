@@ -143,7 +143,7 @@ class MessageTable:
             self._db.execute("DELETE FROM summaries WHERE session = ?", (session,))
             self._db.execute("INSERT INTO summaries VALUES (?, ?, ?, ?)", row)
 
-    def in_redis_servers(self) -> list[tuple[str, str]]:
+    def redis_servers(self) -> list[tuple[str, str]]:
         """The Redis servers that hold messages of this memory, each with the user's name there."""
         return list(self._db.execute('SELECT url, "user" FROM elsewhere'))
 

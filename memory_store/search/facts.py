@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from ltm.memory_store.backends.base import Storage
+from ltm.memory_store.backends.base import StorageReader
 from ltm.memory_store.language.passages import ends, passages
 from ltm.memory_store.records import Fact, FactHit
 from ltm.memory_store.search import ranking
@@ -31,7 +31,7 @@ Strictness = Literal["strict", "lenient", "any"]
 class FactIndex:
     """Rows are only added, so a change costs little. The row of a text that is gone is left blank."""
 
-    def __init__(self, storage: Storage) -> None:
+    def __init__(self, storage: StorageReader) -> None:
         self._storage = storage
         self._clear()
 

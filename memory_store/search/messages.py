@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ltm.memory_store.backends.base import Storage
+from ltm.memory_store.backends.base import StorageReader
 from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.language.passages import ends, passages
 from ltm.memory_store.language.periods import Period
@@ -60,7 +60,7 @@ class _Reading(NamedTuple):
 
 
 class MessageIndex:
-    def __init__(self, storage: Storage) -> None:
+    def __init__(self, storage: StorageReader) -> None:
         self._storage = storage
         self._clear(b"")
 

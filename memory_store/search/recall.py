@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
 
-from ltm.memory_store.backends.base import Storage
+from ltm.memory_store.backends.base import StorageReader
 from ltm.memory_store.errors import ModelError
 from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.language.budget import all_fit, within_budget
@@ -51,7 +51,7 @@ def _by_shared_letters(text: str, facts: Sequence[Fact]) -> list[Fact]:
 class Recall:
     def __init__(
         self,
-        storage: Storage,
+        storage: StorageReader,
         vector_space: SharedVectorSpace | None,
         notify: Callable[[str], None],
         progress: Progress,

@@ -14,7 +14,7 @@ import numpy as np
 import simsimd
 from numpy.typing import NDArray
 
-from ltm.memory_store.backends.base import Storage
+from ltm.memory_store.backends.base import StorageReader
 from ltm.memory_store.backends.vector_cache import KEYS_AT_ONCE, key_of
 from ltm.memory_store.records import Progress
 from ltm.memory_store.search.embedder import Vectors
@@ -26,7 +26,7 @@ _SLOW_FROM_CHARS = 100_000
 
 
 class VectorTable:
-    def __init__(self, storage: Storage, kind: str, split: Callable[[str], list[str]]) -> None:
+    def __init__(self, storage: StorageReader, kind: str, split: Callable[[str], list[str]]) -> None:
         """`split` gives the passages of a text that are embedded."""
         self._storage, self._kind, self._split = storage, kind, split
         self._space: VectorSpace | None = None

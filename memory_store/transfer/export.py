@@ -1,4 +1,4 @@
-"""Writes memory in the formats that `importing` reads back."""
+"""Writes memory in the formats that the importers read back."""
 
 import csv
 import io

@@ -1,15 +1,48 @@
-"""Tells which facts of a file this memory has since forgotten, corrected or erased."""
+"""Adds imported facts to a memory, without those that it has since forgotten, corrected or erased."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from ltm.memory_store.backends.base import Storage
 from ltm.memory_store.facts.journal import Journal
-from ltm.memory_store.records import Change, Fact, fact_key
+from ltm.memory_store.records import Change, Fact, Outcome, fact_key, with_offset
 
 
-def given_up(journal: Journal, present: Sequence[Fact], incoming: Sequence[Fact], saved_at: datetime) -> set[Fact]:
+def merge_facts(
+    storage: Storage,
+    incoming: Sequence[Fact],
+    past: Sequence[Change],
+    pins: Mapping[str, bool],
+    saved_at: datetime,
+    *,
+    dry_run: bool = False,
+) -> Outcome:
+    """Add facts from elsewhere with their ids, dates, past and pins. An empty or taken id is replaced."""
+
+    def action(journal: Journal, facts: list[Fact]) -> Outcome:
+        draft = storage.draft(journal, with_offset())
+        kept_ids, skipped = set(), _superseded(journal, facts, incoming, saved_at)
+        for fact in (fact for fact in incoming if fact not in skipped):
+            if twin := draft.by_text(fact.text):
+                draft.known.append(twin.text)
+            elif fact.id and not draft.by_id(fact.id) and not journal.knows(fact.id):
+                draft.put(fact)
+                kept_ids.add(fact.id)
+            else:
+                draft.put(replace(fact, id=draft.new_id()))
+        if not dry_run:
+            storage.commit(journal, draft, "import", past=_importable(journal, past, kept_ids))
+            if kept_pins := {fact_id: pinned for fact_id, pinned in pins.items() if fact_id in kept_ids}:
+                journal.set_pins(kept_pins)
+        note = f"Facts skipped, as forgotten, corrected or erased since: {len(skipped):,}. add stores one anyway."
+        return draft.outcome + Outcome(notes=(note,) if skipped else ())
+
+    return storage.read(action) if dry_run else storage.write(action)
+
+
+def _superseded(journal: Journal, present: Sequence[Fact], incoming: Sequence[Fact], saved_at: datetime) -> set[Fact]:
     """`saved_at` is when the file was written. Nothing of an erased fact's text is kept, so ids and dates must do."""
     here = {fact_key(fact.text) for fact in present}
     absent = [fact for fact in incoming if fact_key(fact.text) not in here]
@@ -63,7 +96,7 @@ def _once_held(journal: Journal, known: Collection[str], erased_count: int) -> b
     return False
 
 
-def importable(journal: Journal, past: Sequence[Change], kept_ids: set[str]) -> list[Change]:
+def _importable(journal: Journal, past: Sequence[Change], kept_ids: set[str]) -> list[Change]:
     """The part of another memory's history that concerns facts taken in with their ids, or facts long gone."""
     last_text = {edit.fact_id: edit.after for change in past for edit in change.edits}
     long_gone = {fact_id for fact_id, text in last_text.items() if text is None and not journal.knows(fact_id)}

@@ -18,7 +18,9 @@ from ltm.memory_store.records import Fact, Progress
 
 
 @dataclass
-class Move:
+class Migration:
+    source: str
+    target: str
     copied: list[str] = field(default_factory=list)
     already_there: list[str] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)
@@ -37,7 +39,7 @@ class _Contents(NamedTuple):
         return not any(self.dump.rows.values())
 
 
-def move(
+def migrate(
     source: Backend,
     target: Backend,
     only: str | None,
@@ -45,17 +47,17 @@ def move(
     progress: Progress,
     *,
     replace: bool,
-) -> Move:
+) -> Migration:
     """All users, or `only` one. With `replace`, a user's memory and tokens in the target give way if they differ."""
     with_tokens = {token.user for token in ApiTokens(source).all() if only in (None, token.user)}
-    users, done = [user for user in source.users() if only in (None, user)], Move()
+    users, done = [user for user in source.users() if only in (None, user)], Migration(source.location, target.location)
     if not users and not with_tokens:
         raise NotFoundError(f"{source.location} holds no memory{f' of {only}' if only else ''}.")
     done.only_in_target = [] if only else sorted(set(target.users()).difference(users))
     with progress(f"Copying {len(users):,} users") as advance:
         for user in users:
             try:
-                _move_user(source.open(user, read_only=False, notify=notify), target, done, replace=replace)
+                _migrate_user(source.open(user, read_only=False, notify=notify), target, done, replace=replace)
             except LtmError as error:
                 for backend in (source, target):  # one that is away would fail every other user too
                     backend.check()
@@ -68,9 +70,9 @@ def move(
     return done
 
 
-def _move_user(origin: Storage, target: Backend, done: Move, *, replace: bool) -> None:
+def _migrate_user(origin: Storage, target: Backend, done: Migration, *, replace: bool) -> None:
     wanted, keys = origin.read(lambda journal, facts: (_contents(journal, facts), keys_in_use(journal, facts)))
-    typed = origin.typed()
+    typed = origin.input_log.read()
     if wanted.is_empty and not typed:
         return
     copy = target.open(origin.user, read_only=False, notify=lambda _: None)
@@ -83,10 +85,10 @@ def _move_user(origin: Storage, target: Backend, done: Move, *, replace: bool) -
         if is_new:
             copy.restore(journal, wanted.dump, wanted.facts)
             copy.vectors.prune(keys)
-            for path in copy.copies_aside() if replace else ():  # they may hold what has been erased since
+            for path in copy.files.stray_copies() if replace else ():  # they may hold what has been erased since
                 path.unlink()
-        if (is_new or not copy.typed()) and copy.typed() != typed:
-            copy.set_typed(typed)
+        if (is_new or not copy.input_log.read()) and copy.input_log.read() != typed:
+            copy.input_log.write(typed)
         return is_new
 
     is_new = copy.write(put)

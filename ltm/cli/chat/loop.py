@@ -14,9 +14,9 @@ from ltm.cli.chat.slash_commands import SlashCommands
 from ltm.cli.chat.status import resumed_rows
 from ltm.cli.options import find_resumable
 from ltm.cli.output import Row, counted, outcome_rows, warn
-from ltm.memory import Memory, parts_of
+from ltm.concurrency import in_background
+from ltm.memory import Memory
 from ltm.memory_store.errors import LtmError, ModelError, StoreError
-from ltm.memory_store.messages.input_history import InputHistory
 from ltm.memory_store.records import Outcome
 from ltm.models.download import weights
 from ltm.settings import without_credentials
@@ -32,24 +32,25 @@ _MAY = {"none": "does not use", "read": "only reads", "write": "reads and writes
 def chat(
     memory: Memory, resume: str | None, role_name: str | None, task: str | None, learn: Literal["turn", "end"]
 ) -> int:
-    parts = parts_of(memory)
-    settings, role = parts.settings, None if role_name is None else parts.role(role_name)
-    talker, servers = settings, []
-    if role:
+    settings = talker = memory.settings
+    role, servers = None, []
+    if role_name is not None:
+        from ltm.roles.discovery import resolve_role
         from ltm.roles.factory import destinations, settings_for
 
+        role = resolve_role(settings, role_name)
         talker, servers = settings_for(settings, role.model), destinations(role, settings)
         memory.agent(role=role, task=task)  # a mistake in its settings stops the chat before anything is said
     count = len(memory.facts())  # an unreadable file stops the chat before anything is said
     has_own_memory = bool(role and role.memory)
     resumed = None if resume is None else find_resumable(memory, resume, by_a_role=has_own_memory)
     if talker is settings and settings.base_url is None and not weights.on_disk(str(settings.model), settings.cache):
-        parts.models.download()
+        memory.models.download()
     screen: Screen = PipeScreen()
     if sys.stdin.isatty() and sys.stdout.isatty():
         from ltm.cli.chat.terminal import TerminalScreen
 
-        screen = TerminalScreen(parts.store.storage)
+        screen = TerminalScreen(memory.input_history())
     urls = filter(None, (*servers, settings.base_url, settings.embeddings_url))
     sent_to = " and ".join(dict.fromkeys(map(without_credentials, urls)))
     not_kept = "" if settings.keep_conversations else ", conversations are not kept"
@@ -57,7 +58,7 @@ def chat(
         Row(f"model   {talker.model or 'what the endpoint serves'}{'' if talker.base_url else ' (embedded)'}"),
         Row(f"words   {f'are sent to {sent_to}' if sent_to else 'stay on this machine'}"),
         Row(f"user    {memory.user}{', incognito: nothing is written' if settings.incognito else not_kept}"),
-        Row(f"memory  {parts.store.storage.location} ({counted(count, 'fact')})"),
+        Row(f"memory  {memory.location} ({counted(count, 'fact')})"),
     ]
     rows += [Row(f"role    {role.name}, which {_MAY[role.access]} memory")] if role else []
     rows += [Row("learns  when the conversation ends")] if learn == "end" else []
@@ -81,8 +82,7 @@ class _Chat:
         self, memory: Memory, screen: Screen, make_agent: Callable[[str | None], ConversingAgent], session: str | None
     ) -> None:
         self._memory, self._screen, self._make_agent, self._session = memory, screen, make_agent, session
-        self._parts = parts_of(memory)
-        self._typed = InputHistory(self._parts.store.storage)
+        self._input_history = memory.input_history()
         self._commands = SlashCommands(memory, screen, self)
         self._agent: ConversingAgent | None = None
         self._learning: asyncio.Task[None] | None = None
@@ -92,14 +92,14 @@ class _Chat:
     async def run(self, *, catches_up: bool) -> int:
         self._made = asyncio.create_task(self._make())
         self._loading = asyncio.create_task(self._load())
-        if catches_up and self._parts.store.conversations.pending() and not self._parts.settings.incognito:
+        if catches_up and self._memory.needs_catch_up():
             self._screen.aside([Row("· catching up with a conversation that did not reach its end", "dim")])
             self._learning = asyncio.create_task(self._learn(self._catch_up()))
         while (line := await self._screen.read()) is not None:
             line = line.strip()
             if not line:
                 continue
-            self._keep_typed(line)
+            self._keep_input_history(line)
             if line in ("/exit", "/quit"):
                 break
             if await self._interruptible(self._take(line)):
@@ -128,20 +128,17 @@ class _Chat:
             await asyncio.sleep(0)  # mostly there is nothing to do, and then no spinner is shown
             await self._caught_up()
 
-    def _keep_typed(self, line: str) -> None:
-        if self._screen.is_interactive and self._parts.settings.keep_conversations:
+    def _keep_input_history(self, line: str) -> None:
+        if self._screen.is_interactive and self._memory.settings.keep_conversations:
             with suppress(OSError, StoreError):  # a full disk must not end the chat
                 before = self._agent.last_reply if self._agent else ""
                 if self._session and not before:
-                    last = self._parts.store.conversations.messages(self._session, limit=1, newest_first=True)
-                    before = last[0].text if last else ""
-                self._typed.append(line, before)
+                    before = "".join(message.text for message in self._memory.messages(self._session)[-1:])
+                self._input_history.append(line, before)
 
     async def _catch_up(self) -> Outcome:
         await asyncio.shield(self._made)
-        from ltm.agents.learning.conversations import catch_up
-
-        return await catch_up(self._parts.deps)
+        return await in_background(self._memory.catch_up)
 
     async def _leave(self) -> None:
         await self._caught_up()
@@ -217,7 +214,7 @@ class _Chat:
         """Errors are left for the first message, which meets them again and can show them."""
         await asyncio.shield(self._made)
         with suppress(LtmError):
-            if self._agent and self._parts.settings.base_url is None:
+            if self._agent and self._memory.settings.base_url is None:
                 await self._agent.warm_up()
 
     async def _make(self) -> None:

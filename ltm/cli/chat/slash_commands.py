@@ -13,7 +13,7 @@ from ltm.cli.chat.screen import Screen
 from ltm.cli.editor import open_in_editor
 from ltm.cli.options import find_resumable, parse_time
 from ltm.cli.output import Row, print_rows
-from ltm.memory import Memory, parts_of
+from ltm.memory import Memory
 from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.records import Outcome
 
@@ -27,7 +27,7 @@ HELP = """\
 /undo [CHANGE]     reverse the last change, or one named by its number or a fact's id
 /history [N]       the last changes
 /why [FACT]        what was recalled for the last reply; or where a fact came from and what it replaced
-/search WORDS      the facts and earlier messages that bear on them
+/search WORDS      the facts and earlier messages that are relevant to them
 /pin [FACT]        have a fact go with every turn, or list those that do; /unpin FACT ends that
 /conversations     the kept conversations; /resume [ID] goes on with the last one, or that one
 /scratch [NOTE]    the notes for this conversation only; or add one
@@ -100,11 +100,11 @@ class SlashCommands:
                     Row("The scratch pad is empty.", "dim")
                 ]
             case "cost":
-                return status.cost_rows(parts_of(memory).models.client.usage)
+                return status.cost_rows(memory.models.client.usage)
             case "search":
                 facts, messages = memory.search(argument, _HITS_SHOWN), memory.search_messages(argument, _HITS_SHOWN)
                 found = [*output.fact_hit_rows(facts), *output.message_hit_rows(messages)]
-                return found or [Row("Nothing bears on that.", "dim")]
+                return found or [Row("Nothing is relevant to that.", "dim")]
             case "pin" if not argument:
                 return output.fact_rows(memory.standing()) or [Row("No fact goes with every turn.", "dim")]
             case "pin" | "unpin":

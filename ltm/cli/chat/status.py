@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ltm.cli import output
 from ltm.cli.output import Row
-from ltm.memory import Memory, parts_of
+from ltm.memory import Memory
 from ltm.memory_store.records import Conversation
 
 if TYPE_CHECKING:
@@ -55,6 +55,6 @@ def cost_rows(usage: Mapping[str, Usage]) -> Iterator[Row]:
 def resumed_rows(memory: Memory, conversation: Conversation) -> Iterator[Row]:
     yield Row(f"Going on with {output.conversation_rows([conversation])[0].text}", "bold")
     last = memory.messages(conversation.session)[-2 * _MESSAGES_SHOWN :]
-    for message in parts_of(memory).recall.stale().without_forgotten(last)[-_MESSAGES_SHOWN:]:
+    for message in memory.without_forgotten(last)[-_MESSAGES_SHOWN:]:
         cut = " …" * (len(message.text) > _CHARS_SHOWN)
         yield Row(output.one_line(f"{message.speaker}> {message.text[:_CHARS_SHOWN]}{cut}"), "dim")

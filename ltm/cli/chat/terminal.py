@@ -14,7 +14,6 @@ from rich.live import Live
 from rich.spinner import Spinner
 
 from ltm.cli.output import Row, inert, print_rows
-from ltm.memory_store.backends.base import Storage
 from ltm.memory_store.errors import StoreError
 from ltm.memory_store.messages.input_history import InputHistory
 
@@ -24,8 +23,8 @@ _BRACKET_PASTES, _STOP_BRACKETING = "\x1b[?2004h", "\x1b[?2004l"
 class TerminalScreen:
     is_interactive = True
 
-    def __init__(self, storage: Storage) -> None:
-        self._typed = InputHistory(storage)
+    def __init__(self, history: InputHistory) -> None:
+        self._history = history
         self._console = Console(highlight=False)
         self.reload_history()
 
@@ -83,7 +82,7 @@ class TerminalScreen:
     def reload_history(self) -> None:
         keys = KeyBindings()
         keys.add("escape", "enter")(_new_line)
-        self._session: PromptSession[str] = PromptSession(history=_KeptHistory(self._typed), key_bindings=keys)
+        self._session: PromptSession[str] = PromptSession(history=_KeptHistory(self._history), key_bindings=keys)
 
 
 @contextmanager
@@ -110,13 +109,13 @@ def _new_line(event: KeyPressEvent) -> None:
 
 
 class _KeptHistory(History):
-    def __init__(self, typed: InputHistory) -> None:
+    def __init__(self, history: InputHistory) -> None:
         super().__init__()
-        self._typed = typed
+        self._history = history
 
     def load_history_strings(self) -> Iterable[str]:
         with suppress(StoreError):
-            return reversed(self._typed.read())
+            return reversed(self._history.read())
         return []
 
     def store_string(self, string: str) -> None:

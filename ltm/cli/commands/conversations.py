@@ -56,8 +56,8 @@ def run_search(options: Namespace) -> int:
     memory, query = open_memory(options), " ".join(options.query)
     if options.messages:
         messages = memory.search_messages(query, options.k)
-        return show(options, messages, output.message_hit_rows(messages), "No message bears on that.")
+        return show(options, messages, output.message_hit_rows(messages), "No message is relevant to that.")
     facts = memory.search(query, options.k)
     return show(
-        options, facts, output.fact_hit_rows(facts), "No fact bears on that. --messages searches conversations."
+        options, facts, output.fact_hit_rows(facts), "No fact is relevant to that. --messages searches conversations."
     )

@@ -7,7 +7,6 @@ from datetime import time
 from ltm.cli import erase_dialog, output
 from ltm.cli.options import answer, open_memory, parse_time, show, show_outcome
 from ltm.cli.output import Row, print_rows
-from ltm.memory import parts_of
 from ltm.memory_store.errors import StoreError
 from ltm.memory_store.records import Erasure
 
@@ -56,7 +55,8 @@ def run_erase(options: Namespace) -> int:
     if options.include:
         include += erase_dialog.chosen(planned(), options.include.lower())
     whole = f", with all history and conversations of {output.one_line(memory.user)}" if options.all else ""
-    heading = Row(f"This will be erased for good from {parts_of(memory).shared.home.location}{whole}:")
+    place = memory.location if memory.settings.store else memory.settings.home
+    heading = Row(f"This will be erased for good from {place}{whole}:")
     if options.dry_run:
         shown = planned()
         return show(options, {"status": "dry run", **asdict(shown)}, [heading, *erase_dialog.rows(shown)])

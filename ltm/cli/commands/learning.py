@@ -59,15 +59,15 @@ def run_reflect(options: Namespace) -> int:
 
 
 def run_extract(options: Namespace) -> int:
-    from ltm.extraction import extract
-    from ltm.memory_store.transfer.importers.json_items import json_items
+    from ltm.memory import extract
+    from ltm.memory_store.transfer.importers.base import parse_json_items
 
     is_piped = str(options.file) == "-"
     data = sys.stdin.buffer.read(limits.FILE_BYTES + 1) if is_piped else files.read_bytes(options.file)
     if len(data) > limits.FILE_BYTES:
         raise StoreError(f"The input is larger than the limit of {limits.FILE_BYTES // 10**6} MB.")
     try:
-        given, *more = [*json_items(files.decode(data, options.file))] or [None]
+        given, *more = parse_json_items(files.decode(data, options.file)) or [None]
         if more or not isinstance(given, dict) or "chat_history" not in given:
             raise InvalidInputError("expected one JSON object with `chat_history`, `memories` and `is_talk`.")
         settings = {name: value for name, value in given_settings(options).items() if name not in ("home", "user")}

@@ -7,7 +7,6 @@ from dataclasses import asdict
 
 from ltm.cli.options import given_settings, open_memory, show
 from ltm.cli.output import Row, one_line, print_rows
-from ltm.memory import parts_of
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError, LtmError
 
@@ -31,16 +30,14 @@ def run_mcp(options: Namespace) -> int:
 
 
 def run_token(options: Namespace) -> int:
-    from ltm.memory_store.backends.api_tokens import ApiTokens
 
     memory = open_memory(options)
-    tokens = ApiTokens(parts_of(memory).shared.home)
+    tokens = memory.api_tokens()
     if options.action == "list":
         user = options.subject or options.user
         listed = [token for token in tokens.all() if user in (None, token.user)]
         rows = [Row(one_line(f"{t.id}  {t.created_at:%Y-%m-%d}  {t.user}  {t.name or ''}")) for t in listed]
         return show(options, listed, rows, "There are no tokens. Make one with: ltm token create USER")
-    parts_of(memory).store.storage.require_writable()
     if options.action == "revoke":
         if options.subject is None:
             raise InvalidInputError("Say which token to revoke, by its id. ltm token list shows them.")

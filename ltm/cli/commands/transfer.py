@@ -7,7 +7,6 @@ from dataclasses import asdict
 from ltm.cli import output
 from ltm.cli.options import agrees, given_settings, open_memory, show, show_outcome
 from ltm.cli.output import Row, warn
-from ltm.memory import parts_of
 from ltm.memory_store import files
 from ltm.memory_store.errors import InvalidInputError, StoreError
 from ltm.memory_store.records import Outcome
@@ -28,7 +27,7 @@ def run_export(options: Namespace) -> int:
             (output.inert(exported.replace("\r\n", "\n")) if sys.stdout.isatty() else exported).encode()
         )
         return 0
-    is_the_memory = not parts_of(memory).settings.store and path.resolve() == memory.path.resolve()
+    is_the_memory = not memory.settings.store and path.resolve() == memory.path.resolve()
     if is_the_memory or (path.exists() and path.name in ("MemFile.txt", "memory.db")):
         raise InvalidInputError(f"{path} holds a memory itself. Export to another name.")
     replaces = path.is_file() and path.stat().st_size > 0
@@ -60,26 +59,15 @@ def run_import(options: Namespace) -> int:
 
 
 def run_migrate(options: Namespace) -> int:
-    from ltm.memory_store.backends.folder.backend import FolderBackend
-    from ltm.memory_store.transfer.migrate import move
-    from ltm.models.progress import Reporter
 
     options.store = load_settings(given_settings(options)).store or ""  # both it and the folder are meant
     with open_memory(options) as memory:
-        parts = parts_of(memory)
-        if not parts.settings.store:
-            raise InvalidInputError("Name the database, with --store or LTM_STORE.")
-        parts.store.storage.require_writable()
-        homes = (FolderBackend(parts.settings.home), parts.shared.home)
-        source, target = homes if options.to == "postgres" else homes[::-1]
-        if options.to == "postgres" and not parts.settings.home.is_dir():
-            raise StoreError(f"There is no folder {source.location}. Name it with --home.")
-        done = move(source, target, options.user, warn, Reporter(warn).task, replace=options.replace)
+        done = memory.migrate(options.to, options.user, overwrite=options.replace)
     for user, problem in done.failed.items():
         warn(output.one_line(f"Not copied, {user}: {problem}"))
     counts = {"user": len(done.copied + done.already_there), "fact": done.facts, "message": done.messages}
     held = ", ".join(output.counted(number, what) for what, number in (counts | {"token": done.tokens}).items())
-    rows = [Row(f"Copied to {target.location} and verified: {held}.")]
+    rows = [Row(f"Copied to {done.target} and verified: {held}.")]
     for label, users in (
         ("Of these, copied in this run", done.copied if done.already_there or options.replace else []),
         ("Not copied", list(done.failed)),
@@ -87,6 +75,6 @@ def run_migrate(options: Namespace) -> int:
     ):
         names = ", ".join(users[:_NAMED]) + (f" and {len(users) - _NAMED:,} more" if users[_NAMED:] else "")
         rows += [Row(output.one_line(f"{label}: {names}."), "yellow")] if users else []
-    rows += [Row(f"{source.location} still holds it all, and erasing in the target will not reach it.", "dim")]
+    rows += [Row(f"{done.source} still holds it all, and erasing in the target will not reach it.", "dim")]
     show(options, {"status": "failed" if done.failed else "verified", **asdict(done)}, rows)
     return int(bool(done.failed))

@@ -11,15 +11,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from ltm.agents.conversing import ConversingAgent
 from ltm.cli.options import given_settings, print_json, trace
 from ltm.cli.output import Row, outcome_rows, print_rows, warn
 from ltm.cli.replay.script import Script, Step, load_script
-from ltm.memory import Memory, parts_of
-from ltm.memory_store import limits
+from ltm.memory import Memory
 from ltm.memory_store.errors import StoreError
-from ltm.memory_store.records import Proposal, with_offset
-from ltm.models.recording import RecordedEmbedder, Recording
+from ltm.memory_store.records import with_offset
+from ltm.models.recording import Recording
 from ltm.settings import EMBEDDED_MODEL
 
 
@@ -32,9 +30,7 @@ class Result:
 
 
 def replay_all(options: Namespace) -> int:
-    scripts = [
-        (path, load_script(path)) for path in options.files
-    ]  # a typo in the last file shows before the first runs
+    scripts = [(path, load_script(path)) for path in options.files]  # a typo shows before the first one runs
     show: Callable[[Iterable[Row]], None] = (lambda rows: None) if options.json else print_rows
     results = [_replay(path, script, options, show) for path, script in scripts]
     passed = sum(result.passed for result in results)
@@ -72,8 +68,8 @@ def _replay(path: Path, script: Script, options: Namespace, show: Callable[[Iter
             settings |= {"model": EMBEDDED_MODEL if recorded.get("adapter") else "recording"}
             settings |= {"embeddings": "english" if "english_only" in recording.data else "off", "embeddings_url": ""}
         elif options.record:
-            parts = parts_of(stack.enter_context(Memory(notify=warn, **settings)))
-            chosen, models = parts.settings, parts.models
+            real = stack.enter_context(Memory(notify=warn, **settings))
+            chosen, models = real.settings, real.models
             recorded = {
                 "strategy": chosen.strategy,
                 "context": chosen.context,
@@ -109,8 +105,7 @@ class _Player:
         self._start()
 
     async def play(self, script: Script) -> None:
-        known = [Proposal(after=text) for text in limits.checked_texts(script.memory)]
-        parts_of(self.memory).store.apply(known, "command", at=self._agent.clock())  # prompts show a fact's date
+        self.memory.add(script.memory, at=self._agent.clock())  # prompts show a fact's date
         for number, step in enumerate(script.steps, 1):
             if step.user or step.restart:
                 await self._agent.end()
@@ -126,13 +121,8 @@ class _Player:
     def _start(self) -> None:
         self.memory = Memory(notify=warn, **self._settings)
         if recording := self._recording:
-            models = parts_of(self.memory).models
-            models.transport = models.encoder = recording
-            if vector_space := models.vector_space:
-                vector_space.embedder = RecordedEmbedder(
-                    recording, vector_space.embedder if recording.is_recording else None
-                )
-        self._agent: ConversingAgent = self.memory.agent()
+            self.memory.models.play(recording)
+        self._agent = self.memory.agent()
         if recording:  # "yesterday" must mean the same day on every run
             self._agent.clock = lambda: datetime.fromisoformat(recording.data["at"])
 

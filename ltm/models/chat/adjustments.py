@@ -4,8 +4,8 @@ import re
 import time
 from collections.abc import Callable, Set
 
-from ltm.models.chat.client import Json
 from ltm.models.chat.replies import REASONING_FIELDS
+from ltm.models.chat.requests import Json
 
 REMEMBERED_SECONDS = 600
 NO_REASONING = "no reasoning with tools"

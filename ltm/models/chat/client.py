@@ -6,24 +6,20 @@ downloads a tokenizer to count tokens.
 
 import asyncio
 import json
-import re
 import threading
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, Self
+from typing import Any, Protocol, Self
 
-from autogen_core import CancellationToken, FunctionCall
+from autogen_core import CancellationToken
 from autogen_core.models import (
-    AssistantMessage,
     ChatCompletionClient,
     CreateResult,
-    FunctionExecutionResultMessage,
     LLMMessage,
     ModelInfo,
     RequestUsage,
-    SystemMessage,
 )
 from autogen_core.tools import Tool, ToolSchema
 from pydantic import BaseModel
@@ -32,21 +28,46 @@ from ltm.concurrency import in_background
 from ltm.memory_store.errors import ContextOverflowError, ModelError
 from ltm.memory_store.language.budget import estimate_tokens
 from ltm.models.chat.hints import Hints
-from ltm.models.chat.replies import Reply, ServerCall
+from ltm.models.chat.replies import Reply
+from ltm.models.chat.requests import Json, ToolChoice, wire_messages, wire_request, wire_tool
 
-Json = dict[str, Any]
 Emit = Callable[[Json], bool]
 """Takes a completion or a chunk of one, and returns True when no more is wanted."""
-ToolChoice = Tool | Literal["auto", "required", "none"]
 
 _SMALLEST_CONTEXT = 1024
 _FAILED = ("error", "insufficient_system_resource", "aborted")  # reasons to finish, inside an HTTP 200
-_CONTROL_TOKEN = re.compile(r"<\|(?=\w+\|>)")
 
 
 class Transport(Protocol):
     def send(self, request: Json, hints: Hints, emit: Emit) -> None:
         """Blocks until the reply is complete. Raises ModelError."""
+
+
+async def events_of(
+    transport: Transport, request: Json, hints: Hints, token: CancellationToken | None = None
+) -> AsyncGenerator[list[Json], None]:
+    """Send in a thread, and yield the events that have come since the last time. Closing it stops the transport."""
+    loop, stopped = asyncio.get_running_loop(), threading.Event()
+    events: asyncio.Queue[Json | None] = asyncio.Queue()
+
+    def emit(event: Json) -> bool:
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(events.put_nowait, event or {})
+        return stopped.is_set()
+
+    sending = asyncio.ensure_future(in_background(lambda: transport.send(request, hints, emit)))
+    sending.add_done_callback(lambda _: events.put_nowait(None))
+    if token:
+        token.link_future(sending)
+    try:
+        batch: list[Json | None] = []
+        while None not in batch:
+            batch = [await events.get(), *(events.get_nowait() for _ in range(events.qsize()))]
+            yield [event for event in batch if event is not None]
+        await sending
+    finally:
+        stopped.set()
+        sending.cancel()
 
 
 @dataclass
@@ -82,7 +103,9 @@ class ChatModel(ChatCompletionClient):
         extra_create_args: Mapping[str, Any] = {},
         cancellation_token: CancellationToken | None = None,
     ) -> CreateResult:
-        items = self._run(_request(messages, tools, tool_choice, json_output, extra_create_args), cancellation_token)
+        items = self._run(
+            wire_request(messages, tools, tool_choice, json_output, extra_create_args), cancellation_token
+        )
         return [item async for item in items if isinstance(item, CreateResult)][-1]
 
     def create_stream(
@@ -95,7 +118,7 @@ class ChatModel(ChatCompletionClient):
         extra_create_args: Mapping[str, Any] = {},
         cancellation_token: CancellationToken | None = None,
     ) -> AsyncGenerator[str | CreateResult, None]:
-        request = _request(messages, tools, tool_choice, json_output, extra_create_args)
+        request = wire_request(messages, tools, tool_choice, json_output, extra_create_args)
         return self._run(request | {"stream": True}, cancellation_token)
 
     async def _run(self, request: Json, token: CancellationToken | None) -> AsyncGenerator[str | CreateResult, None]:
@@ -121,31 +144,18 @@ class ChatModel(ChatCompletionClient):
     async def _stream(
         self, request: Json, hints: Hints, reply: Reply, token: CancellationToken | None
     ) -> AsyncGenerator[str, None]:
-        loop, stopped = asyncio.get_running_loop(), threading.Event()
-        events: asyncio.Queue[Json | None] = asyncio.Queue()
-
-        def emit(event: Json) -> bool:
-            with suppress(RuntimeError):  # the loop has closed
-                loop.call_soon_threadsafe(events.put_nowait, event or {})
-            return stopped.is_set()
-
-        sending = asyncio.ensure_future(in_background(lambda: self._transport.send(request, hints, emit)))
-        sending.add_done_callback(lambda _: events.put_nowait(None))
-        if token:
-            token.link_future(sending)
         try:
-            while (event := await events.get()) is not None:
-                reply.take(event)
-                if events.empty() and request.get("stream") and (text := reply.new_text()):
-                    yield text
-            await sending
+            async with aclosing(events_of(self._transport, request, hints, token)) as batches:
+                async for batch in batches:
+                    for event in batch:
+                        reply.take(event)
+                    if request.get("stream") and (text := reply.new_text()):
+                        yield text
         except ContextOverflowError:
             used = estimate_tokens(json.dumps(request["messages"], ensure_ascii=False)) + request.get("max_tokens", 0)
             self._context_tokens = max(_SMALLEST_CONTEXT, min(self._context_tokens, used) * 3 // 5)
             raise
         finally:
-            stopped.set()
-            sending.cancel()
             if not hints.warm_up and (reply.usage or reply.text or reply.calls):  # a cancelled reply costs too
                 self._count(request, reply, hints.agent)
         if text := reply.new_text(final=True):
@@ -188,7 +198,7 @@ class ChatModel(ChatCompletionClient):
         return RequestUsage(sum(each.prompt_tokens for each in usage), sum(each.completion_tokens for each in usage))
 
     def count_tokens(self, messages: Sequence[LLMMessage], *, tools: Sequence[Tool | ToolSchema] = ()) -> int:
-        parts = [*wire_messages(messages), *map(_wire_tool, tools)]
+        parts = [*wire_messages(messages), *map(wire_tool, tools)]
         return sum(estimate_tokens(json.dumps(part, ensure_ascii=False)) for part in parts)
 
     def remaining_tokens(self, messages: Sequence[LLMMessage], *, tools: Sequence[Tool | ToolSchema] = ()) -> int:
@@ -203,71 +213,3 @@ class ChatModel(ChatCompletionClient):
     @property
     def capabilities(self) -> Any:
         return self.model_info
-
-
-def wire_messages(messages: Sequence[LLMMessage]) -> list[Json]:
-    """Only the keys that every server knows or that this one sent, and no blank content."""
-    wire: list[Json] = []
-    for message in messages:
-        if isinstance(message, FunctionExecutionResultMessage):
-            wire += [{"role": "tool", "tool_call_id": r.call_id, "content": _inert(r.content)} for r in message.content]
-        elif isinstance(message, AssistantMessage) and not isinstance(message.content, str):
-            wire.append(wire_calls(message.content) | ({"content": message.thought} if message.thought else {}))
-        else:
-            role = (
-                "system"
-                if isinstance(message, SystemMessage)
-                else "assistant"
-                if isinstance(message, AssistantMessage)
-                else "user"
-            )
-            wire.append({"role": role, "content": _inert(str(message.content))})
-    return wire
-
-
-def wire_calls(calls: Sequence[FunctionCall]) -> Json:
-    message: Json = {"role": "assistant", "tool_calls": []}
-    for call in calls:
-        function = {"name": call.name, "arguments": _valid_json(call.arguments)}
-        message["tool_calls"].append({"id": call.id, "type": "function", "function": function})
-        if isinstance(call, ServerCall):
-            message["tool_calls"][-1] |= call.in_the_call
-            message |= call.in_the_message
-    return message
-
-
-def _inert(text: str) -> str:
-    """Local servers read `<|im_end|>` in a message as the real end of that message."""
-    return _CONTROL_TOKEN.sub("<\u200b|", text) if text.strip() else "…"
-
-
-def _valid_json(arguments: str) -> str:
-    """Servers parse earlier calls again, and reject the whole request for one that was malformed."""
-    with suppress(ValueError):
-        if isinstance(json.loads(arguments), dict):
-            return arguments
-    return "{}"
-
-
-def _wire_tool(tool: Tool | ToolSchema) -> Json:
-    schema = tool.schema if isinstance(tool, Tool) else tool
-    return {"type": "function", "function": {key: value for key, value in schema.items() if key != "strict"}}
-
-
-def _request(
-    messages: Sequence[LLMMessage],
-    tools: Sequence[Tool | ToolSchema],
-    choice: ToolChoice,
-    json_output: object,
-    extra: Mapping[str, Any],
-) -> Json:
-    request: Json = {"messages": wire_messages(messages), **extra}
-    if tools:
-        request["tools"] = [_wire_tool(tool) for tool in tools]
-        if choice != "auto":
-            request["tool_choice"] = (
-                choice if isinstance(choice, str) else {"type": "function", "function": {"name": choice.name}}
-            )
-    if json_output:
-        request["response_format"] = {"type": "json_object"}
-    return request

@@ -16,8 +16,9 @@ import xllamacpp
 
 from ltm.memory_store.errors import ContextOverflowError, ModelError
 from ltm.models.chat import tool_emulation
-from ltm.models.chat.client import Emit, Json, wire_messages
+from ltm.models.chat.client import Emit
 from ltm.models.chat.hints import Hints
+from ltm.models.chat.requests import Json, wire_messages
 
 # Each agent has a prompt cache of its own, so that taking turns costs neither of them its prefix.
 _SLOTS = {"conversing": 0, "manager": 1}

@@ -11,8 +11,9 @@ import openai
 
 from ltm.memory_store.errors import ContextOverflowError, ModelError, ToolsUnsupportedError
 from ltm.models.chat.adjustments import NO_REASONING, Adjustments, adjusted, remedy
-from ltm.models.chat.client import Emit, Json
+from ltm.models.chat.client import Emit
 from ltm.models.chat.hints import Hints
+from ltm.models.chat.requests import Json
 from ltm.settings import Settings
 
 RETRIES = 3

@@ -138,3 +138,9 @@ def _written_call(text: str) -> dict[str, str]:
         }
     except (AttributeError, KeyError, ValueError):
         return {"id": "", "name": "", "arguments": "{}"}  # the proxy tells the model that it is no call
+
+
+def text_of(content: object) -> str:
+    parts = content if isinstance(content, list) else [content]
+    texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
+    return "\n".join(text for text in texts if isinstance(text, str)).strip()

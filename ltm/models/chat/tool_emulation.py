@@ -5,9 +5,10 @@ The model writes the arguments of the last tool, which for the manager is `rewri
 
 from collections.abc import Callable
 
-from ltm.models.chat.client import Emit, Json
+from ltm.models.chat.client import Emit
 from ltm.models.chat.hints import Hints
 from ltm.models.chat.replies import Reply
+from ltm.models.chat.requests import Json
 
 
 def send(send_plain: Callable[[Json, Hints, Emit], None], request: Json, hints: Hints, emit: Emit) -> None:

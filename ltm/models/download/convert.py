@@ -19,8 +19,8 @@ def convert(files: dict[str, Path], target: Path, quantisation: str, advance: Ca
     """Write `target` from a checkpoint's files, calling `advance` with each finished share of the work."""
     config = _json(files["config.json"])
     parts = [TensorFile(path) for name, path in files.items() if name.endswith(".safetensors")]
-    holders = {name: part for part in parts for name in part.shapes()}
-    shapes = {name: part.shapes()[name] for name, part in holders.items()}
+    holders = {name: part for part in parts for name in part.shapes}
+    shapes = {name: part.shapes[name] for name, part in holders.items()}
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     writer = gguf.GGUFWriter(target, config["model_type"])
     _describe_network(writer, config)

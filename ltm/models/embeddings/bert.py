@@ -20,7 +20,7 @@ class Bert:
         if config.get("model_type") != "bert":
             raise ValueError(f"a {config.get('model_type')} model needs an ONNX file; only BERT runs without one")
         self._file = TensorFile(files["model.safetensors"])
-        self._prefix = "bert." if "bert.embeddings.LayerNorm.weight" in self._file.shapes() else ""
+        self._prefix = "bert." if "bert.embeddings.LayerNorm.weight" in self._file.shapes else ""
         positions, segments = (
             self.weight(f"embeddings.{kind}_embeddings.weight") for kind in ("position", "token_type")
         )

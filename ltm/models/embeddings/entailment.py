@@ -25,7 +25,7 @@ class DebertaEntailment:
         # The vocabulary is most of the file and a sentence needs a few rows of it, so it stays on disk.
         self._weights = {
             name.removeprefix(_PREFIX): self._file.read(name)
-            for name in self._file.shapes()
+            for name in self._file.shapes
             if "word_embeddings" not in name
         }
         if adapter:
@@ -46,8 +46,7 @@ class DebertaEntailment:
         return float(odds[self._config["label2id"]["entailment"]])
 
     def _word_vectors(self, text: tuple[str, str]) -> Vectors:
-        name = f"{_PREFIX}embeddings.word_embeddings.weight"
-        return np.concatenate([self._file.read(name, range(id_, id_ + 1)) for id_ in self._tokenizer.encode(text).ids])
+        return self._file.rows(f"{_PREFIX}embeddings.word_embeddings.weight", self._tokenizer.encode(text).ids)
 
     def _encode(self, embedded: Vectors) -> Vectors:
         states = self._norm(embedded, "embeddings.LayerNorm")

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from tokenizers import Tokenizer, Truncation
+from tokenizers import Tokenizer
 
 
 def open_session(model: Path | bytes) -> Any:
@@ -18,5 +18,6 @@ def open_session(model: Path | bytes) -> Any:
 
 def open_tokenizer(path: Path, most_tokens: int) -> Any:
     tokenizer = Tokenizer.from_file(str(path))
-    tokenizer.truncation, tokenizer.padding = Truncation(max_length=most_tokens), None
-    return tokenizer.compile()
+    tokenizer.enable_truncation(most_tokens)
+    tokenizer.no_padding()
+    return tokenizer

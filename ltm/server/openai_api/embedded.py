@@ -1,33 +1,26 @@
 """The proxy in front of the embedded model. The conversation is fitted to its small context, as in the chat."""
 
-import asyncio
 import json
-import threading
 import time
 from collections.abc import AsyncGenerator
-from contextlib import suppress
-from datetime import date
+from contextlib import aclosing
 
-from autogen_core.models import SystemMessage
-
-from ltm.agents.chat.framing import SmallModelFraming
-from ltm.agents.chat.window import ContextWindow, Exchange
 from ltm.concurrency import in_background
-from ltm.memory import Memory, parts_of
+from ltm.memory import Memory
 from ltm.memory_store.errors import ContextOverflowError, InvalidInputError, LtmError
 from ltm.memory_store.language import off_the_record
-from ltm.memory_store.language.budget import all_fit, estimate_tokens, shortened, within_budget
+from ltm.memory_store.language.budget import estimate_tokens
 from ltm.memory_store.messages.conversations import new_id
-from ltm.models.chat.client import wire_messages
+from ltm.memory_store.records import Line
+from ltm.models.chat.client import events_of
 from ltm.models.chat.embedded import Embedded
-from ltm.models.chat.hints import Hints
 from ltm.models.chat.replies import Reply
+from ltm.models.chat.requests import wire_messages
 from ltm.server.openai_api.request import Answer, Chat, Json, error_event, event, plain_text, whole_answer
 from ltm.settings import Settings
 
 # llama.cpp has fields that name files and other callers' caches, so only these reach it.
 _NUMBERS = ("temperature", "top_p", "seed", "presence_penalty", "frequency_penalty")
-_EXCHANGES_READ = 50
 
 
 class EmbeddedRelay:
@@ -42,21 +35,12 @@ class EmbeddedRelay:
         if isinstance(parts, list) and any(isinstance(part, dict) and part.get("type") != "text" for part in parts):
             raise InvalidInputError("The embedded model reads only text. For images, start ltm with --base-url.")
         request = _sampling(chat.request, self._context // 4)
-        instructions = shortened(chat.instructions, self._context // 4) or None
-        parts = parts_of(memory)
-        framing = SmallModelFraming(parts.shared.prompts, parts.recall, date.today(), instructions)
-        context = ContextWindow([], _exchanges(chat)[-_EXCHANGES_READ:])
-        if not chat.is_the_front_ends:
-            facts, budget, newest = memory.facts(), self._context // 7, context.exchanges[-1]
-            context.opening = facts if all_fit(facts, budget) else within_budget(parts.recall.standing(), budget)
-            newest.recalled, newest.purpose = framing.choose(chat.said, facts, context.seen(), budget)
-        chat.facts_shown = list(context.seen().facts)
         tools = {name: chat.request[name] for name in ("tools", "tool_choice") if chat.request.get(name)}
         following = [_tool_message(message) for message in chat.messages[chat.newest + 1 :]]
         reserved = request["max_tokens"] + min(estimate_tokens(json.dumps(following)), self._context // 4)
-        messages = wire_messages(context.messages(framing, self._context - reserved))
-        prefix = () if instructions else (SystemMessage(content=framing.instructions),)
-        return request | {"messages": messages, "with_tools": (tools, following), "hints": Hints("conversing", prefix)}
+        lines, query = [*chat.earlier, Line("user", chat.prompt)], None if chat.is_the_front_ends else chat.said
+        messages, hints, chat.facts_shown = memory.small_model_prompt(lines, query, chat.instructions, reserved)
+        return request | {"messages": wire_messages(messages), "with_tools": (tools, following), "hints": hints}
 
     async def send(self, request: Json, chat: Chat) -> Answer:
         tools, following = request.pop("with_tools")
@@ -91,24 +75,11 @@ class EmbeddedRelay:
         """The model belongs to the process."""
 
     async def _chunks(self, request: Json) -> AsyncGenerator[Json, None]:
-        loop, stopped, hints = asyncio.get_running_loop(), threading.Event(), request.pop("hints")
-        chunks: asyncio.Queue[Json | None] = asyncio.Queue()
-
-        def emit(chunk: Json) -> bool:
-            if chunk and "prompt_progress" not in chunk:
-                with suppress(RuntimeError):  # the loop has closed
-                    loop.call_soon_threadsafe(chunks.put_nowait, chunk)
-            return stopped.is_set()
-
-        sending = asyncio.ensure_future(in_background(lambda: self._model.send(request, hints, emit)))
-        sending.add_done_callback(lambda _: chunks.put_nowait(None))
-        try:
-            while chunk := await chunks.get():
-                yield chunk
-            await sending
-        finally:
-            stopped.set()
-            sending.cancel()
+        hints = request.pop("hints")
+        async with aclosing(events_of(self._model, request, hints)) as batches:
+            async for batch in batches:
+                for chunk in (chunk for chunk in batch if chunk and "prompt_progress" not in chunk):
+                    yield chunk
 
 
 def _text_chunk(text: str) -> Json:
@@ -136,16 +107,6 @@ def _sampling(given: Json, most_tokens: int) -> Json:
         raise InvalidInputError("The embedded model gives one choice; leave out `n`.")
     shape = {"response_format": given["response_format"]} if isinstance(given.get("response_format"), dict) else {}
     return request | shape | {"stop": stop, "max_tokens": max(1, min(int(wanted), 2 * most_tokens))}
-
-
-def _exchanges(chat: Chat) -> list[Exchange]:
-    exchanges: list[Exchange] = []
-    for message in chat.messages[: chat.newest]:
-        if message["role"] == "user":
-            exchanges.append(Exchange(plain_text(message)))
-        elif message["role"] == "assistant" and exchanges:
-            exchanges[-1].reply = f"{exchanges[-1].reply}\n\n{plain_text(message)}".strip()
-    return [*exchanges, Exchange(chat.prompt)]
 
 
 def _tool_message(message: Json) -> Json:

@@ -2,13 +2,10 @@
 
 import json
 from collections.abc import AsyncGenerator
-from datetime import date
 
 import httpx2
 
-from ltm.adapters.tools import BUDGET
-from ltm.agents.chat.framing import Framing, Seen
-from ltm.memory import Memory, parts_of
+from ltm.memory import Memory
 from ltm.memory_store.errors import ModelError
 from ltm.models.chat.endpoint import Endpoint, address
 from ltm.server.openai_api.request import Answer, Chat, Json, error_event, plain_text, whole_answer
@@ -34,16 +31,13 @@ class EndpointRelay:
         request = chat.request | {"model": chat.request.get("model") or self._endpoint.model_name()}
         if chat.newest is None or chat.is_the_front_ends:
             return request
-        framing = Framing(parts_of(memory).shared.prompts, parts_of(memory).recall, date.today())
-        seen = Seen(set(), set(map(plain_text, chat.messages)), "")
-        recalled, _ = framing.choose(chat.said or "Hi", memory.facts(), seen, BUDGET)
-        chat.facts_shown = [fact.text for fact in recalled.facts]
-        added = [framing.block(recalled)] if recalled else []
-        added += [parts_of(memory).shared.prompts("off_the_record")] if chat.is_off_the_record else []
-        if not added:
+        seen = list(map(plain_text, chat.messages))
+        context = memory.context(chat.said, already_seen=seen, off_the_record=chat.is_off_the_record)
+        chat.facts_shown = [fact.text for fact in context.recalled.facts]
+        if not context.text:
             return request
         # Beside the message, not in a system one: what comes before stays as the endpoint has cached it.
-        messages, block = list(chat.messages), "\n\n".join(added)
+        messages, block = list(chat.messages), context.text
         said = messages[chat.newest]["content"]
         content = f"{block}\n\n{said}" if isinstance(said, str) else [{"type": "text", "text": block}, *said]
         messages[chat.newest] = messages[chat.newest] | {"content": content}

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NoReturn, Protocol
 
-from ltm.adapters.autogen import text_of
 from ltm.memory import Memory
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.language.off_the_record import is_off_the_record
 from ltm.memory_store.records import ASSISTANT, USER, Line
+from ltm.models.chat.replies import text_of
 from ltm.server.openai_api.front_ends import own_words
 
 Json = dict[str, Any]

@@ -13,13 +13,11 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from ltm.agents.chat.transcript import Transcript
-from ltm.agents.learning.queue import enqueue
-from ltm.memory import Memory, parts_of
+from ltm.memory import Memory
 from ltm.memory_store.errors import LtmError
 from ltm.memory_store.language import off_the_record
 from ltm.memory_store.messages.conversations import checked_name, new_id
-from ltm.memory_store.records import ASSISTANT, USER, Message, with_offset
+from ltm.memory_store.records import USER, Message, with_offset
 from ltm.models.chat.replies import Reply
 from ltm.server.dependencies import caller_of, named_user_memory
 from ltm.server.middleware import log
@@ -86,22 +84,21 @@ async def chat_completion(
     )
     named = next((name for name in names if name is not None), None) if caller_of(request).is_admin else None
     run = named_user_memory(request, named, _HOW_TO_NAME_A_USER)
-    settings = parts_of(run.pool.root).settings
+    settings = run.pool.root.settings
     session = x_ltm_session and checked_name(x_ltm_session, "X-LTM-Session")
-    may_write = x_ltm_learn and not settings.incognito and chat.is_new_turn and not chat.is_off_the_record
-    keeps = session and may_write and settings.keep_conversations
-    learns, job_id = False, new_id("j")  # its message is kept under the same id
+    learns = x_ltm_learn and not settings.incognito and chat.is_new_turn and not chat.is_off_the_record
+    keeps = session and learns and settings.keep_conversations
+    job_id = new_id("j")  # its message is kept under the same id
 
     def prepare(memory: Memory) -> Json:
-        nonlocal learns
-        if learns := may_write:
-            parts_of(memory).queue.require_room()
+        if learns:
+            memory.queue().require_room()
         return relay.with_memory(chat, memory)
 
     def queue(memory: Memory) -> None:
         worker.replying_to.add(job_id)
         try:
-            queued = enqueue(parts_of(memory).queue, job_id, chat.said, arrived, chat.earlier).id
+            queued = memory.queue().add(job_id, chat.said, chat.earlier, arrived).id
         except BaseException:
             worker.replying_to.discard(job_id)
             raise
@@ -124,7 +121,7 @@ async def chat_completion(
 
     async def afterwards() -> None:
         try:
-            if keeps:
+            if keeps and session:
                 await run(lambda memory: _keep(memory, session, job_id, chat, bytes(sent)))
         except LtmError as error:
             log.warning("An exchange was not kept (%s).", type(error).__name__)
@@ -155,15 +152,10 @@ async def _copied(pieces: AsyncGenerator[bytes, None], copy: bytearray) -> Async
         yield piece
 
 
-def _keep(memory: Memory, session: str | None, message_id: str, chat: Chat, sent: bytes) -> None:
-    reply, now = Reply(), with_offset()
+def _keep(memory: Memory, session: str, message_id: str, chat: Chat, sent: bytes) -> None:
+    reply = Reply()
     for data in [line[5:] for line in sent.splitlines() if line.startswith(b"data:")] or [sent]:
         with suppress(ValueError, LtmError):
             reply.take(json.loads(data))
-    transcript = Transcript(parts_of(memory).store.conversations, session, keeps=True)
-    earlier = chat.earlier
-    for line in earlier:
-        transcript.off_the_record.admits(*line)
-    heard = Message(message_id, transcript.session, USER, chat.said, now)
-    exchange = transcript.exchange([heard], Message(new_id("m"), transcript.session, ASSISTANT, reply.text, now))
-    transcript.keep(exchange, chat.facts_shown, earlier, pending_for=None)
+    heard = Message(message_id, session, USER, chat.said, with_offset())
+    memory.record_exchange(heard, reply.text, chat.earlier, chat.facts_shown)

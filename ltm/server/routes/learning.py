@@ -1,15 +1,11 @@
 """The routes that run the manager, and the proxy's queue."""
 
-from dataclasses import replace
 from typing import Any
 
 from fastapi import APIRouter, Request
 
-from ltm.concurrency import run_sync
-from ltm.extraction import extract_with
-from ltm.memory import Memory, parts_of
+from ltm.memory import Memory
 from ltm.memory_store.messages.queue_table import Job
-from ltm.profile.profile import Profile
 from ltm.server import schemas
 from ltm.server.dependencies import PAGE, Cursor, Limit, PathUserMemory, user_memory
 from ltm.server.paging import page_of
@@ -32,7 +28,7 @@ async def update_profile(run: PathUserMemory, body: schemas.ProfileStep) -> sche
         filled = await run(lambda memory: memory.profile(template))
         return schemas.Profile(action="reply", longterm_memory_space=filled)
     notes: list[str] = []
-    done = await run(lambda memory: run_sync(Profile(parts_of(memory), template).update(said, notes.append)), slow=True)
+    done = await run(lambda memory: memory.update_profile(template, said, notify=notes.append), slow=True)
     return schemas.Profile.model_validate(_with_notes(done, notes))
 
 
@@ -42,8 +38,7 @@ async def extract(request: Request, body: schemas.Extraction) -> schemas.Extract
     notes: list[str] = []
 
     def work(memory: Memory) -> dict[str, Any]:
-        lender = replace(parts_of(memory), notify=notes.append)
-        return extract_with(lender, body.chat_history, body.memories, body.is_talk)
+        return memory.extract(body.chat_history, body.memories, body.is_talk, notes.append)
 
     return schemas.Extracted.model_validate(_with_notes(await user_memory(request)(work, slow=True), notes))
 
@@ -51,7 +46,7 @@ async def extract(request: Request, body: schemas.Extraction) -> schemas.Extract
 @router.get("/queue")
 async def list_queue(run: PathUserMemory, limit: Limit = PAGE, cursor: Cursor = None) -> schemas.Queue:
     """The proxy's messages that wait to be learned from or have failed, and the last that are done; newest first."""
-    jobs = await run(lambda memory: parts_of(memory).queue.jobs())
+    jobs = await run(lambda memory: memory.queue().jobs())
     page, following = page_of(jobs[::-1], lambda job: job.id, limit, cursor)
     return schemas.Queue(jobs=list(map(_shown, page)), next=following)
 
@@ -59,7 +54,7 @@ async def list_queue(run: PathUserMemory, limit: Limit = PAGE, cursor: Cursor = 
 @router.post("/queue/retry")
 async def retry_failed(request: Request, run: PathUserMemory) -> schemas.Queue:
     """Put the messages that failed back in the queue."""
-    again = await run(lambda memory: parts_of(memory).queue.retry())
+    again = await run(lambda memory: memory.queue().retry())
     request.state.worker.wake(run.user)
     return schemas.Queue(jobs=list(map(_shown, again)), next=None)
 
@@ -67,7 +62,7 @@ async def retry_failed(request: Request, run: PathUserMemory) -> schemas.Queue:
 @router.delete("/queue/{id}")
 async def discard_queued(run: PathUserMemory, id: str) -> schemas.Done:
     """Take a message out of the queue."""
-    await run(lambda memory: parts_of(memory).queue.discard(id))
+    await run(lambda memory: memory.queue().discard(id))
     return schemas.Done(status="deleted")
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ltm.memory_store import files
 from ltm.memory_store.backends.base import Backend
-from ltm.memory_store.backends.folder.storage import NAME_FILE, WAITING, FolderStorage
+from ltm.memory_store.backends.folder.storage import FolderStorage
+from ltm.memory_store.backends.folder.user_files import NAME_FILE, WAITING
 from ltm.memory_store.errors import StoreError
 
 _VERSION = 1
@@ -45,7 +46,7 @@ class FolderBackend(Backend):
     def close(self) -> None:
         """Nothing stays open."""
 
-    def waiting(self) -> list[str]:
+    def users_with_queued_messages(self) -> list[str]:
         users = []
         for mark in (self._path / WAITING).glob("*"):
             with suppress(OSError, UnicodeError):  # it was just removed
@@ -56,7 +57,7 @@ class FolderBackend(Backend):
         return files.stamp(self._path / "tokens.db")
 
     @contextmanager
-    def shared(self, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
+    def tokens_table(self, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
         path = self._path / "tokens.db"
         try:
             if writing:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from ltm.memory_store.backends.folder.schema import MIGRATIONS
+from ltm.memory_store.backends.folder.schema import MIGRATIONS, VERSION
 from ltm.memory_store.errors import StoreError
 from ltm.memory_store.facts.journal import Journal, Quote
 
@@ -33,10 +33,15 @@ def open_journal(path: Path, *, scratch_copy: bool = False) -> Iterator[Journal]
             with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=30)) as original:
                 original.backup(db)
         version = db.execute("PRAGMA user_version").fetchone()[0]
-        if version > len(MIGRATIONS):
+        if version > VERSION:
             raise StoreError(
-                f"{path} has format version {version}, from a newer ltm; this one reads up to {len(MIGRATIONS)}. "
+                f"{path} has format version {version}, from a newer ltm; this one reads up to {VERSION}. "
                 "Upgrade ltm. Nothing was changed."
+            )
+        if version and version not in MIGRATIONS:
+            raise StoreError(
+                f"{path} has format version {version}, which no release of ltm wrote. Nothing was changed. "
+                "Move it away to go on with the facts in MemFile.txt, without their history."
             )
         db.executescript("PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;")
         migrate(db, version)
@@ -44,8 +49,9 @@ def open_journal(path: Path, *, scratch_copy: bool = False) -> Iterator[Journal]
 
 
 def migrate(db: sqlite3.Connection, version: int = 0) -> None:
-    for number, script in enumerate(MIGRATIONS[version:], version + 1):
-        db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
+    for number, script in MIGRATIONS.items():
+        if number > version:
+            db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
 
 
 @contextmanager
@@ -53,6 +59,6 @@ def peek_at_journal(path: Path) -> Iterator[Journal]:
     """One consistent view, with no write and no migration. Raises sqlite3.Error if that cannot be had."""
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=1)) as db:
         db.execute("BEGIN")
-        if db.execute("PRAGMA user_version").fetchone()[0] != len(MIGRATIONS):
+        if db.execute("PRAGMA user_version").fetchone()[0] != VERSION:
             raise sqlite3.OperationalError("another format version")
         yield Journal(db)

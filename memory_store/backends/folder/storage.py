@@ -5,11 +5,10 @@ change, and the file is renamed into place. So a leftover of the newest change m
 the change is taken back, and any other difference between file and journal is a hand edit.
 """
 
-import glob
 import os
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -18,6 +17,7 @@ from ltm.memory_store import files
 from ltm.memory_store.backends.base import LOCK_SECONDS, Storage
 from ltm.memory_store.backends.dump import Dump
 from ltm.memory_store.backends.folder.sqlite import is_damage, open_journal, peek_at_journal
+from ltm.memory_store.backends.folder.user_files import FileLease, FolderFiles, InputFile
 from ltm.memory_store.backends.folder.vectors import VectorFile
 from ltm.memory_store.errors import StoreError
 from ltm.memory_store.facts import pipe_format
@@ -28,21 +28,6 @@ from ltm.memory_store.records import Change, Fact, with_offset
 if TYPE_CHECKING:
     from filelock import FileLock
 
-NAME_FILE = "user.txt"
-"""Holds a user's name where it is too long to be the folder's."""
-WAITING = "waiting"
-"""The folder that names the users with queued messages, so that a server need not look at every user."""
-_OURS = ("memory.db.damaged-*", "*editing-????????.txt*")
-_EDITORS = (
-    "{name}~",
-    "{name}.~*~",
-    "{name}.save",
-    "{name}.save.[0-9]",
-    ".{name}.sw?",
-    ".{name}.un~",
-    ".{name}.kate-swp",
-    "#{name}#",
-)
 _ATTEMPTS = 5
 _REMOVALS_NAMED = 10
 T = TypeVar("T")
@@ -62,12 +47,11 @@ class _EditedMeanwhileError(Exception):
 class FolderStorage(Storage):
     def __init__(self, home: Path, user: str, *, read_only: bool, notify: Callable[[str], None]) -> None:
         super().__init__(user, read_only=read_only)
-        self.path = path = files.user_folder(home, self.user)
-        self.file, self.database = path / "MemFile.txt", path / "memory.db"
-        self.location, self.vectors = str(self.file), VectorFile(self, path / "index.db")
-        self._mark = home / WAITING / (files.DEFAULT_USER if path == home else path.name)
-        self._name_file = path / NAME_FILE if path != home and "~" in path.name else None
-        self._typed = path / "input-history.jsonl"
+        self.files = own = FolderFiles(home, self.user)
+        self.path, self.file, self.database = own.folder, own.memory_file, own.folder / "memory.db"
+        self.location, self._name_file = str(self.file), own.name_file
+        self.vectors = VectorFile(self, self.path / "index.db")
+        self.queue_lease, self.input_log = FileLease(home, self.user), InputFile(own.input_history)
         self._notify = notify
         self._notices: list[str] = []
         self._depth = 0
@@ -105,7 +89,7 @@ class FolderStorage(Storage):
                     raise
                 return self._run_on_copy(action, self.path / "no database")
 
-    def write(self, action: Callable[[Journal, list[Fact]], T]) -> T:
+    def write(self, action: Callable[[Journal, list[Fact]], T], *, slow: bool = False) -> T:
         with self._explained("write"):
             result = self._run(action)
         files.sync_folder(self.path)  # SQLite commits by deleting its journal, which a power cut could bring back
@@ -137,7 +121,7 @@ class FolderStorage(Storage):
         files.write_durably(staged, pipe_format.render(fact.text for fact in facts).encode())
         files.replace(staged, target)
         files.sync_folder(target.parent)
-        self.mark_waiting(bool(dump.rows["jobs"]))
+        self.queue_lease.mark_waiting(bool(dump.rows["jobs"]))
         journal.tables.replace(dump)
 
     @contextmanager
@@ -166,64 +150,11 @@ class FolderStorage(Storage):
                 self._file_lock = outer
                 lock.release()
 
-    @contextmanager
-    def learning_turn(self) -> Iterator[bool]:
-        from filelock import FileLock, Timeout
-
-        with self._explained("write"), ExitStack() as stack:
-            files.make_private_folder(self.path)
-            try:
-                stack.enter_context(FileLock(self.path / ".learning.lock", timeout=0, mode=0o600))
-            except Timeout:
-                yield False
-            else:
-                yield True
-
-    def mark_waiting(self, is_waiting: bool) -> None:
-        if not is_waiting:
-            self._mark.unlink(missing_ok=True)
-        elif files.read_bytes(self._mark, missing_ok=True) != self.user.encode():
-            files.make_private_folder(self._mark.parent)
-            files.write_durably(self._mark, self.user.encode())
-            files.sync_folder(self._mark.parent)
-
-    def typed(self) -> bytes:
-        return files.read_bytes(self._typed, missing_ok=True)
-
-    def set_typed(self, data: bytes) -> None:
-        files.write_durably(self._typed, data)
-
-    def desk(self) -> AbstractContextManager[Path]:
-        return nullcontext(self.path)
-
     def wipe(self) -> None:
         self._writable_target()
-        for path in self.files():
+        for path in self.files.owned():
             path.write_bytes(b"") if path.is_symlink() else path.unlink(missing_ok=True)
-        self.mark_waiting(False)
-
-    def files(self) -> list[Path]:
-        databases = (self.path / f"{name}.db{end}" for name in ("memory", "index") for end in ("", "-journal"))
-        target = self.file.resolve()
-        leftovers = target.parent.glob(f".{target.name}.*.new")
-        kept = (self.file, *databases, self._typed, self._name_file, *self.copies_aside(), *leftovers)
-        return [path for path in kept if path and path.exists()]
-
-    def copies_aside(self) -> list[Path]:
-        return self._beside_the_file(_EDITORS, _OURS)
-
-    def users_copies(self) -> list[Path]:
-        return sorted({*self._beside_the_file(["*{name}*", "{stem}.*"], ["*MemFile*"])} - {*self.files()})
-
-    def _beside_the_file(self, by_its_name: Iterable[str], in_its_folder: Iterable[str]) -> list[Path]:
-        """If the file is a link, an editor may have worked on the target, under that name and in that folder."""
-        found = {path for pattern in in_its_folder for path in self.path.glob(pattern)}
-        target = self.file.resolve()
-        for file in (self.file, target) if self.file.is_symlink() else (self.file,):
-            names = {"name": glob.escape(file.name), "stem": glob.escape(file.stem)}
-            found |= {path for pattern in by_its_name for path in file.parent.glob(pattern.format(**names))}
-        distinct = {path.parent.resolve() / path.name: path for path in sorted(found)}
-        return [path for path in distinct.values() if path.is_file() and path.resolve() != target]
+        self.queue_lease.mark_waiting(False)
 
     def _writable_target(self) -> Path:
         """A link to a synced folder stays a link. A rename would replace a read-only file without asking."""

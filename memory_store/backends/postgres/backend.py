@@ -25,11 +25,11 @@ class PostgresBackend(Backend):
     def users(self) -> list[str]:
         return [name for (name,) in self._connections.query("SELECT name FROM ltm.users ORDER BY id")]
 
-    def waiting(self) -> list[str]:
+    def users_with_queued_messages(self) -> list[str]:
         return [name for (name,) in self._connections.query(_WAITING)]
 
     @contextmanager
-    def shared(self, *, writing: bool = False) -> Iterator[Transaction]:
+    def tokens_table(self, *, writing: bool = False) -> Iterator[Transaction]:
         with self._connections.transaction(writing=writing) as connection:
             yield Transaction(connection)
 

@@ -1,18 +1,18 @@
-"""Connections to PostgreSQL, made when they are needed and then reused.
+"""A pool of connections to PostgreSQL, and the transactions that run on them."""
 
-psycopg's own pool connects in the background, so its callers would get a time-out in place of "wrong password", and it
-backs off for minutes after an outage.
-"""
-
+import logging
 import os
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+import time
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
+from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
 from ltm.memory_store.backends.base import LOCK_SECONDS
 from ltm.memory_store.backends.postgres.schema import bring_up_to_date, is_up_to_date, require_known
@@ -21,7 +21,7 @@ from ltm.memory_store.errors import InvalidInputError, LtmError, StoreError
 Connection = psycopg.Connection[Any]
 MOST_CONNECTIONS = 10
 _MOST_WRITERS = 7  # they may all be waiting for locks
-_WAIT_SECONDS = 30
+_WAIT_SECONDS, _PROBE_AFTER_SECONDS = 30, 0.25
 # The URL can override each. With them, a host that has vanished is an error within half a minute.
 _DEFAULTS = {
     "connect_timeout": 5,
@@ -44,6 +44,8 @@ _WRITE = f"""
     SET LOCAL idle_in_transaction_session_timeout = '{LOCK_SECONDS}s'; SELECT FROM ltm.migrations
 """
 
+logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())  # its failures reach the caller as errors
+
 
 class Connections:
     def __init__(self, url: str) -> None:
@@ -53,10 +55,13 @@ class Connections:
             raise InvalidInputError(
                 "--store or LTM_STORE has a part that PostgreSQL does not know, or a % that is not written as %25."
             ) from None
-        self._parameters: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "UTF8"}
+        self._parameters: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "UTF8", "autocommit": True}
         place = ":".join(str(given[name]) for name in ("host", "port") if name in given)
         self.location = f"postgresql://{place}/{given.get('dbname', '')}"
-        self._start_afresh()
+        self._lock = threading.Lock()
+        self._pool: ConnectionPool[Connection] | None = None
+        self._close_pool: Callable[[], object] = lambda: None
+        self._process, self._writers = os.getpid(), threading.Semaphore(_MOST_WRITERS)
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         """One statement that may safely be run twice."""
@@ -66,7 +71,7 @@ class Connections:
     @contextmanager
     def transaction(self, *, writing: bool, lock_seconds: float = LOCK_SECONDS) -> Iterator[Connection]:
         begin = _WRITE.format(lock_seconds * 1000) if writing else _READ
-        with self._one_of(self._writers) if writing else nullcontext(), self._opened_by(begin) as cursor:
+        with self._as_a_writer() if writing else nullcontext(), self._opened_by(begin) as cursor:
             connection = cursor.connection
             if writing:
                 require_known(cursor.set_result(-1).rowcount)
@@ -84,82 +89,89 @@ class Connections:
 
     def is_up_to_date(self) -> bool:
         try:
-            with psycopg.connect(autocommit=True, **self._parameters) as connection:
+            with psycopg.connect(**self._parameters) as connection:
                 return is_up_to_date(connection)
         except psycopg.Error as error:
             raise self._explained(error) from None
 
     def close(self) -> None:
-        with suppress(IndexError):
-            while True:
-                self._idle.pop().close()
+        with self._lock:
+            self._close_pool()
+            self._pool = None
 
     @contextmanager
     def _opened_by(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[psycopg.Cursor[Any]]:
-        if self._process != os.getpid():  # after a fork, they are the parent's
-            self._start_afresh()
-        cursor = None
-        with self._one_of(self._free):
-            try:
-                yield (cursor := self._on_an_idle_one(sql, parameters) or self._on_a_new_one(sql, parameters))
-            except psycopg.errors.LockNotAvailable:
-                raise StoreError(f"Another process has held this user's lock in {self.location} too long.") from None
-            except psycopg.Error as error:
-                raise self._explained(error) from None
-            finally:
-                if cursor:
-                    self._put_back(cursor.connection)
+        """The first statement is tried twice, in place of the pool's own check, which would cost each a round trip."""
+        try:
+            for may_retry in (True, False):
+                with self._borrowed() as connection:
+                    try:
+                        cursor = connection.execute(sql, parameters or None)
+                    except psycopg.Error:
+                        if not (connection.broken and may_retry):
+                            raise
+                        self.close()  # the database was restarted, so the others are stale too
+                        continue
+                    yield cursor
+                    return
+        except psycopg.errors.LockNotAvailable:
+            raise StoreError(f"Another process has held this user's lock in {self.location} too long.") from None
+        except psycopg.Error as error:
+            raise self._explained(error) from None
 
     @contextmanager
-    def _one_of(self, places: threading.Semaphore) -> Iterator[None]:
-        if not places.acquire(timeout=_WAIT_SECONDS):
-            raise StoreError(f"All connections to {self.location} were busy for {_WAIT_SECONDS} s.")
+    def _borrowed(self) -> Iterator[Connection]:
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while time.monotonic() < deadline:
+            pool = self._open_pool()
+            try:
+                connection = pool.getconn(_PROBE_AFTER_SECONDS)
+            except (PoolTimeout, PoolClosed):
+                if pool.get_stats()["pool_size"] < MOST_CONNECTIONS:
+                    self._probe()
+                continue
+            try:
+                yield connection
+            finally:
+                pool.putconn(connection)  # it rolls back what was not committed
+            return
+        raise self._busy()
+
+    def _open_pool(self) -> ConnectionPool[Connection]:
+        with self._lock:
+            if self._pool is None or self._process != os.getpid():  # after a fork, they are the parent's
+                self._process = os.getpid()
+                self._pool = ConnectionPool(
+                    # A prepared statement would keep the plan that it got while its table was small.
+                    kwargs=self._parameters | {"prepare_threshold": None, "cursor_factory": psycopg.RawCursor},
+                    configure=bring_up_to_date,
+                    min_size=0,
+                    max_size=MOST_CONNECTIONS,
+                    reconnect_timeout=0,  # or it would back off for minutes after an outage
+                    open=True,
+                )
+                self._close_pool = weakref.finalize(self, _close, self._pool, self._process)
+            return self._pool
+
+    def _probe(self) -> None:
+        """The pool connects in the background and reports only a time-out. This raises the reason."""
+        with psycopg.connect(**self._parameters) as connection:
+            try:
+                bring_up_to_date(connection)
+            except LtmError as error:
+                raise self._explained(error) from None
+
+    @contextmanager
+    def _as_a_writer(self) -> Iterator[None]:
+        if not self._writers.acquire(timeout=_WAIT_SECONDS):
+            raise self._busy()
         try:
             yield
         finally:
-            places.release()
+            self._writers.release()
 
-    def _start_afresh(self) -> None:
-        self._idle: list[Connection] = []
-        self._free, self._writers = threading.Semaphore(MOST_CONNECTIONS), threading.Semaphore(_MOST_WRITERS)
-        self._process = os.getpid()
-
-    def _on_an_idle_one(self, sql: str, parameters: Sequence[Any]) -> psycopg.Cursor[Any] | None:
-        """None if there is none, or if the database has been restarted since it was made."""
-        try:
-            connection = self._idle.pop()
-        except IndexError:
-            return None
-        try:
-            return connection.execute(sql, parameters or None)
-        except psycopg.Error:
-            is_stale = connection.broken
-            connection.close()
-            if not is_stale:
-                raise
-        self.close()
-        return None
-
-    def _on_a_new_one(self, sql: str, parameters: Sequence[Any]) -> psycopg.Cursor[Any]:
-        # A prepared statement would keep the plan that it got while its table was small.
-        connection = psycopg.connect(
-            autocommit=True, prepare_threshold=None, cursor_factory=psycopg.RawCursor, **self._parameters
-        )
-        try:
-            bring_up_to_date(connection)
-            return connection.execute(sql, parameters or None)
-        except BaseException as error:
-            connection.close()
-            if isinstance(error, LtmError):
-                raise self._explained(error) from None
-            raise
-
-    def _put_back(self, connection: Connection) -> None:
-        with suppress(psycopg.Error):
-            if connection.info.transaction_status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):
-                connection.rollback()
-        is_ready = connection.info.transaction_status == TransactionStatus.IDLE
-        self._idle.append(connection) if is_ready else connection.close()
+    def _busy(self) -> StoreError:
+        return StoreError(f"All connections to {self.location} were busy for {_WAIT_SECONDS} s.")
 
     def _explained(self, error: Exception) -> StoreError:
         """Only the first line: the details quote rows."""
@@ -168,3 +180,8 @@ class Connections:
         reason = (str(error).splitlines() or [type(error).__name__])[0].rpartition("failed: ")[2]
         reason = " ".join(reason.removeprefix("FATAL:").split()).rstrip(".")
         return StoreError(f"Cannot use {self.location}: {reason}.")
+
+
+def _close(pool: ConnectionPool[Connection], process: int) -> None:
+    if process == os.getpid():
+        pool.close(timeout=0)

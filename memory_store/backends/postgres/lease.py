@@ -13,8 +13,8 @@ from ltm.memory_store.backends.postgres.connections import Connections
 from ltm.memory_store.errors import StoreError
 
 LEASE_SECONDS = 10
-_RENEWED_EVERY_SECONDS = 2
-_UNTIL = f"now() + interval '{LEASE_SECONDS} seconds'"
+_RENEWALS_A_LEASE = 5
+_UNTIL = "now() + make_interval(secs => $3)"
 _TAKE = f"""
     INSERT INTO ltm.all_turns AS turn (owner, holder, until) SELECT id, $2, {_UNTIL} FROM ltm.users WHERE name = $1
     ON CONFLICT (owner) DO UPDATE SET holder = $2, until = {_UNTIL} WHERE turn.until < now() OR turn.holder = $2
@@ -23,24 +23,31 @@ _TAKE = f"""
 _OURS = "WHERE owner = $1 AND holder = $2"
 
 
-@contextmanager
-def learning_turn(connections: Connections, user: str) -> Iterator[bool]:
-    holder, ended = os.urandom(8).hex(), threading.Event()
-    taken = connections.query(_TAKE, [user, holder])
-    if not taken:
-        yield False
-        return
-    ours = [taken[0][0], holder]
+class RowLease:
+    def __init__(self, connections: Connections, user: str) -> None:
+        self._query, self._user = connections.query, user
 
-    def renew() -> None:
-        while not ended.wait(_RENEWED_EVERY_SECONDS):
+    @contextmanager
+    def hold(self) -> Iterator[bool]:
+        holder, ended = os.urandom(8).hex(), threading.Event()
+        taken = self._query(_TAKE, [self._user, holder, LEASE_SECONDS])
+        if not taken:
+            yield False
+            return
+        ours = [taken[0][0], holder]
+
+        def renew() -> None:
+            while not ended.wait(LEASE_SECONDS / _RENEWALS_A_LEASE):
+                with suppress(StoreError):
+                    self._query(f"UPDATE ltm.all_turns SET until = {_UNTIL} {_OURS}", [*ours, LEASE_SECONDS])
+
+        threading.Thread(target=renew, daemon=True).start()
+        try:
+            yield True
+        finally:
+            ended.set()
             with suppress(StoreError):
-                connections.query(f"UPDATE ltm.all_turns SET until = {_UNTIL} {_OURS}", ours)
+                self._query(f"DELETE FROM ltm.all_turns {_OURS}", ours)
 
-    threading.Thread(target=renew, daemon=True).start()
-    try:
-        yield True
-    finally:
-        ended.set()
-        with suppress(StoreError):
-            connections.query(f"DELETE FROM ltm.all_turns {_OURS}", ours)
+    def mark_waiting(self, is_waiting: bool) -> None:
+        """An index on the jobs already tells."""

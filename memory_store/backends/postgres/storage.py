@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TypeVar
+from weakref import proxy
 
 from ltm.memory_store.backends.base import LOCK_SECONDS, Storage
 from ltm.memory_store.backends.dump import Dump
 from ltm.memory_store.backends.postgres.connections import Connections
 from ltm.memory_store.backends.postgres.dialect import Transaction
-from ltm.memory_store.backends.postgres.lease import learning_turn
+from ltm.memory_store.backends.postgres.lease import RowLease
 from ltm.memory_store.backends.postgres.vectors import VectorRows
 from ltm.memory_store.backends.sql import new_revision
 from ltm.memory_store.facts import pipe_format
@@ -28,6 +29,7 @@ class PostgresStorage(Storage):
         super().__init__(user, read_only=read_only)
         self._connections = connections
         self.location, self.vectors = connections.location, VectorRows(self)
+        self.queue_lease, self.input_log, self.files = RowLease(connections, user), _InputRow(self), _NoFiles()
         self._open: Transaction | None = None
         self._revision = b""
         self._bytes: int | None = None
@@ -49,8 +51,10 @@ class PostgresStorage(Storage):
         with self.reading() as db:
             return action(Journal(db), self._current_facts(db))
 
-    def write(self, action: Callable[[Journal, list[Fact]], T]) -> T:
+    def write(self, action: Callable[[Journal, list[Fact]], T], *, slow: bool = False) -> T:
         with self.locked() as db:
+            if slow:
+                db.execute("SET LOCAL idle_in_transaction_session_timeout = '30min'")
             return action(Journal(db), self._current_facts(db))
 
     def reading(self) -> AbstractContextManager[Transaction]:
@@ -60,38 +64,9 @@ class PostgresStorage(Storage):
         self.require_writable()
         return self._transaction(writing=True, seconds=seconds)
 
-    def learning_turn(self) -> AbstractContextManager[bool]:
-        return learning_turn(self._connections, self.user)
-
-    def mark_waiting(self, is_waiting: bool) -> None:
-        """An index on the jobs already tells."""
-
-    def typed(self) -> bytes:
-        with self.reading() as db:
-            return b"".join(lines.encode() for (lines,) in db.execute("SELECT lines FROM typed"))
-
-    def set_typed(self, data: bytes) -> None:
-        with self.locked() as db:
-            db.execute("DELETE FROM typed")
-            db.executemany("INSERT INTO typed VALUES (?)", [(data.decode(errors="replace"),)] if data else [])
-
-    @contextmanager
-    def desk(self) -> Iterator[Path]:
-        """It goes, with an editor's backups, unless it holds edits that could not be saved."""
-        folder = Path(tempfile.mkdtemp(prefix="ltm-"))
-        try:
-            yield folder
-        finally:
-            if not any(folder.glob("editing-*.txt")):
-                shutil.rmtree(folder, ignore_errors=True)
-
     def restore(self, journal: Journal, dump: Dump, facts: list[Fact]) -> None:
         journal.tables.replace(dump)
         self._set_order(facts)
-
-    def allow_long_work(self) -> None:
-        with self.locked() as db:
-            db.execute("SET LOCAL idle_in_transaction_session_timeout = '30min'")
 
     def wipe(self) -> None:
         with self.locked() as db:
@@ -146,3 +121,34 @@ class PostgresStorage(Storage):
                     self._open = None
                 if writing and not is_known and not db.has_written:
                     connection.rollback()  # or a user who was just erased would have a row again
+
+
+class _InputRow:
+    def __init__(self, storage: PostgresStorage) -> None:
+        self._storage: PostgresStorage = proxy(storage)  # no cycle, so an idle user's memory is freed at once
+
+    def read(self) -> bytes:
+        with self._storage.reading() as db:
+            return b"".join(lines.encode() for (lines,) in db.execute("SELECT lines FROM typed"))
+
+    def write(self, data: bytes) -> None:
+        with self._storage.locked() as db:
+            db.execute("DELETE FROM typed")
+            db.executemany("INSERT INTO typed VALUES (?)", [(data.decode(errors="replace"),)] if data else [])
+
+
+class _NoFiles:
+    def owned(self) -> list[Path]:
+        return []
+
+    stray_copies = backups = owned
+
+    @contextmanager
+    def editing_folder(self) -> Iterator[Path]:
+        """It goes, with an editor's backups, unless it holds edits that could not be saved."""
+        folder = Path(tempfile.mkdtemp(prefix="ltm-"))
+        try:
+            yield folder
+        finally:
+            if not any(folder.glob("editing-*.txt")):
+                shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,84 @@
+"""Turns AutoGen's messages and tools into a request in the OpenAI chat format."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Literal
+
+from autogen_core import FunctionCall
+from autogen_core.models import (
+    AssistantMessage,
+    FunctionExecutionResultMessage,
+    LLMMessage,
+    SystemMessage,
+)
+from autogen_core.tools import Tool, ToolSchema
+
+from ltm.models.chat.replies import ServerCall
+
+Json = dict[str, Any]
+ToolChoice = Tool | Literal["auto", "required", "none"]
+_CONTROL_TOKEN = re.compile(r"<\|(?=\w+\|>)")
+
+
+def wire_messages(messages: Sequence[LLMMessage]) -> list[Json]:
+    """Only the keys that every server knows or that this one sent, and no blank content."""
+    wire: list[Json] = []
+    for message in messages:
+        if isinstance(message, FunctionExecutionResultMessage):
+            wire += [{"role": "tool", "tool_call_id": r.call_id, "content": _inert(r.content)} for r in message.content]
+        elif isinstance(message, AssistantMessage) and not isinstance(message.content, str):
+            wire.append(wire_calls(message.content) | ({"content": message.thought} if message.thought else {}))
+        else:
+            role = {SystemMessage: "system", AssistantMessage: "assistant"}.get(type(message), "user")
+            wire.append({"role": role, "content": _inert(str(message.content))})
+    return wire
+
+
+def wire_calls(calls: Sequence[FunctionCall]) -> Json:
+    message: Json = {"role": "assistant", "tool_calls": []}
+    for call in calls:
+        function = {"name": call.name, "arguments": _valid_json(call.arguments)}
+        message["tool_calls"].append({"id": call.id, "type": "function", "function": function})
+        if isinstance(call, ServerCall):
+            message["tool_calls"][-1] |= call.in_the_call
+            message |= call.in_the_message
+    return message
+
+
+def _inert(text: str) -> str:
+    """Local servers read `<|im_end|>` in a message as the real end of that message."""
+    return _CONTROL_TOKEN.sub("<\u200b|", text) if text.strip() else "…"
+
+
+def _valid_json(arguments: str) -> str:
+    """Servers parse earlier calls again, and reject the whole request for one that was malformed."""
+    with suppress(ValueError):
+        if isinstance(json.loads(arguments), dict):
+            return arguments
+    return "{}"
+
+
+def wire_tool(tool: Tool | ToolSchema) -> Json:
+    schema = tool.schema if isinstance(tool, Tool) else tool
+    return {"type": "function", "function": {key: value for key, value in schema.items() if key != "strict"}}
+
+
+def wire_request(
+    messages: Sequence[LLMMessage],
+    tools: Sequence[Tool | ToolSchema],
+    choice: ToolChoice,
+    json_output: object,
+    extra: Mapping[str, Any],
+) -> Json:
+    request: Json = {"messages": wire_messages(messages), **extra}
+    if tools:
+        request["tools"] = [wire_tool(tool) for tool in tools]
+        if choice != "auto":
+            request["tool_choice"] = (
+                choice if isinstance(choice, str) else {"type": "function", "function": {"name": choice.name}}
+            )
+    if json_output:
+        request["response_format"] = {"type": "json_object"}
+    return request

@@ -1,0 +1,138 @@
+"""The members of `Memory` that the command line and the server need. The manual shows none, so they may change."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Literal
+
+from ltm.memory_store.errors import InvalidInputError, StoreError
+from ltm.memory_store.facts.journal import Journal
+from ltm.memory_store.records import Line, Message, Outcome
+from ltm.settings import Settings
+from ltm.wiring import Wiring, open_backend
+
+if TYPE_CHECKING:
+    from ltm.agents.chat.framing import Context
+    from ltm.agents.chat.small_model import FittedPrompt
+    from ltm.memory_store.backends.api_tokens import ApiTokens
+    from ltm.memory_store.messages.input_history import InputHistory
+    from ltm.memory_store.messages.queue import Claim, LearningQueue
+    from ltm.memory_store.transfer.migrate import Migration
+    from ltm.models.registry import Models
+
+
+class Operations:
+    _wiring: Wiring
+
+    @property
+    def settings(self) -> Settings:
+        return self._wiring.settings
+
+    @property
+    def models(self) -> Models:
+        return self._wiring.resources.models
+
+    @property
+    def location(self) -> str:
+        """The memory file or the database, for people to read."""
+        return self._wiring.store.storage.location
+
+    @property
+    def cached_texts(self) -> int:
+        """How many texts it holds in this process."""
+        wiring = self._wiring
+        return max(wiring.recall.size if "recall" in vars(wiring) else 0, wiring.store.storage.cached_facts)
+
+    def check_backend(self, *, writing: bool) -> None:
+        """Raise StoreError if the folder or the database cannot be used now."""
+        self._wiring.resources.backend.check(writing=writing)
+
+    def is_backend_up_to_date(self) -> bool:
+        return self._wiring.resources.backend.is_up_to_date()
+
+    def api_tokens(self) -> ApiTokens:
+        from ltm.memory_store.backends.api_tokens import ApiTokens
+
+        return ApiTokens(self._wiring.resources.backend, read_only=self.settings.incognito)
+
+    def migrate(self, to: Literal["postgres", "folder"], user: str | None, *, overwrite: bool) -> Migration:
+        """Copy every user, or one, between the folder and the database that the settings name."""
+        from ltm.memory_store.transfer.migrate import migrate
+        from ltm.models.progress import Reporter
+
+        if not self.settings.store:
+            raise InvalidInputError("Name the database, with --store or LTM_STORE.")
+        self._wiring.store.storage.require_writable()
+        if to == "postgres" and not self.settings.home.is_dir():
+            raise StoreError(f"There is no folder {self.settings.home}. Name it with --home.")
+        ends = (open_backend(replace(self.settings, store=None)), self._wiring.resources.backend)
+        source, target = ends if to == "postgres" else ends[::-1]
+        notify = self._wiring.notify
+        return migrate(source, target, user, notify, Reporter(notify).task, replace=overwrite)
+
+    def input_history(self) -> InputHistory:
+        from ltm.memory_store.messages.input_history import InputHistory
+
+        return InputHistory(self._wiring.store.storage)
+
+    def role_sessions(self) -> set[str]:
+        """The sessions that are a role's own memory."""
+        return self._wiring.store.conversations.partitions()
+
+    def without_forgotten(self, conversation: Sequence[Message]) -> list[Message]:
+        return self._wiring.recall.stale().without_forgotten(conversation)
+
+    def needs_catch_up(self) -> bool:
+        return not self.settings.incognito and bool(self._wiring.store.conversations.pending())
+
+    def similar_facts(self, outcome: Outcome) -> list[str]:
+        """The older facts that resemble those which it added."""
+        from ltm.memory_store.guard.outside import may_be_outdated
+
+        return may_be_outdated(self._wiring.recall, outcome)
+
+    def erasures_since(self, when: datetime) -> int:
+        return len({span.at for span in self._wiring.store.storage.peek(Journal.erased) if span.at > when})
+
+    def extract(
+        self, chat: Sequence[Mapping[str, Any]], memories: object, is_talk: bool, notify: Callable[[str], None] | None
+    ) -> dict[str, list[Any]]:
+        """As `ltm.extract`, with this memory's models. Its own facts play no part."""
+        from ltm.extraction import extract_with
+
+        return extract_with(replace(self._wiring, notify=notify or self._wiring.notify), chat, memories, is_talk)
+
+    def context(self, message: str, *, already_seen: Collection[str] = (), off_the_record: bool = False) -> Context:
+        """What to put before this message in another program's prompt."""
+        from ltm.agents.chat.framing import context_for
+
+        return context_for(self._wiring.deps, message, already_seen, off_the_record=off_the_record)
+
+    def small_model_prompt(self, lines: Sequence[Line], query: str | None, system: str, reserved: int) -> FittedPrompt:
+        """Another program's conversation, fitted to the embedded model, with what is recalled for `query`."""
+        from ltm.agents.chat.small_model import fit_prompt
+
+        return fit_prompt(self._wiring.deps, lines, query, system, self.settings.context, reserved)
+
+    def record_exchange(self, heard: Message, reply: str, earlier: Sequence[Line], facts_shown: Sequence[str]) -> None:
+        """Keep a message and its reply as the chat does. The lines before them may make them private."""
+        from ltm.agents.chat.transcript import Transcript
+
+        transcript = Transcript(self._wiring.store.conversations, heard.session, keeps=True)
+        transcript.keep_relayed(heard, reply, earlier, facts_shown)
+
+    def queue(self) -> LearningQueue:
+        from ltm.memory_store.messages.queue import LearningQueue
+
+        return LearningQueue(self._wiring.store.storage)
+
+    def users_with_queued_messages(self) -> list[str]:
+        return self._wiring.resources.backend.users_with_queued_messages()
+
+    def learn_queued(self, claim: Claim) -> Outcome:
+        from ltm.agents.learning.messages import learn_queued
+        from ltm.concurrency import run_sync
+
+        return run_sync(learn_queued(self._wiring.deps, claim))
