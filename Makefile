@@ -1,22 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: chat test lint types reference
+.PHONY: chat test test-all lint types reference
 
 chat: .venv/.installed
 	@$(BIN)/python run_chat.py $(ARGS)
 
-# Tests start hundreds of processes, which should not each compile ltm anew.
+# Tests start processes, which should not each compile ltm anew.
 unexport PYTHONDONTWRITEBYTECODE
+# Side by side, NumPy's idle threads would spin.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n 3 --dist worksteal
 
-# Side by side, NumPy's idle threads would spin. The embedded model needs every core, so its tests run alone.
-test: lint types
-ifdef ARGS
-	$(BIN)/python -m pytest $(ARGS)
-else
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -m "not real_model" -n 3 --dist worksteal
+test: lint
+	$(PYTEST) $(ARGS)
+
+# The embedded model needs every core, so its tests run alone.
+test-all: test types
+	$(PYTEST) -m "(postgres or redis or browser) and not real_model"
 	$(BIN)/python -m pytest -m real_model
-endif
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -29,9 +30,9 @@ types: .venv/.installed-dev
 	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache .
 	cd build/types && ../../$(BIN)/lint-imports ../../pyproject.toml --no-cache --no-logo
 
-# After an addition to the commands or to the public surface.
+# After a change to the commands or to the public surface.
 reference: .venv/.installed-dev
-	$(BIN)/python tests/surface.py
+	$(BIN)/python tests/support/surface.py
 
 .venv/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ltm needs Python 3.11 or later. Try: make chat PYTHON=python3.12")'

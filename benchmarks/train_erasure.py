@@ -85,7 +85,7 @@ class Model:
             return self._log_odds(batch)
 
     def _log_odds(self, batch: list[Pair]) -> Any:
-        rows = [torch.tensor(self._tokenizer.encode((text, fact)).ids) for text, fact, _ in batch]
+        rows = [torch.tensor(self._tokenizer.encode(text, fact).ids) for text, fact, _ in batch]
         ids = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)
         length, table = ids.shape[1], self._norm(self._weights["encoder.rel_embeddings.weight"], "encoder.LayerNorm")
         near = table[None, len(table) // 2 - length : len(table) // 2 + length]

@@ -2,22 +2,26 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from cluster import run_sql
-from surface import REFERENCE, SURFACE, reference, surface
+from command import ltm
+from command_reference import REFERENCE, reference
+from surface import SURFACE, surface
 
-from ltm import Memory
+from ltm import Memory, StoreError
+from ltm.models.recording import Recording
 
 RELEASES = [path for path in SURFACE.parent.iterdir() if path.is_dir()]
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
 def test_the_public_surface_is_the_promised_one():
-    promised, present = set(SURFACE.read_text(encoding="utf-8").splitlines()), set(surface())
-    assert sorted(promised - present) == [], "a released program would break"
-    assert sorted(present - promised) == [], "if these are meant to be public for good, run: make reference"
+    """A line may be added or may grow. One that goes breaks a program, and needs an upgrade step in CHANGELOG.md."""
+    assert surface() == SURFACE.read_text(encoding="utf-8").splitlines(), "if this is meant, run: make reference"
 
 
 def test_the_command_reference_is_current():
@@ -64,3 +68,44 @@ def test_a_released_export_is_imported(release, memory):
     again = json.loads(memory.export("json"))
     assert all(holds(again[part], export[part]) for part in ("facts", "pins", "conversations"))
     assert "I moved to Porto" in [change["said"] for change in again["history"]]
+
+
+@each_release
+def test_a_released_memory_file_opens_alone(release, home, memory):
+    export = json.loads((release / "expected.json").read_text(encoding="utf-8"))["exports"]["default"]
+    home.mkdir()
+    shutil.copy(release / "home" / "MemFile.txt", home)
+    assert [fact.text for fact in memory.facts()] == [fact["text"] for fact in export["facts"]]
+
+
+@each_release
+def test_a_released_recording_opens_whole_and_says_to_record_again(release):
+    recording = release / "replay" / "shellfish.recording.json"
+    assert Recording.load(recording).data == json.loads(recording.read_text(encoding="utf-8"))
+    refusal = ltm("replay", "--playback", release / "replay" / "shellfish.yaml", status=1).stderr
+    assert "does not fit what the agents ask now" in refusal and "--record" in refusal
+
+
+def schema_of(path):
+    with closing(sqlite3.connect(path)) as db:
+        things = db.execute("SELECT type, name FROM sqlite_schema").fetchall()
+        return {name: db.execute(f"SELECT * FROM pragma_{kind}_info(?)", [name]).fetchall() for kind, name in things}
+
+
+@each_release
+def test_a_migrated_database_has_the_tables_of_a_new_one(release, tmp_path):
+    shutil.copytree(release / "home", tmp_path / "old")
+    for name in ("old", "new"):
+        Memory(tmp_path / name).add("User sails")
+    assert schema_of(tmp_path / "old" / "memory.db") == schema_of(tmp_path / "new" / "memory.db")
+
+
+@pytest.mark.parametrize("version", [1, 3])
+def test_a_format_that_was_never_released_is_refused_and_left_alone(home, memory, version):
+    memory.add("User rows")
+    with closing(sqlite3.connect(home / "memory.db")) as db:
+        db.execute(f"PRAGMA user_version = {version}")
+    before = (home / "memory.db").read_bytes()
+    with pytest.raises(StoreError, match=f"version {version}, which no release"):
+        Memory().add("User sails")
+    assert (home / "memory.db").read_bytes() == before

@@ -43,7 +43,7 @@ def test_the_replay_example_loads():
 
 
 def test_every_setting_is_documented():
-    page = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/settings.md").read_text(encoding="utf-8")
     assert [variable for variable in VARIABLES.values() if f"`{variable}`" not in page] == []
 
 

@@ -15,7 +15,6 @@ from endpoint import Failure, manager, rewrite
 from stored import all_bytes, spoken, texts
 
 from ltm import InvalidInputError, Memory, ModelError, NotFoundError, StoreError
-from ltm.memory_store.backends.folder.schema import MIGRATIONS
 
 pytestmark = pytest.mark.contract
 LONG = (
@@ -169,20 +168,6 @@ def test_erasure_reaches_messages_replies_summaries_titles_and_vectors(home):
     assert memory.search_messages("Zyxwaldo") == [] and ("user", "I row on Sundays") in spoken(memory)
     memory.erase_all()
     assert all_bytes(home).strip() == b"" and memory.search_messages("rowing") == []
-
-
-@pytest.mark.folder_only
-def test_a_database_of_the_first_format_gains_the_new_tables(home, memory):
-    home.mkdir()
-    memory.path.write_text("User keeps bees|")
-    with closing(sqlite3.connect(home / "memory.db")) as db:
-        db.executescript(f"""{MIGRATIONS[0]} PRAGMA user_version = 1; UPDATE state SET last_change = 1;
-            INSERT INTO changes VALUES (1, '2026-01-10T00:00:00+00:00', 'command', NULL, NULL, NULL);
-            INSERT INTO edits VALUES (1, 1, 'f0000001', NULL, 'User keeps bees', NULL, '2026-01-10T00:00:00+00:00', NULL, NULL);
-        """)  # noqa: E501
-    assert [hit.id for hit in Memory(incognito=True).search("bees")] == ["f0000001"]
-    memory.memorize("Hi", "Hello")
-    assert [fact.id for fact in memory.facts()] == ["f0000001"] and len(spoken(memory)) == 2
 
 
 @pytest.mark.parametrize("zipped", [False, True])

@@ -142,6 +142,7 @@ def test_a_forgotten_fact_leaves_the_buffer(endpoint, memory, backend):
     assert "shellfish" not in prompt_of(endpoint, agent)
 
 
+@pytest.mark.redis
 def test_a_redis_that_refuses_is_named_and_does_not_stop_erasure_here(endpoint, memory, home, redis_url):
     prompt_of(endpoint, memory.agent(role=role(url=redis_url)), "Zyxwaldo")
     memory.add("User's cat is called Zyxwaldo")

@@ -25,6 +25,8 @@ def run(arguments, stdin="", env=None, *, merged=False):
 
 
 def ltm(*arguments, stdin="", env=None, status=0):
+    if any(name.startswith(("HF_", "PYTHON")) for name in env or ()):  # these are read once a process
+        return ltm_process(*arguments, stdin=stdin, env=env, status=status)
     return _checked(run(list(map(str, arguments)), stdin, env), status)
 
 

@@ -46,7 +46,7 @@ class DebertaEntailment:
         return float(odds[self._config["label2id"]["entailment"]])
 
     def _word_vectors(self, text: tuple[str, str]) -> Vectors:
-        return self._file.rows(f"{_PREFIX}embeddings.word_embeddings.weight", self._tokenizer.encode(text).ids)
+        return self._file.rows(f"{_PREFIX}embeddings.word_embeddings.weight", self._tokenizer.encode(*text).ids)
 
     def _encode(self, embedded: Vectors) -> Vectors:
         states = self._norm(embedded, "embeddings.LayerNorm")

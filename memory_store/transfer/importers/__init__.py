@@ -9,10 +9,19 @@ from ltm.memory_store import files, limits
 from ltm.memory_store.errors import InvalidInputError, StoreError
 from ltm.memory_store.facts import pipe_format
 from ltm.memory_store.language.secrets import MASK, mask_secrets
-from ltm.memory_store.transfer.importers import chatgpt, csv_table, json_chats, json_facts, ltm_json, text_list
+from ltm.memory_store.transfer.importers import (
+    chatgpt,
+    csv_table,
+    json_chats,
+    json_facts,
+    ltm_json,
+    memory_file,
+    text_list,
+)
 from ltm.memory_store.transfer.importers.base import JSON_SUFFIXES, Imported, Source
 
 IMPORTERS: tuple[Callable[[Source], Imported | None], ...] = (
+    memory_file.read,
     json_chats.read,
     ltm_json.read,
     json_facts.read,

@@ -1,4 +1,4 @@
-"""A memory file, a plain list with one fact a line, or a Markdown list."""
+"""A plain list with one fact a line, or a Markdown list."""
 
 import re
 from collections.abc import Iterator
@@ -33,13 +33,6 @@ class _Entry(NamedTuple):
 
 def read(source: Source) -> Imported:
     text, found = re.sub(r"\r\n?", "\n", source.text), Imported()
-    lines = text.split("\n")
-    # Our own file may hold facts that look like bullets or headings.
-    if all(line.rstrip().endswith("|") for line in lines if line.strip()):
-        for number, line in enumerate(lines, 1):
-            for fact in pipe_format.parse(line):
-                found.add_fact({"text": fact}, f"line {number}")
-        return found
     is_our_export = MARKDOWN_MARK in text
     for number, fact in _facts(list(_entries(text, found.notes)), found.notes):
         if is_our_export:
