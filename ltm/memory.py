@@ -363,7 +363,7 @@ def extract(
     If memories were forgotten with nothing in their place, `removed` lists their ids.
     """
     with Memory(notify=notify, **options) as memory:
-        return memory.extract(chat_history, memories, is_talk, notify)
+        return memory.extract_facts(chat_history, memories, is_talk, notify)
 
 
 def _run_sync(work: Coroutine[Any, Any, T]) -> T:

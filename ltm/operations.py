@@ -96,7 +96,7 @@ class Operations:
     def erasures_since(self, when: datetime) -> int:
         return len({span.at for span in self._wiring.store.storage.peek(Journal.erased) if span.at > when})
 
-    def extract(
+    def extract_facts(
         self, chat: Sequence[Mapping[str, Any]], memories: object, is_talk: bool, notify: Callable[[str], None] | None
     ) -> dict[str, list[Any]]:
         """As `ltm.extract`, with this memory's models. Its own facts play no part."""

@@ -130,7 +130,7 @@ def test_each_way_to_fail_names_its_cause_and_never_the_password(store, cluster)
     run_sql(restored, "CREATE SCHEMA extensions; CREATE EXTENSION vector SCHEMA extensions")
     run_sql(restored, "GRANT USAGE ON SCHEMA extensions TO guest")
     urls = {"LTM_STORE": guests.replace("//ltm", "//guest"), "NEW_STORE": restored.replace("//ltm", "//guest")}
-    subprocess.run(["sh", "-ec", blocks("docs/deployment.md", "sh")[2]], env=os.environ | urls, check=True)
+    subprocess.run(["sh", "-ec", blocks("docs/deployment.md", "sh")[-1]], env=os.environ | urls, check=True)
     assert Memory(store=urls["NEW_STORE"]).search("rowing")[0].text == "User rows"
     for password in ("wis@teria", "wis/teria", "wis%teria", "wis/x?y=teria"):
         with pytest.raises(InvalidInputError) as caught:

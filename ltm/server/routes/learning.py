@@ -38,7 +38,7 @@ async def extract(request: Request, body: schemas.Extraction) -> schemas.Extract
     notes: list[str] = []
 
     def work(memory: Memory) -> dict[str, Any]:
-        return memory.extract(body.chat_history, body.memories, body.is_talk, notes.append)
+        return memory.extract_facts(body.chat_history, body.memories, body.is_talk, notes.append)
 
     return schemas.Extracted.model_validate(_with_notes(await user_memory(request)(work, slow=True), notes))
 
