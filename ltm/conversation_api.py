@@ -37,7 +37,7 @@ class ConversationApi:
         return Memorized(session, messages[0].id, messages[1].id)
 
     def remember(self, session_id: str, new_prompt: str, recent_interaction_count: int = 4) -> Row:
-        """The session's last messages, up to two older ones that bear on `new_prompt`, and both as text."""
+        """The session's last messages, up to two older ones relevant to `new_prompt`, and both as text."""
         session = _session(session_id)
         prompt = limits.checked_text(new_prompt, "The prompt", limits.MESSAGE_CHARS)
         count = limits.checked_number(recent_interaction_count, "`recent_interaction_count`", 0, limits.HITS)

@@ -136,14 +136,14 @@ class Memory(ConversationApi, Operations):
         return await learn(self._wiring.deps, unsaved_message(said, when), recent_lines(self._wiring.deps, when))
 
     def search(self, query: str, k: int = 10, *, at: datetime | None = None) -> list[FactHit]:
-        """The facts that bear on `query`, best first. `at` is when it is asked, for words such as "last May"."""
+        """The facts relevant to `query`, best first. `at` is when it is asked, for words such as "last May"."""
         text, today = _query(query, k), limits.checked_time(at, "`at`").date()
         return self._wiring.recall.facts(text, k, today) if text else []
 
     def search_messages(
         self, query: str, k: int = 10, *, session: str | None = None, at: datetime | None = None
     ) -> list[MessageHit]:
-        """The kept messages that bear on `query`, best first; with `session`, of that conversation alone."""
+        """The kept messages relevant to `query`, best first; with `session`, of that conversation alone."""
         text, today = _query(query, k), limits.checked_time(at, "`at`").date()
         session = None if session is None else checked_name(session, "The session")
         return self._wiring.recall.messages(text, k, today, session=session) if text else []
@@ -181,7 +181,7 @@ class Memory(ConversationApi, Operations):
         return self._wiring.store.pin(_reference(id_or_text), True)
 
     def unpin(self, id_or_text: str) -> Fact:
-        """Have a fact recalled only when it bears on a message, even a name or an allergy."""
+        """Have a fact recalled only when it is relevant to a message, even a name or an allergy."""
         return self._wiring.store.pin(_reference(id_or_text), False)
 
     def reflect(self, *, at: datetime | None = None) -> Reflection:

@@ -120,8 +120,10 @@ def decode(data: bytes, name: object, encoding: str | None = None) -> str:
     except UnicodeDecodeError as error:
         raise StoreError(f"{name} is not valid {encoding}, at byte {error.start:,}.") from None
     if text is None:
+        line = data.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
         raise StoreError(
-            f"{name} is not Unicode. It may be in a legacy encoding such as Windows-1252: save it as UTF-8."
+            f"{name} is not valid UTF-8 on line {line}. "
+            "It may be in a legacy encoding such as Windows-1252: save it as UTF-8."
         )
     if "\0" in str(text):
         raise StoreError(f"{name} is not a text file: it holds NUL bytes.")

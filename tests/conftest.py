@@ -1,5 +1,7 @@
 import os
+import ssl
 from contextlib import ExitStack
+from functools import cache
 
 import pytest
 from cluster import Cluster, is_installed
@@ -12,6 +14,8 @@ settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+# Each HTTP client would read the system's certificates anew, which takes longer than most tests.
+ssl.create_default_context = cache(ssl.create_default_context)
 
 
 def pytest_generate_tests(metafunc):

@@ -91,7 +91,7 @@ class Framing:
         return f"{self.block(recalled)}\n\n{said}" if recalled else said
 
     def choose(self, said: str, facts: list[Fact], seen: Seen, budget: int) -> tuple[Recalled, Purpose]:
-        """While memory is small, what the model has not seen; after that, the part of it that bears on the message."""
+        """While memory is small, what the model has not seen; after that, the part of it relevant to the message."""
         if not all_fit(facts, budget):
             facts = [*self._standing(budget), *self._related(said)]
         unseen = list({fact.id: fact for fact in facts if fact.text not in seen.facts}.values())

@@ -1,7 +1,7 @@
 """What the ConversingAgent's model is shown: one system message, then as much of the conversation as fits.
 
 A small model reads slowly and can reuse what it has read, so earlier text is only ever cut, never rewritten or added
-to: facts that are new or bear on a message go beside that message.
+to: facts that are new or are relevant to a message go beside that message.
 """
 
 from collections.abc import Callable, Sequence

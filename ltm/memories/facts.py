@@ -11,7 +11,7 @@ _RELATED = 10
 
 
 class FactMemory(PromptMemory):
-    """All facts while they fit; then the standing ones and those that bear on the message. They are the user's own."""
+    """All facts while they fit; then the standing ones and those relevant to the message. They are the user's own."""
 
     class Config(PromptMemory.Config):
         memory_key: str = "facts"

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any, cast
 
-import ml_dtypes  # noqa: F401 (it teaches NumPy bfloat16)
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
@@ -15,6 +14,8 @@ class TensorFile:
         slices = {name: self._file.get_slice(name) for name in self._file.offset_keys()}
         self.shapes = {name: tuple(each.get_shape()) for name, each in slices.items() if "F" in each.get_dtype()}
         """Of the tensors of floating-point numbers."""
+        if any(each.get_dtype() == "BF16" for each in slices.values()):
+            import ml_dtypes  # noqa: F401 (it teaches NumPy bfloat16, and is slow to import)
 
     def read(self, name: str) -> NDArray[np.float32]:
         return np.asarray(self._file.get_tensor(name), np.float32)

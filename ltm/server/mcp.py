@@ -112,7 +112,7 @@ def memory_server(run: Run) -> MCPServer[Any]:
 
     @server.tool(annotations=_READS)
     async def search(context: Context[Any, Any], query: str, k: Annotated[int, Field(ge=1, le=100)] = 10) -> Hits:
-        """Find the remembered facts that bear on a question or a topic, best first."""
+        """Find the remembered facts relevant to a question or a topic, best first."""
         return await answer(context, lambda m: Hits.model_validate({"hits": m.search(query, k)}))
 
     @server.tool(name="list", annotations=_READS)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 REMOVALS_WITHOUT_ASKING = 3
 ADDITIONS_A_REWRITE = 200
+QUOTED_CHARS = 200
+"""How much of a fact a refusal repeats."""
 
 # Why a change waits for the user's yes.
 MANY = f"More than {REMOVALS_WITHOUT_ASKING} facts would go at once."

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from dateutil.relativedelta import relativedelta
 
 from ltm.memory_store import limits
+from ltm.memory_store.guard import QUOTED_CHARS
 from ltm.memory_store.guard.names import unsaid_name
 from ltm.memory_store.guard.numbers import unsaid_number
 from ltm.memory_store.guard.protected import is_protected, names_all_of
@@ -17,8 +18,6 @@ from ltm.memory_store.language.periods import periods
 from ltm.memory_store.language.secrets import mask_secrets
 from ltm.memory_store.language.words import denies, shared
 from ltm.memory_store.records import Fact, Reason, Reflection, Revision
-
-_QUOTED_CHARS = 200
 
 
 class FactRemoval(NamedTuple):
@@ -66,7 +65,7 @@ def refusal(revision: Revision, why: str) -> str:
 
 
 def _quoted(texts: Sequence[str]) -> str:
-    return ", ".join(f'"{text[:_QUOTED_CHARS]}"' for text in texts)
+    return ", ".join(f'"{text[:QUOTED_CHARS]}"' for text in texts)
 
 
 def _with_candidates(going: FactRemoval, new: Sequence[str], staying: Sequence[str]) -> FactRemoval:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ltm.memory_store import guard, limits
-from ltm.memory_store.guard import Verdict
+from ltm.memory_store.guard import QUOTED_CHARS, Verdict
 from ltm.memory_store.guard.names import unsaid_name
 from ltm.memory_store.guard.numbers import unsaid_number
 from ltm.memory_store.guard.protected import is_protected, names_all_of, only_adds_to
@@ -16,7 +16,6 @@ from ltm.memory_store.language.secrets import MASK, mask_secrets
 from ltm.memory_store.language.words import is_english, shared
 from ltm.memory_store.records import Fact, Proposal, Turn, fact_key
 
-_QUOTED_CHARS = 200
 _TRANSLATED = "It holds a name that is not in what you said, though it may be a translation."
 _DATE = re.compile(r"\b\d{4}-\d\d-\d\d\b")
 
@@ -110,7 +109,7 @@ def facts_on_same_subject(fact: str, turn: Turn, shown: Sequence[str]) -> list[s
 
 
 def refusal(change: Proposal) -> str:
-    old, new = (text and f'"{mask_secrets(text)[:_QUOTED_CHARS]}"' for text in (change.before, change.after))
+    old, new = (text and f'"{mask_secrets(text)[:QUOTED_CHARS]}"' for text in (change.before, change.after))
     what = f"Not changed: {old} to {new}" if old and new else f"Not removed: {old}" if old else f"Not saved: {new}"
     return f"{what}. {mask_secrets(change.reason or '')}"
 
@@ -130,7 +129,7 @@ def shares_a_word(fact: str, text: str) -> bool:
 
 
 def _misquoted(quote: str) -> str:
-    return f'You did not say "{quote[:_QUOTED_CHARS]}".' if quote.strip() else "The model quoted no words of yours."
+    return f'You did not say "{quote[:QUOTED_CHARS]}".' if quote.strip() else "The model quoted no words of yours."
 
 
 def _fault_of(fact: str, turn: Turn, replaced: Sequence[str], shown: Sequence[str]) -> str | None:

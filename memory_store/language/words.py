@@ -116,7 +116,7 @@ _FRAMING = stems(
 
 
 def topics(text: str) -> frozenset[str]:
-    """Content that says what a text is about, so that two texts which share some bear on each other."""
+    """Content that says what a text is about, so that two texts which share some are relevant to each other."""
     return content(text) - _FRAMING
 
 

@@ -81,12 +81,12 @@ class FactIndex:
             fit = self._calendar.fit(query.periods)
             scores = scores + _IN_THE_PERIOD * fit
         if query.periods and not query.terms:
-            bears = fit == 1
+            is_relevant = fit == 1
         else:
             best = float((scores * is_present).max())
             least = found.least(best) if strictness == "lenient" or best >= found.needed else np.inf
-            bears = found.relevance > 0 if strictness == "any" else found.relevance >= least
-        rows = ranking.best_rows(scores, np.flatnonzero(bears & is_present), count)
+            is_relevant = found.relevance > 0 if strictness == "any" else found.relevance >= least
+        rows = ranking.best_rows(scores, np.flatnonzero(is_relevant & is_present), count)
         hits = zip((self._by_row[row] for row in rows), scores[rows].tolist(), strict=True)
         return [FactHit(f.id, f.text, f.learned_at, f.source, f.replaces, score=round(score, 4)) for f, score in hits]
 

@@ -25,7 +25,7 @@ from ltm.memory_store.search.stale import StaleMessages
 from ltm.memory_store.search.terms import terms
 from ltm.memory_store.search.vectors import VectorTable
 
-# From benchmarks/fit_recall.py; docs/recall.md says what each signal is.
+# From benchmarks/fit_recall.py; docs/search.md says what each signal is.
 WEIGHTS = {
     "meaning": 4.4,
     "keywords": 1.65,
@@ -114,19 +114,21 @@ class MessageIndex:
                 if (hit := self._hit(row, float(scores[row]), stale)) and wanted(hit):
                     yield row, hit
 
-        # Whether a message bears on the query at all is its own matter. The other signals only put them in order.
+        # Whether a message is relevant to the query at all is its own matter. The other signals only put them in order.
         own, fit = found.relevance, signals["date"]
         if query.periods and not query.terms:
-            bears = fit == 1
+            is_relevant = fit == 1
         else:
             own = own + _IN_THE_PERIOD * (fit > _NEAR_THE_PERIOD)
             best = next((float(own[row]) for row, _ in shown(rows[own[rows] >= found.needed], own)), None)
             if best is None:
                 return []
-            bears = own >= found.least(best)
+            is_relevant = own >= found.least(best)
             if query.kind != "keywords":  # the answer to a question is often in the next turn, in none of its words
-                bears = np.maximum(own, signals["turns around"] * _FROM_A_NEIGHBOUR) >= found.least(best) * _LENIENCY
-        chosen = list(islice(shown(rows[bears[rows]], scores), max(count, _COMPARED_AT_LEAST)))
+                is_relevant = (
+                    np.maximum(own, signals["turns around"] * _FROM_A_NEIGHBOUR) >= found.least(best) * _LENIENCY
+                )
+        chosen = list(islice(shown(rows[is_relevant[rows]], scores), max(count, _COMPARED_AT_LEAST)))
         # What has been corrected since comes last.
         drop = chosen[0][1].score - chosen[-1][1].score + 1 if chosen else 0
         return [

@@ -54,7 +54,7 @@ class Query:
 
 
 def parse(text: str, today: date, speakers: Iterable[str] = (), *, by_sentence: bool = False) -> Query:
-    """With `by_sentence`, a text that bears on any one sentence is found as if that were all."""
+    """With `by_sentence`, a text relevant to any one sentence is found as if that were all."""
     parts = ends(passages(text), _PIECES_AT_EACH_END)
     text = "\n".join(parts)
     asked_periods = periods(text, today)

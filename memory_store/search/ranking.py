@@ -25,7 +25,7 @@ class Match(NamedTuple):
     """Of the query's codes and numbers."""
     relevance: Scores
     needed: float
-    """The relevance that the best text must reach, or nothing bears on the query."""
+    """The relevance that the best text must reach, or nothing is relevant to the query."""
 
     def least(self, best: float) -> float:
         """The relevance that a further hit must reach."""

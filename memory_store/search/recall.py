@@ -1,4 +1,4 @@
-"""Finds what bears on a text among one user's facts and messages. Every search first catches up with the store."""
+"""Finds the facts and messages that are relevant to a text. Every search first catches up with the store."""
 
 import threading
 import time
@@ -98,7 +98,7 @@ class Recall:
         return messages + [hit.text for hit in self._search_facts(query, count, "lenient")]
 
     def working_set(self, said: str, earlier: str, count: int, budget: int, today: date) -> list[Fact]:
-        """All of memory while it fits, and after that the part that bears on what was `said`, oldest first.
+        """All of memory while it fits, and after that the part relevant to what was `said`, oldest first.
 
         Weak matches make up the count: a model sees connections that search misses.
         """
@@ -106,21 +106,21 @@ class Recall:
         if len(facts) <= count and all_fit(facts, budget):
             return list(facts)
         # A reply such as "I sold it" is about what the lines before it name.
-        hits = self._bearing_on(f"{said}\n{earlier}".strip(), min(count, _WORKING_SET_HITS), today)
+        hits = self._relevant_to(f"{said}\n{earlier}".strip(), min(count, _WORKING_SET_HITS), today)
         rest = _by_shared_letters(said, facts[-_SPELLINGS_COMPARED:]) if len(hits) < count else []
         # "Sorry, it's Braga" shares nothing with the fact that it corrects, which was the last one learned.
         return _oldest_first([*hits[:1], *facts[-2:], *hits, *rest], count, budget)
 
     def likeliest(self, said: str, earlier: str, count: int, budget: int, today: date) -> list[Fact]:
         """A working set with no padding, for a small model, which each fact slows and may mislead."""
-        facts, hits = self._storage.facts(), self._bearing_on(said, count, today)
+        facts, hits = self._storage.facts(), self._relevant_to(said, count, today)
         close: list[Fact] = [hit for n, hit in enumerate(hits) if n < 2 or hit.score >= hits[0].score - _RUNNERS_UP]
         if len(close) < 2:
             close += [*_by_shared_letters(said, facts[-_SPELLINGS_COMPARED:])[:2], *facts[-1:]]
-        nearby = [*facts[-1:], *self._bearing_on(earlier, 1, today)] if earlier else []
+        nearby = [*facts[-1:], *self._relevant_to(earlier, 1, today)] if earlier else []
         return _oldest_first([*close[:2], *nearby, *close], count, budget)
 
-    def _bearing_on(self, text: str, count: int, today: date) -> list[FactHit]:
+    def _relevant_to(self, text: str, count: int, today: date) -> list[FactHit]:
         """The date of some news is not that of the fact which it corrects."""
         query = replace(parse(text, today, by_sentence=True), kind="advice", periods=[])
         return self._search_facts(query, count, "any")

@@ -14,7 +14,7 @@ from ltm.memory_store.language.voice import own_sentences
 from ltm.memory_store.language.words import content
 from ltm.models.chat.replies import Reply
 from ltm.profile.attributes import attribute_of
-from ltm.profile.statements import claims
+from ltm.profile.statements import statements
 
 TUESDAY = date(2026, 3, 10)
 PIECES = [
@@ -65,12 +65,12 @@ def test_relative_dates(said, anchored):
 
 @given(MESSY)
 def test_no_word_of_a_fact_is_missing_from_its_claims(fact):
-    assert content(fact) <= content(" ".join(claim.written for claim in claims(fact)))
+    assert content(fact) <= content(" ".join(claim.written for claim in statements(fact)))
 
 
 @given(MESSY)
 def test_no_text_breaks_the_tools_or_gains_words(text):
-    for claim in claims(text):
+    for claim in statements(text):
         attribute_of(claim)
     anchor_dates(anchor_braces(Masker().mask_unless_asked(text), "", TUESDAY), TUESDAY)
     assert content(" ".join(own_sentences(text))) <= content(text)

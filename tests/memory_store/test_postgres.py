@@ -172,11 +172,11 @@ def test_another_server_takes_up_the_work_of_one_that_is_gone(tmp_path, fate):
             ines.post("/facts", json={"facts": ["User plays the oboe"]})
             assert there.get("/search?q=woodwind instrument").json()["hits"][0]["text"] == "User plays the oboe"
             assert second.endpoint.requests == []
-            first.process.send_signal(fate)
+            os.kill(first.process.pid, fate)
             eventually(lambda: all(job["state"] == "done" for job in there.get("/queue").json()["jobs"]))
             answer.set()
-            first.process.send_signal(signal.SIGCONT)
+            os.kill(first.process.pid, signal.SIGCONT)
             first.process.terminate()  # it finishes what it can first
-            first.process.wait(30)
+            first.exit_status()
             assert texts(second.memory(ines.name)) == ["User plays the oboe", "User keeps bees", "User rows"]
     assert not first.home.exists() and not second.home.exists()

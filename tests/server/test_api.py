@@ -173,7 +173,7 @@ def test_sigterm_lets_a_request_finish(tmp_path):
         eventually(lambda: server.endpoint.requests)
         server.process.terminate()
         threading.Timer(0.5, answer.set).start()
-        assert learning.result().json()["status"] == "saved" and server.process.wait(30) == 0
+        assert learning.result().json()["status"] == "saved" and server.exit_status() == 0
 
 
 def test_schemathesis_finds_no_server_error(server, tmp_path):

@@ -124,7 +124,7 @@ def test_the_queue_survives_a_restart_in_order(tmp_path, stop):
         for said in ("I keep bees", "I row"):
             say(ines, said)
         getattr(first.process, stop)()
-        assert first.process.wait(30) == (0 if stop == "terminate" else -9)
+        assert first.exit_status() == (0 if stop == "terminate" else -9)
     first.endpoint.script = lambda r: adds("User rows" if "I row" in str(r) else "User keeps bees")(r)
     with Server(tmp_path, endpoint=first.endpoint) as second:
         eventually(lambda: len(second.memory(ines.name).facts()) == 2)
@@ -176,7 +176,7 @@ def test_the_embedded_model_remembers_through_the_proxy(tmp_path):
         with pytest.raises(openai.BadRequestError, match="only text"):
             say(ines, {"role": "user", "content": [{"type": "text", "text": "Hi"}, {"type": "image_url"}]})
         server.process.terminate()
-        assert server.process.wait(30) == 0
+        assert server.exit_status() == 0
 
 
 def test_a_newer_client_names_the_user_in_other_ways(server, ines):

@@ -2,14 +2,12 @@
 
 import os
 import re
-import subprocess
-import sys
 import time
 from itertools import count
-from pathlib import Path
 
 import httpx2
 import openai
+import server_process
 from endpoint import Endpoint
 
 from ltm import Memory
@@ -27,13 +25,14 @@ class Server:
         env = {k: v for k, v in os.environ.items() if not k.startswith(("LTM_", "OPENAI_")) or k in _PASSED_ON}
         env |= {"LTM_HOME": str(self.home), "OPENAI_BASE_URL": self.endpoint.url, "LTM_MODEL": "pebble-7b"}
         self.env = env | ({"LTM_TOKEN": token} if token else {}) | variables
-        command = [sys.executable, Path(__file__).with_name("impatient.py"), "serve", "--port", "0", *flags]
-        with self.log.open("w") as log:
-            self.process = subprocess.Popen(
-                command, stdout=subprocess.PIPE, stderr=log, env=self.env, cwd=folder, encoding="utf-8"
-            )
-        self.greeting = self.process.stdout.readline()
-        assert "http://" in self.greeting, self.log.read_text()
+        output = self.log.with_suffix(".out")
+        for path in (output, self.log):
+            path.touch()
+        self.process = server_process.start(flags, self.env, folder, output, self.log)
+        eventually(lambda: "\n" in output.read_text() or not self.process.is_alive())
+        assert self.process.is_alive(), self.log.read_text()
+        self.greeting = output.read_text().splitlines(True)[0]
+        assert "http://" in self.greeting
         self.url = re.search(r"http://[^/]+", self.greeting)[0]
         self.admin = self.client(ADMIN)
         self.health = self.admin.get("/health").status_code
@@ -43,8 +42,12 @@ class Server:
 
     def __exit__(self, *_):
         self.process.kill()
-        self.process.communicate()
+        self.process.join()
         assert " at\n" not in self.log.read_text(), self.log.read_text()
+
+    def exit_status(self):
+        self.process.join(30)
+        return self.process.exitcode
 
     def client(self, token, path=""):
         return httpx2.Client(base_url=self.url + path, headers={"Authorization": f"Bearer {token}"}, timeout=120)

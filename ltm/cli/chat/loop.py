@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Literal
 
-from ltm.cli.chat.screen import PipeScreen, Screen
+from ltm.cli.chat.screen import Screen
 from ltm.cli.chat.slash_commands import SlashCommands
 from ltm.cli.chat.status import resumed_rows
 from ltm.cli.options import find_resumable
@@ -46,7 +46,7 @@ def chat(
     resumed = None if resume is None else find_resumable(memory, resume, by_a_role=has_own_memory)
     if talker is settings and settings.base_url is None and not weights.on_disk(str(settings.model), settings.cache):
         memory.models.download()
-    screen: Screen = PipeScreen()
+    screen = Screen()
     if sys.stdin.isatty() and sys.stdout.isatty():
         from ltm.cli.chat.terminal import TerminalScreen
 

@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.spinner import Spinner
 
+from ltm.cli.chat.screen import Screen
 from ltm.cli.output import Row, inert, print_rows
 from ltm.memory_store.errors import StoreError
 from ltm.memory_store.messages.input_history import InputHistory
@@ -20,7 +21,7 @@ from ltm.memory_store.messages.input_history import InputHistory
 _BRACKET_PASTES, _STOP_BRACKETING = "\x1b[?2004h", "\x1b[?2004l"
 
 
-class TerminalScreen:
+class TerminalScreen(Screen):
     is_interactive = True
 
     def __init__(self, history: InputHistory) -> None:
@@ -70,9 +71,6 @@ class TerminalScreen:
             if pieces:
                 self._console.print(rendered())
                 self._console.print()
-
-    def aside(self, rows: Iterable[Row]) -> None:
-        print_rows(rows)
 
     @contextmanager
     def busy(self, label: str) -> Iterator[None]:

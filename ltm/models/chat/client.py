@@ -8,7 +8,7 @@ import asyncio
 import json
 import threading
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
@@ -22,14 +22,13 @@ from autogen_core.models import (
     RequestUsage,
 )
 from autogen_core.tools import Tool, ToolSchema
-from pydantic import BaseModel
 
 from ltm.concurrency import in_background
 from ltm.memory_store.errors import ContextOverflowError, ModelError
 from ltm.memory_store.language.budget import estimate_tokens
 from ltm.models.chat.hints import Hints
 from ltm.models.chat.replies import Reply
-from ltm.models.chat.requests import Json, ToolChoice, wire_messages, wire_request, wire_tool
+from ltm.models.chat.requests import Json, wire_messages, wire_request, wire_tool
 
 Emit = Callable[[Json], bool]
 """Takes a completion or a chunk of one, and returns True when no more is wanted."""
@@ -93,33 +92,15 @@ class ChatModel(ChatCompletionClient):
         own.usage = self.usage
         return own
 
-    async def create(
-        self,
-        messages: Sequence[LLMMessage],
-        *,
-        tools: Sequence[Tool | ToolSchema] = (),
-        tool_choice: ToolChoice = "auto",
-        json_output: bool | type[BaseModel] | None = None,
-        extra_create_args: Mapping[str, Any] = {},
-        cancellation_token: CancellationToken | None = None,
-    ) -> CreateResult:
-        items = self._run(
-            wire_request(messages, tools, tool_choice, json_output, extra_create_args), cancellation_token
-        )
+    async def create(self, messages: Sequence[LLMMessage], **options: Any) -> CreateResult:
+        """`options` are AutoGen's: `cancellation_token`, and the arguments of `wire_request`."""
+        token = options.pop("cancellation_token", None)
+        items = self._run(wire_request(messages, **options), token)
         return [item async for item in items if isinstance(item, CreateResult)][-1]
 
-    def create_stream(
-        self,
-        messages: Sequence[LLMMessage],
-        *,
-        tools: Sequence[Tool | ToolSchema] = (),
-        tool_choice: ToolChoice = "auto",
-        json_output: bool | type[BaseModel] | None = None,
-        extra_create_args: Mapping[str, Any] = {},
-        cancellation_token: CancellationToken | None = None,
-    ) -> AsyncGenerator[str | CreateResult, None]:
-        request = wire_request(messages, tools, tool_choice, json_output, extra_create_args)
-        return self._run(request | {"stream": True}, cancellation_token)
+    def create_stream(self, messages: Sequence[LLMMessage], **options: Any) -> AsyncGenerator[str | CreateResult, None]:
+        token = options.pop("cancellation_token", None)
+        return self._run(wire_request(messages, **options) | {"stream": True}, token)
 
     async def _run(self, request: Json, token: CancellationToken | None) -> AsyncGenerator[str | CreateResult, None]:
         hints = request.pop("hints", Hints("conversing"))

@@ -18,7 +18,6 @@ from autogen_core.tools import Tool, ToolSchema
 from ltm.models.chat.replies import ServerCall
 
 Json = dict[str, Any]
-ToolChoice = Tool | Literal["auto", "required", "none"]
 _CONTROL_TOKEN = re.compile(r"<\|(?=\w+\|>)")
 
 
@@ -67,18 +66,18 @@ def wire_tool(tool: Tool | ToolSchema) -> Json:
 
 def wire_request(
     messages: Sequence[LLMMessage],
-    tools: Sequence[Tool | ToolSchema],
-    choice: ToolChoice,
-    json_output: object,
-    extra: Mapping[str, Any],
+    tools: Sequence[Tool | ToolSchema] = (),
+    tool_choice: Tool | Literal["auto", "required", "none"] = "auto",
+    json_output: object = None,
+    extra_create_args: Mapping[str, Any] | None = None,
 ) -> Json:
-    request: Json = {"messages": wire_messages(messages), **extra}
+    request: Json = {"messages": wire_messages(messages), **(extra_create_args or {})}
     if tools:
         request["tools"] = [wire_tool(tool) for tool in tools]
-        if choice != "auto":
-            request["tool_choice"] = (
-                choice if isinstance(choice, str) else {"type": "function", "function": {"name": choice.name}}
-            )
+        if not isinstance(tool_choice, str):
+            request["tool_choice"] = {"type": "function", "function": {"name": tool_choice.name}}
+        elif tool_choice != "auto":
+            request["tool_choice"] = tool_choice
     if json_output:
         request["response_format"] = {"type": "json_object"}
     return request

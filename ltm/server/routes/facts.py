@@ -19,7 +19,7 @@ router = APIRouter(tags=["facts"])
 
 @router.get("/search")
 async def search_facts(run: PathUserMemory, q: str, k: Limit = 10) -> schemas.FactHits:
-    """The facts that bear on `q`, best first."""
+    """The facts relevant to `q`, best first."""
     return schemas.FactHits(hits=await run(lambda memory: memory.search(q, k)))
 
 

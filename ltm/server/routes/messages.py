@@ -59,5 +59,5 @@ async def delete_message(run: PathUserMemory, session: str, id: str) -> schemas.
 async def search_messages(
     run: PathUserMemory, q: str, k: Limit = 10, session: str | None = None
 ) -> schemas.MessageHits:
-    """The kept messages that bear on `q`, best first."""
+    """The kept messages relevant to `q`, best first."""
     return schemas.MessageHits(hits=await run(lambda memory: memory.search_messages(q, k, session=session)))
