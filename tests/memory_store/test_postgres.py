@@ -175,7 +175,8 @@ def test_another_server_takes_up_the_work_of_one_that_is_gone(tmp_path, fate):
             os.kill(first.process.pid, fate)
             eventually(lambda: all(job["state"] == "done" for job in there.get("/queue").json()["jobs"]))
             answer.set()
-            os.kill(first.process.pid, signal.SIGCONT)
+            if fate == signal.SIGSTOP:
+                os.kill(first.process.pid, signal.SIGCONT)
             first.process.terminate()  # it finishes what it can first
             first.exit_status()
             assert texts(second.memory(ines.name)) == ["User plays the oboe", "User keeps bees", "User rows"]

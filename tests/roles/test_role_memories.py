@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import redis
 from autogen_agentchat.teams import RoundRobinGroupChat
-from command import ltm
+from command import ltm, ltm_process
 from endpoint import Failure, call, has_read, is_chat, manager
 from hypothesis import given
 from hypothesis import strategies as st
@@ -146,7 +146,7 @@ def test_a_forgotten_fact_leaves_the_buffer(endpoint, memory, backend):
 def test_a_redis_that_refuses_is_named_and_does_not_stop_erasure_here(endpoint, memory, home, redis_url):
     prompt_of(endpoint, memory.agent(role=role(url=redis_url)), "Zyxwaldo")
     memory.add("User's cat is called Zyxwaldo")
-    failed = ltm("erase", "Zyxwaldo", "--yes", status=1).stderr
+    failed = ltm_process("erase", "Zyxwaldo", "--yes", status=1).stderr
     assert "not everywhere" in failed and "LTM_REDIS_PASSWORD" in failed and b"Zyxwaldo" not in all_bytes(home)
     with pytest.raises(StoreError, match="refuses the password") as raised:
         prompt_of(endpoint, memory.agent(role=role(url=redis_url.replace(PASSWORD, "wrong-one"))))
