@@ -9,6 +9,7 @@ from command import ltm
 from endpoint import manager
 from repository import ROOT
 
+from ltm.cli.chat.slash_commands import HELP
 from ltm.settings import VARIABLES
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), ROOT / "training" / "README.md"]
@@ -48,3 +49,8 @@ def test_the_planner_and_the_critic_keep_a_lesson_and_use_it_in_the_next_run(end
     assert all("peanuts" in prompt for prompt in planner)
     assert ["Lesson: Always check the sauce" in prompt for prompt in planner] == [False, True]
     assert "by the role critic" in ltm("history").stdout
+
+
+def test_the_chats_help_and_its_page_name_the_same_commands():
+    named = re.findall(r"`(/[a-z]+)[ `]", (ROOT / "docs/chat.md").read_text(encoding="utf-8"))
+    assert set(named) == set(re.findall(r"/[a-z]+", HELP))

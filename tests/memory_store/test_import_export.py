@@ -189,3 +189,33 @@ def test_the_json_export_comes_back_whole(memory, tmp_path):
     before, after = (json.loads(each.export("json")) for each in (memory, other))
     assert after["facts"] == before["facts"] and after["conversations"] == before["conversations"]
     assert after["conversations"][0]["partition"] and len(after["conversations"][0]["messages"]) == 3
+
+
+@pytest.mark.parametrize("fact", ['{"name": "Ines"}', "[] is empty", "id,text", "- a dash", "# not a heading"])
+def test_a_memory_file_is_not_taken_for_the_format_of_its_first_fact(memory, fact):
+    Path("out.txt").write_text(f"{fact}|\nUser rows|\n")
+    memory.import_file("out.txt")
+    assert texts(memory) == [fact, "User rows"]
+
+
+@pytest.mark.parametrize(
+    ("content", "facts"),
+    [
+        ("# Me\n-\u00a0User rows\n•User skis\n7) User sings", ["User rows", "User skis", "User sings"]),
+        ("User rows\n---\nUser skis\n===\n    User sings", ["User rows", "User skis", "User sings"]),
+        ("- User rows\n  on Sundays\nUser skis", ["User rows on Sundays", "User skis"]),
+        ("- Pets:\n  - a dog\n  - a *cat*\n- User rows", ["Pets: a dog", "Pets: a *cat*", "User rows"]),
+        ("\t- User rows\n\t- Pets:\n\t\t\t- a cat\n\t- User skis", ["User rows", "Pets: a cat", "User skis"]),
+        ("[site]: example.org\n<b>User rows</b>", ["[site]: example.org", "<b>User rows</b>"]),
+    ],
+)
+def test_markdown_swallows_no_line_of_a_list(memory, content, facts):
+    Path("list.md").write_text(content, encoding="utf-8")
+    memory.import_file("list.md")
+    assert texts(memory) == facts
+
+
+def test_lists_past_the_deepest_level_are_refused(memory):
+    Path("deep.md").write_text("- " * 30 + "User rows")
+    with pytest.raises(StoreError, match="nested too deeply"):
+        memory.import_file("deep.md")

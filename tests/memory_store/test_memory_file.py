@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from stored import texts
 
 from ltm import InvalidInputError, Memory, NotFoundError, StoreError
-from ltm.memory_store import limits
+from ltm.memory_store import files, limits
 from ltm.memory_store.facts import pipe_format
 
 AWKWARD = [
@@ -221,3 +221,13 @@ def test_json_cannot_act_on_a_terminal(memory):
         shown = ltm(command, "--json").stdout
         assert "\x9b" not in shown and "\u202e" not in shown and r"\u009b2J" in shown
     assert ltm_json("list")[0]["text"] == fact
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff")), st.sampled_from(["utf-8", "utf-8-sig"]))
+def test_any_utf_8_is_read_as_it_was_written(text, encoding):
+    assert files.decode(text.encode(encoding), "a file") == text
+
+
+def test_chinese_in_utf_16_is_not_taken_for_a_mix_of_encodings(home, memory):
+    write(home, "我住在上海|\r\n".encode("utf-16"))
+    assert texts(memory) == ["我住在上海"]

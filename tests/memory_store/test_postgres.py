@@ -181,3 +181,19 @@ def test_another_server_takes_up_the_work_of_one_that_is_gone(tmp_path, fate):
             first.exit_status()
             assert texts(second.memory(ines.name)) == ["User plays the oboe", "User keeps bees", "User rows"]
     assert not first.home.exists() and not second.home.exists()
+
+
+def test_a_process_that_never_closes_its_memory_ends_quietly_and_a_fork_leaves_its_connections_alone():
+    code = """if True:
+        import os, sys
+        from ltm import Memory
+        memory = Memory()
+        memory.add("User rows")
+        if os.fork() == 0:
+            memory.add("User skis")
+            sys.exit()
+        os.wait()
+        print(len(memory.facts()))
+    """
+    done = subprocess.run([sys.executable, "-W", "ignore", "-c", code], capture_output=True, text=True, timeout=60)
+    assert (done.stdout, done.stderr) == ("2\n", "")

@@ -17,8 +17,9 @@ _MOST_LEVELS = 40
 _MARKDOWN = MarkdownIt("commonmark", {"maxNesting": _MOST_LEVELS, "html": False}).disable(
     ["inline", "lheading", "code", "fence", "reference", "blockquote"]
 )
-_TYPOGRAPHIC_BULLET = re.compile(r"^([ \t]*)(?:[–—] |[•◦▪‣·●] ?)", re.MULTILINE)
-_LAYOUT_LINE = re.compile(r"^[ \t]*(?:<!--.*-->|={3,}|```.*)[ \t]*$", re.MULTILINE)
+# As word processors and web pages write them, also with no-break spaces.
+_ANY_BULLET = re.compile(r"^([^\S\n]*)(?:(?:[-*+–—]|\d{1,6}[.)])[^\S\n]+|[•◦▪‣·●][^\S\n]*)", re.MULTILINE)
+_LAYOUT_LINE = re.compile(r"^[ \t]*(?:<!--.*-->|[-*+•]|[-*_=]{3,}|```.*)[ \t]*$", re.MULTILINE)
 _CHECKBOX = re.compile(r"^\[[ xX]\]\s+")
 _HEADING = re.compile(r".*:|\*\*.*\*\*")
 _DATE_STAMP = re.compile(r"\[(\d{4}-\d\d-\d\d)\][.:]?\s*(?:-\s+)?")
@@ -34,7 +35,8 @@ class _Entry(NamedTuple):
 def read(source: Source) -> Imported:
     text, found = re.sub(r"\r\n?", "\n", source.text), Imported()
     is_our_export = MARKDOWN_MARK in text
-    for number, fact in _facts(list(_entries(text, found.notes)), found.notes):
+    opening = [number for number, line in enumerate(text.split("\n"), 1) if line.strip()][:2]
+    for number, fact in _facts(list(_entries(text, found.notes)), opening, found.notes):
         if is_our_export:
             found.add_fact({"text": unescapeAll(fact)}, f"line {number}")
         elif stamp := _DATE_STAMP.match(fact):
@@ -46,7 +48,10 @@ def read(source: Source) -> Imported:
 
 def _entries(text: str, notes: list[str]) -> Iterator[_Entry]:
     """Each list item, and each line outside the lists."""
-    text = _TYPOGRAPHIC_BULLET.sub(r"\1- ", _LAYOUT_LINE.sub("", text))
+    text = _LAYOUT_LINE.sub("", text)
+    # Markdown takes a bullet that is indented by a tab, or too far, for the text of the item above.
+    margin = min((len(bullet[1]) for bullet in _ANY_BULLET.finditer(text)), default=0)
+    text = _ANY_BULLET.sub(lambda bullet: "  - " if len(bullet[1]) > margin else "- ", text)
     lines, tokens = text.split("\n"), _MARKDOWN.parse(text)
     for opening, token in zip(tokens, tokens[1:], strict=False):  # noqa: RUF007
         if token.level >= _MOST_LEVELS - 1:
@@ -65,10 +70,11 @@ def _entries(text: str, notes: list[str]) -> Iterator[_Entry]:
         yield from (_Entry(first + n, own[n], 0) for n in range(wrapped, len(own)))
 
 
-def _facts(entries: list[_Entry], notes: list[str]) -> Iterator[tuple[int, str]]:
+def _facts(entries: list[_Entry], opening: list[int], notes: list[str]) -> Iterator[tuple[int, str]]:
+    """`opening` has the numbers of the first two lines that are not blank."""
     has_lists, parent = any(entry.depth for entry in entries), ""
     for entry, following in zip(entries, [*entries[1:], _Entry(0, "", 0)], strict=False):
-        is_a_title = entry is entries[0] and following.depth
+        is_a_title = [entry.line, following.line] == opening and following.depth
         if entry.depth > 1:
             yield entry.line, f"{parent} {entry.text}".strip()
         elif entry.depth:
