@@ -63,6 +63,7 @@ def endpoint(monkeypatch):
     monkeypatch.setenv("LTM_MODEL", "pebble-7b")
     yield server
     server.close()
+    server.assert_no_fault()
 
 
 @pytest.fixture
@@ -96,7 +97,8 @@ def server(_shared_servers, tmp_path_factory, monkeypatch, store):
     monkeypatch.setenv("LTM_STORE", shared.env["LTM_STORE"])
     shared.endpoint.script = manager("NOTHING")
     shared.endpoint.requests.clear()
-    return shared
+    yield shared
+    shared.endpoint.assert_no_fault()
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ from ltm import Memory, StoreError
 from ltm.models.recording import Recording
 
 RELEASES = [path for path in SURFACE.parent.iterdir() if path.is_dir()]
+assert RELEASES, "without a sample, pytest would skip the tests below"
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 

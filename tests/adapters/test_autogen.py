@@ -104,7 +104,7 @@ def test_a_classic_agent_recalls_learns_and_uses_the_tools(endpoint, memory):
     assert texts(memory)[2:] == ["User keeps bees"] and sum(map(is_manager, endpoint.requests)) == 1
     last = guests(endpoint)[-1]
     assert json.dumps(last).count("sesame") == 1 and "User owns a kayak" in last[-1]["content"]
-    assert "sesame" not in str(agent.chat_messages[user])
+    assert "I keep bees" in str(agent.chat_messages[user]) and "sesame" not in str(agent.chat_messages[user])
     for tool in (*memory.tools(), memory.agent().read_from_memory_intent):  # still fit for the current API
         assert FunctionTool(tool, "").schema["parameters"]["properties"]
 

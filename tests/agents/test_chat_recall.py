@@ -69,7 +69,7 @@ def test_keeping_can_be_switched_off(endpoint, memory, home, flags, env, said):
 
 def test_a_reply_that_repeats_a_secret_is_kept_without_it(endpoint, memory, home):
     endpoint.script = manager("NOTHING", "You said Tr0ub4dor&3.")
-    ltm("chat", stdin="My password is Tr0ub4dor&3\nWhat did I say?\n")
+    assert "You said Tr0ub4dor" in ltm("chat", stdin="My password is Tr0ub4dor&3\nWhat did I say?\n").stdout
     assert b"Tr0ub4dor" not in all_bytes(home) and memory.conversations()[0].messages == 4
 
 
@@ -114,7 +114,7 @@ def test_cost_counts_each_agent_and_says_when_it_estimates(endpoint):
 def test_what_is_off_the_record_is_not_learned_and_not_kept_through_a_later_reply(endpoint, home, said):
     endpoint.script = manager(rewrite("User is interviewing at Spotlix|"), "You said Spotlix.")
     done = ltm("chat", stdin=f"{said}\nWhat does that mean?\n")
-    assert done.stderr.count("That was off the record") == 1
+    assert done.stderr.count("That was off the record") == 1 and done.stdout.count("You said Spotlix.") == 2
     assert b"Spotlix" not in all_bytes(home) and b"mean?" in all_bytes(home)
 
 

@@ -61,7 +61,8 @@ def test_learning_at_the_end_makes_one_call_for_the_whole_conversation(endpoint,
     done = ltm("chat", "--learn", "end", stdin=typed)
     assert "Memory is empty" in done.stdout and texts(memory) == ["User keeps bees", "User plays the cello"]
     assert [is_chat(request) for request in endpoint.requests] == [True] * 4 + [False] * 2
-    assert "write_to_memory_intent" not in tool_names(endpoint.requests[0]) and "smoke" not in tasks(endpoint)[0]
+    assert "write_to_memory_intent" not in tool_names(endpoint.requests[0])
+    assert "cello" in tasks(endpoint)[0] and "smoke" not in tasks(endpoint)[0]
     ltm("chat")
     assert len(tasks(endpoint)) == 1
 
@@ -105,7 +106,7 @@ def test_extract_gives_fresh_ids_to_new_facts_and_old_ids_to_changed_ones_and_st
 def test_extract_never_repeats_a_memory_and_names_a_forgotten_one(endpoint):
     memories = [{"id": 1, "memory": "User keeps bees."}]
     endpoint.script = adds("user keeps bees")
-    assert extract([{"role": "user", "content": "I keep bees"}], memories) == NOTHING
+    assert extract([{"role": "user", "content": "I keep bees"}], memories) == NOTHING and endpoint.requests
     assert extract([{"role": "assistant", "content": "I keep goats"}], memories) == extract([]) == NOTHING
     endpoint.script = manager(rewrite("", ("User keeps bees.", "Forget the bees")))
     assert extract([{"role": "user", "content": "Forget the bees"}], memories) == NOTHING | {"removed": [1]}
@@ -175,7 +176,7 @@ def test_updating_a_profile_learns_only_what_fits_and_says_what_it_did(endpoint,
         result = memory.update_profile(memory_template="<a>${name}</a><b>${hobbies}</b>", user_input=said)
         return result["action"], *values(result["longterm_memory_space"]).values()
 
-    assert update("I own a van", "User owns a van|") == ("reply", None, None)
+    assert update("I own a van", "User owns a van|") == ("reply", None, None) and "I own a van" in endpoint.sent()
     assert update("I'm Ines and I own a van", "User's name is Ines|User owns a van|") == (
         "add_user_memory",
         "Ines",

@@ -49,7 +49,7 @@ def test_an_unusable_reply_is_a_failure_that_changes_nothing(endpoint, old, repl
     endpoint.script = manager(reply)
     with pytest.raises(ModelError, match="Nothing was saved"):
         old.learn(SAID)
-    assert old.path.read_bytes() == before and len(endpoint.requests) <= 4
+    assert old.path.read_bytes() == before and 1 <= len(endpoint.requests) <= 4
 
 
 @pytest.mark.parametrize(
@@ -73,6 +73,7 @@ def test_a_turn_that_proposes_nothing_loses_nothing_and_needs_no_review(endpoint
 def test_a_repeat_is_known(endpoint, old, said, reply):
     endpoint.script = manager(reply)
     assert old.learn(said).known == ("Keeps bees",)
+    assert texts(old) == OLD and len(endpoint.requests) == 1
 
 
 def test_a_fact_that_another_process_added_meanwhile_is_known(endpoint, memory):

@@ -174,6 +174,7 @@ def test_in_steps_no_word_is_lost_in_a_split_and_a_plan_goes_only_after_its_day(
     memory, endpoint.script = Memory(strategy="steps"), in_steps(answer)
     fill(memory, {"2024-12-01": [fact]})
     memory.approve(memory.reflect(at=datetime(2025, 1, 1)))
+    assert fact in endpoint.sent()
     assert texts(memory) == ([fact] if after is None else after)
 
 
@@ -238,6 +239,7 @@ def test_undo_after_erasing_one_half_of_a_split_keeps_the_other(endpoint, memory
     memory.add("User keeps bees and works as a nurse")
     memory.approve(memory.reflect())
     halves = texts(memory)
+    assert halves == ["User keeps bees", "User works as a nurse"]
     memory.erase(halves.pop(erased))
     with suppress(NotFoundError):
         memory.undo()

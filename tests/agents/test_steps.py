@@ -41,7 +41,7 @@ def test_each_line_of_the_answer_becomes_a_change(endpoint, memory, answer, afte
     endpoint.script = in_steps(answer)
     outcome = memory.learn("moved to porto with a kayak, so much for the bees")
     assert (texts(memory), outcome.known) == (after, known)
-    assert not any("tools" in request for request in endpoint.requests)
+    assert {"tools" in request for request in endpoint.requests} == {False}
 
 
 def test_a_model_that_was_not_trained_is_reviewed(endpoint, memory):

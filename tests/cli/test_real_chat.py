@@ -1,7 +1,7 @@
 """End to end on the embedded model."""
 
 import pytest
-from command import ltm
+from command import ltm, ltm_process
 from repository import REPLAYS
 from stored import texts
 
@@ -11,7 +11,7 @@ pytestmark = pytest.mark.real_model
 def test_an_allergy_is_remembered_by_a_new_process_with_no_network(memory):
     ltm("chat", stdin="I am deathly allergic to shellfish\n")
     assert any("shellfish" in fact for fact in texts(memory))
-    second = ltm("chat", stdin="What should I avoid at a seafood restaurant?\n", env={"HF_HUB_OFFLINE": "1"})
+    second = ltm_process("chat", stdin="What should I avoid at a seafood restaurant?\n", env={"HF_HUB_OFFLINE": "1"})
     assert "shellfish" in second.stdout.lower() and "ltm:" not in second.stderr
 
 

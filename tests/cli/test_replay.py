@@ -71,6 +71,7 @@ def test_a_recording_plays_back_with_no_model_of_any_kind(script, endpoint, tmp_
         stepping = in_steps(lambda request: "+ User's name is Rain" if "Message: I'm Rain" in str(request) else "none")
         endpoint.script = lambda request: (rewriting if request.get("stream") else stepping)(request)
     recorded = ltm("replay", script, "--record", "--strategy", strategy).stdout
+    assert "saved: User's name is Rain" in recorded
     endpoint.requests.clear()
     nothing = {
         "LTM_CACHE": str(tmp_path / "none"),

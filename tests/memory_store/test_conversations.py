@@ -126,6 +126,7 @@ def test_messages_are_listed_in_pages_and_forgotten_for_good(memory, home):
     assert (second["message_id"], second["question"], second["question_summary"]) == (ids[2][1], *["Question 2"] * 2)
     assert [row["message_id"] for row in memory.list_messages("s", False, 2, 2, False)] == list(ids[1][1:])
     assert memory.list_messages("s", page=2) == []
+    assert b"Zyxwaldo 1" in all_bytes(home)
     memory.forget_message("s", ids[1].answer_id)
     assert b"Zyxwaldo 1" not in all_bytes(home) and len(vectors(home)) == 5
     for forget in (lambda: memory.forget_message("s", ids[1].answer_id), lambda: memory.forget_session("t")):
@@ -274,13 +275,16 @@ def test_an_old_message_neither_replaces_a_newer_fact_nor_brings_back_a_forgotte
     moved = rewrite("User lives in Paris|", ("User lives in Berlin", "I moved to Paris", "User lives in Paris"))
     endpoint.script = manager(lambda request: moved if "Paris" in str(request) else rewrite("User keeps bees|"))
     memory.import_file(written([chatgpt("A", 1e9, "I moved to Paris"), chatgpt("B", 1e9, "I keep bees")]), learn=True)
-    assert texts(memory) == ["User lives in Berlin"] and "Paris" in endpoint.sent()
+    assert texts(memory) == ["User lives in Berlin"]
+    assert "I moved to Paris" in endpoint.sent() and ("user", "I keep bees") in spoken(memory)
+    assert "I keep bees" not in endpoint.sent()
 
 
 def test_a_secret_is_masked_in_later_calls_and_as_the_answer_to_a_question(memory, home):
     memory.memorize("my password is hunter2xyz", "And what is your wifi password?", "s")
     memory.memorize("Tr0ub4dor&3", "So hunter2xyz and Tr0ub4dor&3", "s")
     assert b"hunter2xyz" not in all_bytes(home) and b"Tr0ub4dor" not in all_bytes(home)
+    assert spoken(memory)[2:] == [("user", "[secret]"), ("assistant", "So [secret] and [secret]")]
 
 
 def test_erasure_spares_and_names_conversations_that_only_share_a_word(memory):
@@ -335,4 +339,5 @@ def test_a_message_without_a_date_counts_as_older_than_memory(endpoint, memory):
     )
     turns = [{"role": "user", "content": text} for text in ("Bees in Ghent are my joy", "I moved to Paris")]
     memory.import_file(written(turns), learn=True)
+    assert "I moved to Paris" in endpoint.sent() and ("user", "Bees in Ghent are my joy") in spoken(memory)
     assert texts(memory) == ["User lives in Berlin"] and memory.search_messages("bees") == []

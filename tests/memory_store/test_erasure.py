@@ -3,7 +3,7 @@
 import pytest
 from command import ltm, ltm_json
 from endpoint import adds, manager, rewrite
-from stored import all_bytes, assert_no_trace, texts
+from stored import assert_kept, assert_no_trace, texts
 
 from ltm import Memory, NotFoundError, StoreError
 
@@ -32,6 +32,7 @@ def lived_in(endpoint, memory, home, store):
     memory.add([f"User owns stamp {number}" for number in range(100, 400)])
     for line in ("7316 opens it", "what was the code for my shed?", "Nice weather"):
         memory.input_history().append(line)
+    assert_kept(home, "is 7316", "the 7316", "7316 opens", "is 5482", "my shed", "bees", "stamp", "weather")
     return memory
 
 
@@ -40,7 +41,7 @@ def test_erase_removes_a_fact_from_every_file(lived_in, home, forgotten_first):
     others = [fact for fact in texts(lived_in) if "shed" not in fact]
     if forgotten_first:
         lived_in.forget("shed")
-    assert b"7316" in all_bytes(home) and b"5482" in all_bytes(home)
+    assert_kept(home, "is 7316", "is 5482")
     ltm("erase", "User's shed code is 7316", "--yes")
     assert_no_trace(home, "is 7316", "the 7316", "7316 opens", "is 5482", "shed")
     assert texts(lived_in) == others

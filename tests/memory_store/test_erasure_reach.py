@@ -8,7 +8,7 @@ from command import ltm
 from endpoint import adds, manager, rewrite
 from hypothesis import given
 from hypothesis import strategies as st
-from stored import assert_no_trace, spoken, texts
+from stored import assert_kept, assert_no_trace, spoken, texts
 
 from ltm import InvalidInputError, Memory, StoreError
 
@@ -36,6 +36,7 @@ def test_its_messages_their_replies_and_what_tells_the_same_go(endpoint, memory,
         ("My star sign is Leo", "A fire sign.", None),
     )
     assert texts(memory) == ["User was diagnosed with cancer", "User knits"]
+    assert_kept(home, "cancer", "oncology", "Wool")
     memory.erase(memory.facts()[0].id)
     assert_no_trace(home, "cancer", "oncology", "Wool")
     assert texts(memory) == ["User knits"] and [text for _, text in spoken(memory)] == [
@@ -88,6 +89,7 @@ def test_erasing_shows_nothing_that_was_hidden(memory, change):
     memory.add("User has diabetes")
     for text in ("I am diabetic, so no cake", "My essay on diabetes in cats is due"):
         memory.record([{"speaker": "user", "text": text}])
+    assert len(memory.search_messages("diabetes")) == 2
     memory.forget("diabetes") if change == "forget" else memory.replace("diabetes", "User is well")
 
     def shown():
@@ -169,6 +171,7 @@ def test_a_roles_erased_history_does_not_come_back(memory, home):
     memory.record([{"speaker": "user", "text": "I take insulin"}], "agent_chef")
     memory._wiring.store.conversations.note_partition("agent_chef")
     Path("old.json").write_text(memory.export("json"))
+    assert "I take insulin" in Path("old.json").read_text()
     memory.erase("insulin")
     memory.import_file("old.json")
     assert_no_trace(home, "insulin")

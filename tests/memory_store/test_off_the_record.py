@@ -11,7 +11,7 @@ from endpoint import adds, is_manager, manager, rewrite
 from hypothesis import given
 from hypothesis import strategies as st
 from serving import eventually
-from stored import assert_no_trace, spoken, texts
+from stored import assert_kept, assert_no_trace, spoken, texts
 
 from ltm import extract
 from ltm.memory_store.language.off_the_record import is_off_the_record
@@ -69,9 +69,11 @@ def test_the_chat_keeps_neither_the_message_nor_its_reply(endpoint, home, flags)
     endpoint.script = manager("NOTHING", lambda _: next(replies))
     done = ltm("chat", *flags, stdin=f"{PRIVATE}\nFor ten years, since I was a student\n")
     assert done.stderr.count("That was off the record") == 1
+    assert "hydroxychloroquine" in done.stdout
+    assert_kept(home, "For ten years")
     assert_no_trace(home, "lupus", "hydroxychloroquine")
     learning = str([request for request in endpoint.requests if not request.get("stream")])
-    assert "lupus" not in learning and "hydroxychloroquine" not in learning
+    assert "For ten years" in learning and "lupus" not in learning and "hydroxychloroquine" not in learning
 
 
 @pytest.mark.contract
@@ -93,7 +95,7 @@ def test_agents_tell_of_it(endpoint, memory, home, notices):
     endpoint.script = lambda request: rewrite("User has lupus") if is_manager(request) else "That is hard."
     guest = AssistantAgent("helper", memory.models.client, memory=[memory.autogen_memory(learn=True)])
     for agent in (memory.agent(), guest):
-        asyncio.run(agent.run(task=PRIVATE))
+        assert asyncio.run(agent.run(task=PRIVATE)).messages[-1].content == "That is hard."
     assert ["off the record" in notice for notice in notices] == [True, True]
     assert_no_trace(home, "lupus", "hard")
 
@@ -124,6 +126,7 @@ def test_the_server_keeps_nothing_and_says_so(server, ines):
         recorded = ines.post("/messages", json={"messages": [{"speaker": "user", "text": PRIVATE}]}).json()
         assert recorded["status"] == "nothing to save" and "off the record" in recorded["notes"][0]
         assert "off the record" in ines.post("/learn", json={"text": PRIVATE}).json()["notes"][0]
+        assert_kept(server.home / "users" / ines.name, "Yes I do")
         assert_no_trace(server.home / "users" / ines.name, "lupus", "rheumatologist")
 
 

@@ -3,11 +3,10 @@
 import os
 import threading
 import time
-from contextlib import suppress
 from datetime import date, datetime
 
 import pytest
-from command import ltm, ltm_json
+from command import ltm, ltm_json, ltm_process
 from endpoint import manager, rewrite
 from hypothesis import given
 from hypothesis import strategies as st
@@ -86,7 +85,7 @@ def test_the_very_next_search_sees_another_process_and_a_hand_edit(memory):
     memory.add("User keeps bees")
     time.sleep(0.15)  # from then on, a search trusts the files' times
     assert found(memory, "kayak") == said(memory, "kayak") == []
-    ltm("add", "User owns a kayak")
+    ltm_process("add", "User owns a kayak")
     record(Memory(), "s", NOW, ("user", "I bought a kayak"))
     assert (found(memory, "kayak"), said(memory, "kayak")) == (["User owns a kayak"], ["s0"])
     time.sleep(0.15)
@@ -156,6 +155,7 @@ def test_a_forgotten_fact_does_not_come_back_through_messages_until_it_is_undone
     record(memory, "b", None, ("user", "What am I allergic to?"), ("assistant", "Shellfish."))
     record(memory, "c", None, ("user", "I collect sea shells"))
     memory.add("User is allergic to shellfish")
+    assert "hellfish" in memory.remember("a", "shellfish")["suggested_context"]
     memory.forget("shellfish")
     assert set(said(memory, "shellfish")) <= {"c0"}
     assert "hellfish" not in memory.remember("a", "shellfish")["suggested_context"]
@@ -227,10 +227,10 @@ def test_any_text_can_be_kept_searched_and_cut_up(tmp_path_factory, text, times)
     assert all(len(part) <= PASSAGE_CHARS for part in passages(text * times))
     assert "".join("".join(passages(text * times)).split()) == "".join((text * times).split())
     memory = Memory(tmp_path_factory.getbasetemp() / "any", embeddings="off")
-    with suppress(InvalidInputError):
-        for kept in memory.record([{"speaker": "Tom", "text": text * times}]):
-            assert len(summary(kept.text)) <= 500
-        assert len(memory.search_messages(text, k=3)) <= 3
+    text = text.replace("\0", "")  # which is refused
+    kept = memory.record([{"speaker": "Tom", "text": text * times}])
+    assert len(kept) == bool(text.replace("\ufeff", "").strip()) and len(summary(text * times)) <= 500
+    assert len(memory.search_messages(text, k=3)) <= 3
 
 
 @pytest.mark.parametrize(
@@ -252,6 +252,7 @@ def test_what_forgetting_a_fact_hides(fact, text, is_hidden):
     memory = Memory(embeddings="off")
     record(memory, "s", None, ("user", text))
     memory.add([fact, "User lives in Ghent"])
+    assert said(memory, text) == ["s0"]
     memory.forget(fact)
     assert said(memory, text) == ([] if is_hidden else ["s0"])
 
@@ -310,6 +311,7 @@ def test_a_forgotten_fact_does_not_live_on_in_an_addition(endpoint, memory, said
     memory.record([{"speaker": "user", "text": "My salary is 41,000"}])
     memory.add(salary := "User's salary is 41,000")
     old = memory.pin("salary")
+    assert "41,000" in memory.tools("read")[0]("salary")
     endpoint.script = manager(rewrite("User keeps bees|", (salary, said)))
     assert [(edit.before, edit.after) for edit in memory.learn(said).edits] == [
         (salary, None),

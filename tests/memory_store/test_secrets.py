@@ -1,7 +1,6 @@
 """Secrets are masked before anything is written, unless the user asks to keep one."""
 
 import re
-from contextlib import suppress
 
 import pytest
 from command import ltm
@@ -10,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from stored import all_bytes, texts
 
-from ltm import ModelError
 from ltm.memory_store.language.secrets import Masker, mask_secrets, same_but_for_masks
 
 SEED = "gravel mimic onion velvet ladder pepper umbrella kitten marble oxygen sunset tobacco".split()
@@ -73,7 +71,7 @@ SEED = "gravel mimic onion velvet ladder pepper umbrella kitten marble oxygen su
     ],
 )
 def test_a_secret_is_masked(said, secret):
-    assert secret not in Masker().mask_unless_asked(said)
+    assert secret in said and secret not in Masker().mask_unless_asked(said)
     assert mask_secrets(mask_secrets(said)) == mask_secrets(said)
 
 
@@ -122,9 +120,9 @@ def test_a_secret_reaches_neither_the_manager_nor_the_disk_and_the_user_is_told(
 
 def test_a_model_that_saw_the_secret_cannot_store_it(endpoint, home, memory):
     endpoint.script = adds("User's bank card PIN is 7391")
-    with suppress(ModelError):
-        memory.learn("The PIN for my bank card is 7391.")
-    assert texts(memory) == [] and endpoint.requests
+    outcome = memory.learn("The PIN for my bank card is 7391.")
+    assert texts(memory) == [] and outcome.held == () and "bank card" in endpoint.sent()
+    assert any(note.startswith("Not saved") and "secret" in note for note in outcome.notes)
 
 
 @pytest.mark.parametrize(

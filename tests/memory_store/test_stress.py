@@ -83,13 +83,15 @@ def test_a_writer_killed_at_any_line_leaves_the_old_or_the_new_memory(home):
                 sys.settrace(trace)
                 memory.add(f"Fact {fatal}")
                 os._exit(0)
-            survived = os.wait()[1] == 0
+            status = os.waitstatus_to_exitcode(os.wait()[1])
+            assert status in (0, -signal.SIGKILL)
             print(int(f"Fact {fatal}" in Memory().path.read_text()), end="", flush=True)
-            if survived:
+            if status == 0:
                 break
     """
-    landed = python(code).communicate()[0]
-    assert landed.count("0") > 20 and landed.count("1") > 2
+    writer = python(code)
+    landed = writer.communicate()[0]
+    assert writer.returncode == 0 and landed.count("0") > 20 and landed.count("1") > 2
     assert assert_in_agreement(home) == ["First", *(f"Fact {n}" for n, mark in enumerate(landed) if mark == "1")]
 
 
@@ -98,9 +100,10 @@ def test_a_killed_lock_holder_blocks_nobody(memory):
         "from ltm import Memory; Memory()._wiring.store.storage.write(lambda *_: (print(flush=True), input()))",
         stdin=subprocess.PIPE,
     )
-    holder.stdout.readline()
+    assert holder.stdout.readline() == "\n"
     holder.send_signal(signal.SIGKILL)
     holder.communicate()
+    assert holder.returncode == -signal.SIGKILL
     assert memory.add("User rows").status == "saved"
 
 

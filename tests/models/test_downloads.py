@@ -119,7 +119,8 @@ def test_the_token_is_sent_unless_that_is_turned_off(hub, disabled, sent):
 
 def test_the_first_run_takes_the_publishers_ready_file_at_a_pinned_revision(hub):
     hub.has = "Instruct-GGUF/resolve/2d4a76a30b4af41ecd395c35725ac11688d4cfe4/"
-    assert "(1.1 GB)" in ltm_process("chat", env={"LTM_MODEL": ""}).stderr
+    first = ltm_process("chat", env={"LTM_MODEL": ""}).stderr
+    assert "First run" in first and "(1.1 GB)" in first
     assert hub.asked == [("smollm2-1.7b-instruct-q4_k_m.gguf", 0)]
     hub.seen.clear()
     assert "First run" not in ltm_process("chat", env={"LTM_MODEL": ""}).stderr

@@ -81,6 +81,7 @@ def test_a_text_that_is_too_long_for_the_endpoint_is_shortened(endpoint, served,
     endpoint.embed = lambda texts: refusal if max(map(len, texts)) > 120 else model()(texts)
     served.add("honey " * 1000)
     assert served.search("bees", k=2)[0].score > 0.5 and len(served.search("bees")) == 2
+    assert any(len(text) > 120 for request in endpoint.embedded for text in request["input"])
     assert notices == []
 
 
@@ -144,15 +145,17 @@ def test_a_vector_is_not_written_after_its_text_was_erased(home):
 
     Memory().add(FACTS)
     Memory(embeddings=embed).search("honey")
-    assert not (home / "index.db").exists()
+    assert Memory().facts() == [] and not (home / "index.db").exists()
 
 
 def test_neither_erased_text_nor_a_secret_is_sent_to_the_endpoint(endpoint, served):
     served.add("User's cat is called Zyxwaldo")
     endpoint.embed = lambda texts: Failure(400, {"error": "not now"})
     served.search("cat")
+    assert endpoint.embedded
     served.erase("Zyxwaldo")
     endpoint.embed = model()
     assert best(served, "honey") == ["User keeps bees"]
     served.search("my password is Zebra9981x")
+    assert "my password is" in str(endpoint.embedded)
     assert "Zyxwaldo" not in str(endpoint.embedded) and "Zebra" not in str(endpoint.embedded)

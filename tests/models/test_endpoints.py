@@ -11,6 +11,7 @@ import pytest
 from command import ltm, ltm_json
 from endpoint import Failure, adds, manager, rewrite
 from repository import ROOT
+from serving import eventually
 from stored import texts
 
 from ltm import InvalidInputError, Memory, ModelError
@@ -214,8 +215,7 @@ def test_a_slow_model_holds_no_lock_and_each_fact_lands_with_its_owner(endpoint)
     with ThreadPoolExecutor() as pool:
         slow = pool.submit(Memory(user="ines").learn, "I take insulin")
         Memory(user="ines2").learn("I keep bees")
-        while not any("insulin" in str(request) for request in endpoint.requests):
-            second_done.wait(0.01)
+        eventually(lambda: "insulin" in endpoint.sent())
         Memory(user="ines").add("Rows")
         second_done.set()
         slow.result()

@@ -83,7 +83,7 @@ def test_deepseek_gets_reasoning_with_every_reply_and_no_tool_choice(endpoint, m
 
 def test_tool_schemas_hold_nothing_that_gemini_or_ollama_drop(endpoint, memory):
     endpoint.script = SAVES
-    memory.learn("I keep bees")
+    assert memory.learn("I keep bees").status == "saved" and len(endpoint.requests) == 2
     assert not any(word in json.dumps(r["tools"]) for r in endpoint.requests for word in ("$ref", "$defs", "anyOf"))
 
 

@@ -126,9 +126,13 @@ def test_older_turns_fold_into_a_summary_by_its_own_model_and_erasure_reaches_bo
     assert "Summary of what came before: A pet, Zyxwaldo." in prompt and "Lap 4" in prompt and "Lap 0" not in prompt
     assert {request["model"] for request in endpoint.requests if not is_chat(request)} == {"small-one"}
 
-    ltm("erase", "Zyxwaldo", "--yes", env={"LTM_REDIS_PASSWORD": PASSWORD})
-    kept = all_bytes(home).decode("latin-1") + (in_redis(backend["url"]) if backend else "")
-    assert "Lap 4" in kept and not any(trace in kept for trace in ("Zyxwaldo", "48213", PASSWORD))
+    def kept():
+        return all_bytes(home).decode("latin-1") + (in_redis(backend["url"]) if backend else "")
+
+    assert "My cat is called Zyxwaldo" in kept() and "A pet, Zyxwaldo." in kept()
+    run = ltm_process if backend else ltm  # this process remembers the password from the role's URL
+    run("erase", "Zyxwaldo", "--yes", env={"LTM_REDIS_PASSWORD": PASSWORD})
+    assert "Lap 4" in kept() and not any(trace in kept() for trace in ("Zyxwaldo", "48213", PASSWORD))
     assert "Summary of what came before: Laps." in prompt_of(endpoint, agent)
     memory.erase_all()
     assert not backend or in_redis(backend["url"]) == "{}"
@@ -137,6 +141,7 @@ def test_older_turns_fold_into_a_summary_by_its_own_model_and_erasure_reaches_bo
 def test_a_forgotten_fact_leaves_the_buffer(endpoint, memory, backend):
     agent = memory.agent(role=role(**backend))
     prompt_of(endpoint, agent, "I am allergic to shellfish")
+    assert "shellfish" in prompt_of(endpoint, agent)
     memory.add("User is allergic to shellfish")
     memory.forget("shellfish")
     assert "shellfish" not in prompt_of(endpoint, agent)
@@ -187,6 +192,7 @@ def test_no_other_agent_recalls_a_partition_and_an_erased_artifacts_name_is_gone
     prompt_of(endpoint, memory.agent(role=role()), "Sesame buns are nice")
     assert memory.tools("read")[0]("sesame") == "Nothing is remembered about that."
     assert len(memory.search_messages("sesame")) == 2
+    assert b"lupus-plan.md" in all_bytes(home)
     memory.erase("lupus")
     assert b"lupus" not in all_bytes(home)
 
@@ -209,7 +215,8 @@ def test_a_reply_that_was_being_written_from_an_erased_fact_is_not_kept(endpoint
         return "You are a pilot."
 
     endpoint.script = lambda request: "NOTHING" if "rewrite_memory" in str(request) else erase_and_answer(request)
-    asyncio.run(agent.run(task="What is my job?"))
+    assert asyncio.run(agent.run(task="What is my job?")).messages[-1].content == "You are a pilot."
+    assert "works as a pilot" in endpoint.sent()
     assert b"pilot" not in all_bytes(home)
 
 

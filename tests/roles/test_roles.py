@@ -41,7 +41,7 @@ def test_access_is_enforced_whatever_the_model_calls(endpoint, memory, home, acc
     endpoint.script = adds("User keeps bees", lambda request: "Done." if has_read(request) else Reply(calls=tries))
     ltm("chat", "--roles", "roles", "--role", "chef", stdin="I keep bees\n")
     assert endpoint.requests[0]["messages"][0]["content"].startswith("You are a chef.")
-    assert ("sesame" in endpoint.sent()) == reads
+    assert ("sesame" in endpoint.sent()) == reads and any(map(has_read, endpoint.requests))
     assert texts(memory)[1:] == ["User keeps bees", "Lesson: salt early"] * writes
     assert [(change.origin, change.by) for change in memory.history()[1:]] == [
         ("turn", "chef"),
@@ -102,7 +102,7 @@ def test_the_token_cancels_a_stream_before_its_first_word(endpoint, memory):
         first = asyncio.ensure_future(
             anext(memory.agent().run_stream(task="Hi", cancellation_token=token, output_task_messages=False))
         )
-        await asyncio.to_thread(asked.wait, 60)
+        assert await asyncio.to_thread(asked.wait, 60)
         token.cancel()
         await asyncio.wait([first], timeout=30)
         return first.cancelled()
@@ -181,6 +181,7 @@ def test_a_role_keeps_nothing_that_was_said_off_the_record(endpoint, memory, hom
     agent = memory.agent(role=Role("nurse", "You care.", access="write"))
     for said in ("Off the record: I have lupus", "Go on"):
         asyncio.run(agent.run(task=said))
+    assert sum(map(has_read, endpoint.requests)) >= 1 and b"Go on" in all_bytes(home)
     assert b"lupus" not in all_bytes(home)
 
 

@@ -101,7 +101,7 @@ def test_erasure_leaves_no_trace_on_disk_or_in_the_running_server(server, ines):
     assert ines.get("/search?q=shed code").json()["hits"]
     failed(ines.post("/erase", json={}), 400)
     assert ines.post("/erase", json={"fact": code, "dry_run": True}).json()["status"] == "dry run"
-    assert len(ines.texts()) == 2
+    assert len(ines.texts()) == 2 and b"7316-QX" in all_bytes(server.home)
     assert ines.post("/erase", json={"fact": code}).json()["facts"] == ["Shed code is 7316-QX"]
     assert b"7316-QX" not in all_bytes(server.home) and ines.get("/search?q=shed code").json()["hits"] == []
     ines.post("/erase", json={"all": True})

@@ -40,6 +40,7 @@ def test_a_users_token_reaches_no_one_else_by_any_route_id_or_field(server, ines
     ).headers["x-ltm-job"]
     eventually(lambda: other.jobs()[0]["state"] == "done")
     before = other.get("/export").text, other.jobs()
+    assert "User takes insulin" in before[0] and "My insulin" in before[0]
     server.endpoint.requests.clear()
     bodies = {
         "facts": {"facts": ["User skis"]},
@@ -65,6 +66,7 @@ def test_a_users_token_reaches_no_one_else_by_any_route_id_or_field(server, ines
             assert "insulin" not in response.text, (method, url)
             if "{user}" in path and user != ines.name:
                 failed(response, 403)
+    assert "Forget my medication" in server.endpoint.sent() and "I take medication" in server.endpoint.sent()
     assert "insulin" not in server.endpoint.sent() and (other.get("/export").text, other.jobs()) == before
 
 
@@ -81,7 +83,7 @@ def test_tokens_are_created_listed_and_revoked_and_only_their_hash_is_kept(serve
     made = ltm_json("token", "create", "--user", "Zoë", "--name", "laptop", env=server.env)
     time.sleep(0.2)  # so that the server remembers the token
     assert server.client(made["token"]).get("/v1/me").json()["user"] == "Zoë"
-    assert made["token"].encode() not in all_bytes(server.home)
+    assert b"laptop" in all_bytes(server.home) and made["token"].encode() not in all_bytes(server.home)
     listed = ltm("token", "list", "Zoë", env=server.env).stdout
     assert made["id"] in listed and "laptop" in listed and made["token"] not in listed
     ltm("token", "revoke", made["id"], env=server.env)
@@ -131,6 +133,7 @@ def test_an_incognito_server_reads_and_writes_nothing(tmp_path):
 @pytest.mark.parametrize("end", ["/messages", "%2Fmessages", "/../x", " 100%"])
 def test_a_name_in_a_path_is_only_a_name(server, ines, end):
     ines.post("/messages", json={"session": "s", "messages": [{"speaker": "user", "text": "I have gout"}]})
+    assert ines.get("/messages/search?q=gout").json()["hits"]
     path = f"/v1/users/{quote(ines.name + end, safe='')}"
     assert server.admin.get(f"{path}/search?q=gout").json() == {"hits": []}
     server.admin.post(f"{path}/facts", json={"facts": ["User rows"]})

@@ -51,7 +51,8 @@ def test_only_the_users_own_words_are_learned_and_kept(server, ines, kind):
     ask(ines, WRAPPED[kind], **{"X-LTM-Session": "s"})
     eventually(lambda: ines.jobs()[0]["result"])
     forwarded, *learning = server.endpoint.requests
-    assert forwarded["messages"][0]["content"] == WRAPPED[kind] and "Oslo" not in str(learning)
+    assert forwarded["messages"][0]["content"] == WRAPPED[kind]
+    assert "I keep bees" in str(learning) and "Oslo" not in str(learning)
     assert [message.text for message in server.memory(ines.name).messages("s")] == ["I keep bees", "Hi."]
 
 

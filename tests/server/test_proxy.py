@@ -84,11 +84,12 @@ def test_the_administrator_says_whose_memory(server, ines):
 
 
 def test_secrets_and_what_is_off_the_record_never_reach_the_queue(server, ines):
-    say(ines, "Off the record, I smuggle marzipan")
-    say(ines, "I collect gramophones", extra_headers={"X-LTM-Learn": "false"})
-    say(ines, "I row, and my password is hunter2x9!")
-    assert len(ines.jobs()) == 1
-    assert not any(word in all_bytes(server.home) for word in (b"marzipan", b"gramophones", b"hunter2x9"))
+    with server.memory(ines.name)._wiring.store.storage.queue_lease.hold():  # so that the queue keeps its text
+        say(ines, "Off the record, I smuggle marzipan")
+        say(ines, "I collect gramophones", extra_headers={"X-LTM-Learn": "false"})
+        say(ines, "I row, and my password is hunter2x9!")
+        assert len(ines.jobs()) == 1 and b"I row, and my password is" in all_bytes(server.home)
+        assert not any(word in all_bytes(server.home) for word in (b"marzipan", b"gramophones", b"hunter2x9"))
 
 
 def test_a_failure_can_be_seen_and_retried(server, ines):
@@ -196,6 +197,7 @@ def test_a_message_whose_reply_was_slow_does_not_correct_a_later_one_and_is_not_
     server.endpoint.script = lambda r: (reply if r["model"] == "client-model" else learner)(r)
     say(ines, "I moved to Paris")
     eventually(lambda: ines.jobs()[0]["result"])
+    assert any(map(is_manager, server.endpoint.requests))
     assert ines.texts() == ["User lives in Rome"] and b"Paris" not in all_bytes(server.home / "users" / ines.name)
 
 
@@ -215,6 +217,7 @@ def test_a_reply_that_was_being_written_from_an_erased_fact_is_not_kept(server, 
     for said in ("What is my job?", "Good morning"):
         say(ines, said, extra_headers={"X-LTM-Session": said[:4]})
     eventually(lambda: ines.get("/messages?session=Good").json().get("messages"))
+    assert "works as a pilot" in str(forwarded(server)[0])
     assert "pilot" not in ines.get("/export").text
 
 

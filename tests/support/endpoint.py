@@ -2,6 +2,7 @@
 
 import json
 import threading
+import traceback
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -113,6 +114,7 @@ class Endpoint:
         self.requests = []
         self.headers = []
         self.paths = []
+        self.faults = []
         self.models = ["pebble-7b"]
         self.pages = {}
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -124,6 +126,11 @@ class Endpoint:
     def close(self):
         self._server.shutdown()
         self._server.server_close()
+
+    def assert_no_fault(self):
+        """A script runs in the server's thread, where a failed assertion would fail no test."""
+        faults, self.faults = self.faults, []
+        assert not faults, faults[0]
 
     def sent(self):
         return json.dumps(self.requests, ensure_ascii=False)
@@ -144,7 +151,11 @@ class _Handler(BaseHTTPRequestHandler):
         (endpoint.embedded if embeds else endpoint.requests).append(request)
         endpoint.headers.append(self.headers)
         endpoint.paths.append(self.path)
-        reply = endpoint.embed(request["input"]) if embeds else endpoint.script(request)
+        try:
+            reply = endpoint.embed(request["input"]) if embeds else endpoint.script(request)
+        except Exception:  # the client would see only a dropped connection, and try again
+            endpoint.faults.append(traceback.format_exc())
+            raise
         if isinstance(reply, Failure):
             self._send(reply.status, reply.body if isinstance(reply.body, str) else json.dumps(reply.body))
             return

@@ -20,6 +20,11 @@ def all_bytes(folder):
     return b"\n".join(kept + [row.encode() for row in all_rows(os.environ["LTM_STORE"])])
 
 
+def assert_kept(home, *words):
+    kept = all_bytes(home).lower()
+    assert [word for word in words if word.lower().encode() not in kept] == []
+
+
 def assert_no_trace(home, *words):
     left = all_bytes(home).lower()
     assert [word for word in words if word.lower().encode() in left] == []
