@@ -1,4 +1,4 @@
-"""The ConversingAgent: it talks with the user, and reaches memory only through its two intents."""
+"""The ConversingAgent: it talks with the user. Its model reaches memory through the tools in `_tools`."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
@@ -90,14 +90,14 @@ class ConversingAgent(BaseChatAgent):
         yield Response(chat_message=reply)
 
     async def on_reset(self, cancellation_token: CancellationToken) -> None:
-        await self._go_on_with(new_id("c"))
+        await self._switch_to(new_id("c"))
 
     async def save_state(self) -> Mapping[str, Any]:
         """It names the conversation and holds none of it, so that what is erased cannot come back from a state."""
         return {**await super().save_state(), "session": self.session}
 
     async def load_state(self, state: Mapping[str, Any]) -> None:
-        await self._go_on_with(checked_name(state.get("session"), "The state's `session`"))
+        await self._switch_to(checked_name(state.get("session"), "The state's `session`"))
 
     async def close(self) -> None:
         await self.end()
@@ -146,7 +146,7 @@ class ConversingAgent(BaseChatAgent):
         async for piece in self._reply_to([self._message(USER, said, new_id("m"))]):
             yield piece
 
-    async def _go_on_with(self, session: str) -> None:
+    async def _switch_to(self, session: str) -> None:
         await self.end()
         self._transcript.session = session
         self._prompt = self._new_prompt()
@@ -169,7 +169,7 @@ class ConversingAgent(BaseChatAgent):
             if variables.keeps_history:
                 prompt.window.exchanges.clear()
             prompt.values = await variables.load(self.session, said)
-            prompt.in_values = variables.facts_shown()
+            prompt.facts_in_values = variables.facts_shown()
         prompt.window.exchanges.append(exchange)
         await in_background(lambda: prompt.recall_for(exchange))
         tool_messages: list[LLMMessage] = []
@@ -233,7 +233,7 @@ class ConversingAgent(BaseChatAgent):
         self, memories: Annotated[list[str], "Short facts, corrections or requests to forget, from the newest message"]
     ) -> str:
         """Save, correct or forget facts about the user."""
-        return await self._learner.write(memories, self._earlier_lines())
+        return await self._learner.send_to_manager(memories, self._earlier_lines())
 
     async def read_from_memory_intent(self, hint: Annotated[str, "What to look for; empty for everything"] = "") -> str:
         """Search facts about the user, and earlier conversations."""

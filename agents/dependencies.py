@@ -23,7 +23,7 @@ class Dependencies:
     encoder: TextEncoder
     prompts: Prompts
     strategy: str
-    has_adapter: bool
+    has_trained_manager: bool
     """The model is the one that the manager was trained on."""
     trace: Trace
     _heard: deque[str] = field(default_factory=lambda: deque(maxlen=1_000))

@@ -83,7 +83,7 @@ class MemoryManagerAgent(BaseChatAgent):
         shown = turn if is_short else replace(turn, earlier=())
         related = self._related(shown, self._deps.recall.likeliest, _FACTS_FOR_SHORT if is_short else _FACTS_FOR_LONG)
         steps = Steps(self._model, shown)
-        return await steps.run(self._proxy(turn, related, steps.check, ""))
+        return await steps.run(self._proxy(turn, related, steps.review, ""))
 
     def _related(self, turn: Turn, pick: Callable[..., list[Fact]], count: int) -> Callable[[], list[str]]:
         earlier = "\n".join(line.text[-500:] for line in turn.earlier[-2:])

@@ -18,7 +18,7 @@ from ltm.memory_store.language.budget import shortened
 
 M = TypeVar("M")
 _RESULT_TOKENS = 4_000
-CALLS_A_REPLY = 8
+CALLS_PER_REPLY = 8
 
 
 class Calls(BaseModel):
@@ -89,8 +89,8 @@ async def run_calls(
         tool = by_name.get(call.name)
         if tool is None:
             problem = f"There is no such tool; the tools are {', '.join(by_name)}."
-        elif number >= CALLS_A_REPLY:
-            problem = f"One reply may make at most {CALLS_A_REPLY} calls."
+        elif number >= CALLS_PER_REPLY:
+            problem = f"One reply may make at most {CALLS_PER_REPLY} calls."
         else:
             problem = problem_with(tool, call.arguments)
         value, content = None, ""

@@ -83,18 +83,24 @@ class MemoryTools:
         turn, read = self._turn, (await self.read_from_memory()).facts
         facts = await asyncio.to_thread(self._store.facts)
         old = OldFacts([*read, *(fact.text for fact in facts)])
-        checked = await in_background(lambda: self._checked(memory, removed, old, facts, read))
+        # Code checks first, then the review judges meaning, and then some removals still need the user's yes.
+        checked = await in_background(lambda: self._check(memory, removed, old, facts, read))
         changes = (*checked.passed, *checked.held)
-        review = await self._review(changes, _background(changes, turn, read)) if changes else Review({})
+        review = await self._review(changes, _facts_for_the_review(changes, turn, read)) if changes else Review({})
         judged = guard.after_review(changes, review.verdicts, turn)
         refused = (*checked.refused, *judged.refused)
-        written = await asyncio.to_thread(self._write, judged.passed, (*refused, *judged.held), facts, read)
-        outcome = written + Outcome(notes=(*map(guard.refusal, refused), *review.notes), held=judged.held)
+        pinned = await asyncio.to_thread(self._pinned, facts) if any(each.before for each in judged.passed) else []
+        safe = guard.hold_back(judged.passed, (*refused, *judged.held), turn, pinned)
+        held = (*safe.held, *judged.held)
+        if not safe.passed and (refused or held):  # the outcome would quote what was erased meanwhile
+            await asyncio.to_thread(self._store.conversations.require_not_erased, read)
+        written = await asyncio.to_thread(self._write, safe.passed, read)
+        outcome = written + Outcome(notes=(*map(guard.refusal, refused), *review.notes), held=held)
         known = [*written.known, *filter(None, map(old.find, repeated)), *(() if changes else said_again(read, turn))]
         touched = {*(change.before for change in changes), *(edit.after for edit in written.edits)}
         return replace(outcome, known=tuple(dict.fromkeys(text for text in known if text not in touched)))
 
-    def _checked(
+    def _check(
         self, memory: str, removed: Sequence[RemovedFact], old: "OldFacts", facts: Sequence[Fact], read: Sequence[str]
     ) -> guard.Triage:
         removals, unknown, proposed = {}, [], new_facts(memory)
@@ -109,31 +115,32 @@ class MemoryTools:
         written = {fact_key(text): text for text in proposed if not old.find(text)}
         additions = [text for key, text in written.items() if key not in successors]
         checked = guard.check(additions, list(removals.values()), self._turn, read, self._prompt, self._was_removed)
-        passed, held = self._wanted(checked.passed, facts), self._wanted(checked.held, facts)
+        passed, held = self._allowed(checked.passed, facts), self._allowed(checked.held, facts)
         return guard.Triage(passed, held, (*unknown, *checked.refused))
 
     def _was_removed(self, text: str) -> bool:
         return fact_key(text) in map(fact_key, self._store.storage.peek(Journal.removed_facts))
 
-    def _wanted(self, changes: Sequence[Proposal], facts: Sequence[Fact]) -> tuple[Proposal, ...]:
+    def _allowed(self, changes: Sequence[Proposal], facts: Sequence[Fact]) -> tuple[Proposal, ...]:
         """Where an old message and a newer fact disagree, it is the message that is outdated."""
-        wants, newer = self._turn.wants, {fact.text for fact in facts if not self._turn.may_correct(fact)}
+        fact_filter, newer = self._turn.fact_filter, {fact.text for fact in facts if not self._turn.may_correct(fact)}
         if any(change.before in newer and not change.after for change in changes):
             return ()  # which addition was to take its place cannot be told
         current = (change for change in changes if change.before not in newer)
-        return tuple(each for each in current if not wants or wants(each.before or "") or wants(each.after or ""))
+        return tuple(
+            each
+            for each in current
+            if not fact_filter or fact_filter(each.before or "") or fact_filter(each.after or "")
+        )
 
-    def _write(
-        self, changes: Sequence[Proposal], failed: Sequence[Proposal], facts: Sequence[Fact], read: Sequence[str]
-    ) -> Outcome:
-        turn = self._turn
-        pins = self._store.storage.peek(Journal.pins) if any(change.before for change in changes) else {}
-        safe = guard.hold_back(changes, failed, turn, [fact for fact in facts if pins.get(fact.id)])
-        said, sources = _behind(safe.passed, turn)
+    def _pinned(self, facts: Sequence[Fact]) -> list[Fact]:
+        pins = self._store.storage.peek(Journal.pins)
+        return [fact for fact in facts if pins.get(fact.id)]
+
+    def _write(self, changes: Sequence[Proposal], read: Sequence[str]) -> Outcome:
+        said, sources = _source_messages(changes, self._turn)
         source = shortened(mask_secrets(said), _SOURCE_TOKENS)  # a secret that is to be kept is in its fact alone
-        if not safe.passed and (failed or safe.held):  # the outcome would quote what was erased meanwhile
-            self._store.conversations.require_not_erased(read)
-        return self._store.apply(safe.passed, "turn", source, turn.at, turn.by, read, sources) + Outcome(held=safe.held)
+        return self._store.apply(changes, "turn", source, self._turn.at, self._turn.by, read, sources)
 
 
 class OldFacts:
@@ -163,7 +170,7 @@ def as_tool_result(outcome: Outcome) -> str:
     return json.dumps({"status": status, "changes": changes, "notes": notices(outcome)}, ensure_ascii=False)
 
 
-def _background(changes: Sequence[Proposal], turn: Turn, read: Sequence[str]) -> list[str]:
+def _facts_for_the_review(changes: Sequence[Proposal], turn: Turn, read: Sequence[str]) -> list[str]:
     going = {change.before for change in changes}
     found = (
         fact for change in changes if change.after for fact in guard.facts_on_same_subject(change.after, turn, read)
@@ -171,7 +178,7 @@ def _background(changes: Sequence[Proposal], turn: Turn, read: Sequence[str]) ->
     return [fact for fact in dict.fromkeys(found) if fact not in going][:_BACKGROUND_FACTS]
 
 
-def _behind(changes: Sequence[Proposal], turn: Turn) -> tuple[str, Sequence[MessageKey]]:
+def _source_messages(changes: Sequence[Proposal], turn: Turn) -> tuple[str, Sequence[MessageKey]]:
     """Of messages that were read together, those that the changes came from."""
     changed = frozenset(keywords(" ".join(f"{change.before or ''} {change.after or ''}" for change in changes)))
     messages = turn.said.split(NEXT_MESSAGE)

@@ -10,7 +10,7 @@ from ltm.concurrency import run_sync
 from ltm.memory_store import limits
 from ltm.memory_store.backends.in_memory import InMemoryStorage
 from ltm.memory_store.errors import InvalidInputError
-from ltm.memory_store.guard import MANY
+from ltm.memory_store.guard import TOO_MANY_REMOVALS
 from ltm.memory_store.language.words import content
 from ltm.memory_store.records import USER, Fact, Message, fact_key, notices, with_offset
 from ltm.memory_store.store import Store
@@ -56,8 +56,10 @@ def _learned(wiring: Wiring, before: dict[str, str], messages: list[Message]) ->
     async def run(wiring: Wiring) -> None:
         async for _, outcome in learn_conversation(wiring.deps, messages, said):
             # The caller sees every change before making it, so their number alone holds none back.
-            wiring.store.apply([change for change in outcome.held if change.reason == MANY], "command")
-            for notice in notices(replace(outcome, held=tuple(c for c in outcome.held if c.reason != MANY))):
+            wiring.store.apply([change for change in outcome.held if change.reason == TOO_MANY_REMOVALS], "command")
+            for notice in notices(
+                replace(outcome, held=tuple(c for c in outcome.held if c.reason != TOO_MANY_REMOVALS))
+            ):
                 wiring.notify(notice)
 
     now = with_offset()

@@ -83,9 +83,9 @@ class Wiring:
         from ltm.agents.dependencies import Dependencies
 
         models, prompts = self.resources.models, self.resources.prompts
-        strategy, has_adapter = self.settings.strategy, self.settings.has_adapter
+        strategy, has_trained_manager = self.settings.strategy, self.settings.has_trained_manager
         return Dependencies(
-            models.client, self.store, self.recall, models.encoder, prompts, strategy, has_adapter, self.trace
+            models.client, self.store, self.recall, models.encoder, prompts, strategy, has_trained_manager, self.trace
         )
 
     def agent(self, session: str | None, role: Role | None, task: str | None, *, at_end: bool) -> ConversingAgent:

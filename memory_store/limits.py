@@ -12,6 +12,9 @@ USER_CHARS = 200
 NAME_CHARS = 500
 HITS = 10_000
 QUEUED = 500
+ADDITIONS_PER_CALL = 200
+REMOVALS_WITHOUT_ASKING = 3
+"""In one turn; for an outside agent, whose turns cannot be seen, in one minute."""
 FILE_BYTES = 100_000_000
 JSON_BYTES = 1_000_000_000
 

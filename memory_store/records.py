@@ -211,7 +211,7 @@ def with_offset(when: datetime | None = None) -> datetime:
 
 
 Age = Literal["new", "late", "old", "undated"]
-"""A late message waited for the end of its conversation, and an old one for longer."""
+"""`late` waited for the end of its chat. `old` was queued or imported, so newer facts may have come since."""
 NEXT_MESSAGE = "\n\u2029\n"
 """Joins messages that are read together, so that a paste in one does not swallow the next."""
 
@@ -231,14 +231,14 @@ class Turn:
     age: Age = "new"
     by: str | None = None
     """The role that the user was talking to."""
-    wants: Callable[[str], bool] | None = None
+    fact_filter: Callable[[str], bool] | None = None
     """Which facts may be written, if not all."""
     sources: tuple[MessageKey, ...] = ()
     """The messages that `said` is made of, if they are kept."""
     notes: tuple[str, ...] = ()
     """What the conversing agent took from it."""
     removed_before: int = 0
-    """How many facts a role has removed in this turn already."""
+    """How many facts were removed, and changes held, earlier in this turn."""
 
     @property
     def text(self) -> str:

@@ -12,7 +12,7 @@ from ltm.memory_store.errors import LtmError
 from ltm.memory_store.guard.outside import propose
 from ltm.memory_store.records import USER, Line, Message, Outcome
 
-_PROPOSALS_A_TURN = 3
+_PROPOSALS_PER_TURN = 3
 
 
 class Learner:
@@ -21,42 +21,47 @@ class Learner:
         self._conversation: list[Message] = []
         self.begin([])
 
-    def begin(self, own: Sequence[Message]) -> None:
+    def begin(self, user_messages: Sequence[Message]) -> None:
         """Start a turn, with the user's own messages in it."""
-        self._own = own
+        self._user_messages = user_messages
         self._proposals, self._outcome = 0, Outcome()
-        self._answer: str | None = None
+        self._tool_result: str | None = None
         self._failure: LtmError | None = None
 
     @property
     def pending_for(self) -> str | None:
         """The role, or "" for the plain assistant, if this turn is put off until the end."""
-        return (self._by or "") if self.at_end and self._own else None
+        return (self._by or "") if self.at_end and self._user_messages else None
 
     def abandon(self) -> None:
-        self._own = []
+        self._user_messages = []
 
-    async def write(self, memories: Sequence[str], earlier: Sequence[Line]) -> str:
+    async def send_to_manager(self, memories: Sequence[str], earlier: Sequence[Line]) -> str:
         """Have the manager fit in the user's message. It reads all of it, so once is enough. Answers the model."""
         if self._deps.store.storage.read_only:
             return "Not saved: this chat is incognito."
-        if not self._own:
+        if not self._user_messages:
             return "Not saved: the user has said nothing new."
-        if self._answer is None:
+        if self._tool_result is None:
             try:
                 outcome = await learn(
-                    self._deps, self._own, earlier, by=self._by, notes=memories, removed_before=self._removed()
+                    self._deps,
+                    self._user_messages,
+                    earlier,
+                    by=self._by,
+                    notes=memories,
+                    removed_before=self._removed(),
                 )
             except LtmError as error:
-                self._failure, self._answer = error, f"Failed, so tell the user that it was not saved: {error}"
+                self._failure, self._tool_result = error, f"Failed, so tell the user that it was not saved: {error}"
             else:
-                self._outcome, self._answer = self._outcome + outcome, as_tool_result(outcome)
-        return self._answer
+                self._outcome, self._tool_result = self._outcome + outcome, as_tool_result(outcome)
+        return self._tool_result
 
     def propose(self, memories: Sequence[str], replaces: Sequence[str]) -> str:
         """Write what the role itself has found out."""
         self._proposals += 1
-        if self._proposals > _PROPOSALS_A_TURN:
+        if self._proposals > _PROPOSALS_PER_TURN:
             return "Not saved: no further writes in this turn."
         outcome = propose(self._deps.store, self._by or "assistant", memories, replaces, self._removed())
         self._outcome += outcome
@@ -65,10 +70,10 @@ class Learner:
     async def finish_turn(self, exchange: Sequence[Message], earlier: Sequence[Line]) -> Outcome:
         """The manager hears of the message even if the model never called the intent."""
         if self.at_end:
-            self._conversation += exchange if self._own else ()
-        elif self._answer is None and self._own:
+            self._conversation += exchange if self._user_messages else ()
+        elif self._tool_result is None and self._user_messages:
             self._deps.trace(self._by or "ConversingAgent", "write_to_memory_intent, with the user's message")
-            await self.write([], earlier)
+            await self.send_to_manager([], earlier)
         outcome, failure = self._outcome, self._failure
         self.begin([])
         if failure and not outcome.edits:
@@ -84,9 +89,9 @@ class Learner:
         # Another chat may have caught up with some, and some may have been erased.
         pending = {message.id for message in deps.store.conversations.pending()} if is_kept and conversation else None
         waiting = [m for m in conversation if m.speaker == USER and (pending is None or m.id in pending)]
-        async for run, outcome in learn_conversation(deps, conversation, waiting, age="late", by=self._by):
+        async for batch, outcome in learn_conversation(deps, conversation, waiting, age="late", by=self._by):
             if is_kept:
-                deps.store.conversations.mark_learned(run)
+                deps.store.conversations.mark_learned(batch)
             learned += outcome
         if is_kept and conversation:
             deps.store.conversations.mark_learned(conversation)
@@ -94,7 +99,7 @@ class Learner:
         return learned + await self._keep_what_lasts(pad, at)
 
     async def _keep_what_lasts(self, pad: ScratchPad, at: datetime) -> Outcome:
-        """The notes that code wrote, and the messages that were digested, have been before the manager already."""
+        """The notes that code wrote, and the messages that were learned from at the end, have been before the manager already."""
         deps, learned = self._deps, Outcome()
         sources = {fact.source for fact in deps.store.facts()} if pad.notes else set()
         stale = deps.recall.stale()

@@ -43,7 +43,7 @@ class PromptBuilder:
         self.pad = ScratchPad()
         self.values: dict[str, str] = {}
         """Of the variables in a role's prompt."""
-        self.in_values: list[Fact] = []
+        self.facts_in_values: list[Fact] = []
         self.looked_up = Recalled()
 
     def refresh(self) -> None:
@@ -89,11 +89,11 @@ class PromptBuilder:
             return {}
         *earlier, last = (exchange.recalled for exchange in self.window.exchanges)
         carried = Recalled([f for each in earlier for f in each.facts], [m for each in earlier for m in each.messages])
-        given = {"prompt": Recalled(self.in_values), "opening": Recalled(self.window.opening)}
+        given = {"prompt": Recalled(self.facts_in_values), "opening": Recalled(self.window.opening)}
         return given | {"earlier": carried, "message": last, "asked": self.looked_up}
 
     def facts_shown(self) -> list[str]:
-        return [*self.window.seen().facts, *(fact.text for fact in self.looked_up.facts + self.in_values)]
+        return [*self.window.seen().facts, *(fact.text for fact in self.looked_up.facts + self.facts_in_values)]
 
     def messages(self, reserved: int = 0) -> list[LLMMessage]:
         return self.window.messages(self._framing(), self._context_tokens() - self.reply_tokens() - reserved)

@@ -11,7 +11,7 @@ from ltm.memory_store.language.words import topics
 from ltm.memory_store.records import USER, Message
 
 NOTES, NOTE_CHARS = 50, 500
-_SENTENCES_A_MESSAGE = 3
+_SENTENCES_PER_MESSAGE = 3
 
 
 class Note(NamedTuple):
@@ -40,7 +40,7 @@ class ScratchPad:
     def add_statements(self, said: str, at: datetime) -> None:
         """For a model that keeps no notes itself: what the user has stated, in their words."""
         stated = [each for each in own_sentences(said) if is_personal(each) and topics(each) and not is_question(each)]
-        for sentence in stated[:_SENTENCES_A_MESSAGE]:
+        for sentence in stated[:_SENTENCES_PER_MESSAGE]:
             if len(self.notes) < NOTES or any(kept.writer == "code" for kept in self.notes):
                 self.add(Note(sentence[:NOTE_CHARS], "code", said, at))
 

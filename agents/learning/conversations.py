@@ -25,7 +25,7 @@ async def learn_conversation(
     age: Age = "new",
     by: str | None = None,
 ) -> AsyncIterator[tuple[list[Message], Outcome]]:
-    """Learn from `wanted`, which the user said in `conversation`. Yields each run of them when it is done."""
+    """Learn from `wanted`, which the user said in `conversation`. Yields each batch of them when it is done."""
     places = {message.id: place for place, message in enumerate(conversation)}
     # Here, since the manager does not get each message beside the question that it answers.
     masker = secrets.Masker()
@@ -34,34 +34,34 @@ async def learn_conversation(
         for m in conversation
     ]
     answers = {answer.id for asked, answer in pairwise(conversation) if _asks(asked)}
-    for run in _runs(deps, wanted, answers):
-        first, last = places[run[0].id], places[run[-1].id]
+    for batch in _batches(deps, wanted, answers):
+        first, last = places[batch[0].id], places[batch[-1].id]
         asked = list(filter(_asks, conversation[first:last]))[-_LINES_BEFORE:]
         before = conversation[max(first - _LINES_BEFORE, 0) : first]
         lines = [Line("user" if m.speaker == USER else "assistant", m.text) for m in [*asked, *before]]
-        masked = [replace(message, text=safe[places[message.id]]) for message in run]
+        masked = [replace(message, text=safe[places[message.id]]) for message in batch]
         outcome = await learn(deps, masked, lines, age=age, by=by)
-        yield run, outcome + Outcome(notes=() if masked == run else (secrets.NOTE,))
+        yield batch, outcome + Outcome(notes=() if masked == batch else (secrets.NOTE,))
 
 
 def _asks(message: Message) -> bool:
     return message.speaker == ASSISTANT and message.text.rstrip().endswith(("?", "？", "؟"))
 
 
-def _runs(deps: Dependencies, messages: Sequence[Message], answers: set[str]) -> Iterator[list[Message]]:
+def _batches(deps: Dependencies, messages: Sequence[Message], answers: set[str]) -> Iterator[list[Message]]:
     """A capable model reads many messages in one call. The trained manager knows one at a time."""
     budget = deps.client.remaining_tokens([]) // 6 if deps.strategy == "rewrite" else 0
-    run: list[Message] = []
+    batch: list[Message] = []
     for message in messages:
-        fits = len(run) < _MESSAGES_AT_ONCE and sum(estimate_tokens(m.text) for m in [*run, message]) <= budget
+        fits = len(batch) < _MESSAGES_AT_ONCE and sum(estimate_tokens(m.text) for m in [*batch, message]) <= budget
         # "Yesterday" needs its own day, and a bare "yes" the question just before it.
         is_bare = message.id in answers and len(message.text.split()) <= _SHORT_ANSWER_WORDS
-        if run and (not fits or is_bare or message.at.date() != run[0].at.date()):
-            yield run
-            run = []
-        run.append(message)
-    if run:
-        yield run
+        if batch and (not fits or is_bare or message.at.date() != batch[0].at.date()):
+            yield batch
+            batch = []
+        batch.append(message)
+    if batch:
+        yield batch
 
 
 async def catch_up(deps: Dependencies) -> Outcome:
@@ -71,10 +71,10 @@ async def catch_up(deps: Dependencies) -> Outcome:
     for session in dict.fromkeys(message.session for message in pending):
         its_own = [message for message in pending if message.session == session]
         whole, role = conversations.messages(session), pending[its_own[0]] or None
-        async for run, outcome in learn_conversation(
+        async for batch, outcome in learn_conversation(
             deps, whole, [m for m in its_own if m.speaker == USER], age="old", by=role
         ):
-            conversations.mark_learned(run)
+            conversations.mark_learned(batch)
             learned += outcome
         conversations.mark_learned(its_own)
     return learned

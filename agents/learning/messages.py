@@ -30,7 +30,7 @@ async def learn(
     imported: bool = False,
     by: str | None = None,
     notes: Sequence[str] = (),
-    wants: Callable[[str], bool] | None = None,
+    fact_filter: Callable[[str], bool] | None = None,
     removed_before: int = 0,
 ) -> Outcome:
     """Learn from the user's `messages`, read together. The other arguments are those of a `Turn`."""
@@ -49,7 +49,7 @@ async def learn(
         lines,
         age,
         by,
-        wants,
+        fact_filter,
         sources=tuple(m.key if imported else (ANY_SESSION, m.id) for m in heard if m.id),
         # Notes may hold the secret in a form that the masker does not know.
         notes=() if holds_a_secret else tuple(map(secrets.mask_secrets, notes)),
@@ -60,7 +60,7 @@ async def learn(
     outcome = left_out + content_of(response.chat_message, Decision).outcome
     if holds_a_secret:
         return outcome + Outcome(notes=(secrets.NOTE,))
-    was_ignored = outcome == Outcome() and wants is None and any(map(asks_to_keep, own_sentences(said)))
+    was_ignored = outcome == Outcome() and fact_filter is None and any(map(asks_to_keep, own_sentences(said)))
     return Outcome(notes=(_UNSAVED_NOTE,)) if was_ignored else outcome
 
 

@@ -28,7 +28,7 @@ class ManagerModel:
 
     def __init__(self, deps: Dependencies) -> None:
         self._client = copy(deps.client)  # an overflow lowers the limit of this copy alone
-        self.prompts, self.trace, self.is_trained = deps.prompts, deps.trace, deps.has_adapter
+        self.prompts, self.trace, self.is_trained = deps.prompts, deps.trace, deps.has_trained_manager
 
     @property
     def context_tokens(self) -> int:

@@ -57,7 +57,7 @@ class PartTools:
         memory: Annotated[str, "The new facts, each closed by a pipe. Unchanged facts may be left out, and stay"],
         removed: Annotated[list[RetiredFact], "Each old fact that goes or changes"] = [],  # noqa: B006
     ) -> Reflection:
-        checked = await in_background(partial(self._checked, memory, removed))
+        checked = await in_background(partial(self._check, memory, removed))
         reviewed = await self._review(checked.revisions) if checked.revisions else Review({})
         passed, notes = [], [*checked.notes, *reviewed.notes]
         for position, revision in enumerate(checked.revisions):
@@ -70,7 +70,7 @@ class PartTools:
                 )
         return replace(guard.with_questions(passed, self._part), notes=tuple(notes))
 
-    def _checked(self, memory: str, removed: Sequence[RetiredFact]) -> Reflection:
+    def _check(self, memory: str, removed: Sequence[RetiredFact]) -> Reflection:
         facts = {fact.text: fact for fact in self._part}
         old, going = OldFacts(facts), {}
         for item in removed:
@@ -111,7 +111,7 @@ class Reflector:
             proxy = self._proxy(part, as_text=False)
             try:
                 read, task = await proxy.call(READ), partial(self._task, part)
-                self._take(await ask_to_rewrite(self._model, proxy, "reflect", read, task) or Reflection())
+                self._add_to_plan(await ask_to_rewrite(self._model, proxy, "reflect", read, task) or Reflection())
             except (GaveUpError, ToolsUnsupportedError) as error:
                 if isinstance(error, ToolsUnsupportedError) and number == 0:
                     self._notes.append(f"Memory was tidied in steps, which are less exact. {error}")
@@ -134,7 +134,7 @@ class Reflector:
                     for fact, successors, reason in await find(part)
                 ]
                 if removed:
-                    self._take(await self._proxy(part, as_text=True).call(REWRITE, memory="", removed=removed))
+                    self._add_to_plan(await self._proxy(part, as_text=True).call(REWRITE, memory="", removed=removed))
                 advance(len(part) / count / len(passes))
 
     def _proxy(self, part: Sequence[Fact], *, as_text: bool) -> FunctionCallingUserProxy:
@@ -156,7 +156,7 @@ class Reflector:
         task = self._deps.prompts("reflect_review_task", date=f"{self._now:%Y-%m-%d}", changes=changes)
         return await review(self._model, "reflect_review", task, len(revisions), as_text=as_text)
 
-    def _take(self, plan: Reflection) -> None:
+    def _add_to_plan(self, plan: Reflection) -> None:
         """Note the revisions, and go on with memory as they leave it."""
         for revision in plan.revisions:
             latest = max((self._facts.pop(fact_key(text)) for text in revision.before), key=lambda f: f.learned_at)

@@ -15,7 +15,7 @@ from ltm.memory_store.records import Fact, fact_key
 from ltm.memory_store.reflection.batches import related_pairs
 from ltm.memory_store.search.embedder import TextEncoder
 
-_FOR_NONE, _FOR_BOTH = 4.0, 2.0  # set on tuning examples
+_NONE_BIAS, _BOTH_BIAS = 4.0, 2.0  # set on tuning examples
 _JOINTS = (", ", "; ", " and ", " but ", " who ")  # a fact without one is not worth a call to split it
 _LONGEST_CHARS = 400
 _INSTRUCTIONS = "steps_reflect"
@@ -31,7 +31,7 @@ async def one_by_one(
         if len(fact.text) > _LONGEST_CHARS or not (is_past or any(joint in fact.text for joint in _JOINTS)):
             continue
         answer = await model.ask(
-            _INSTRUCTIONS, notation.how_to_tidy(fact.text), notation.TIDY_GRAMMAR, {NONE: _FOR_NONE} if is_past else {}
+            _INSTRUCTIONS, notation.how_to_tidy(fact.text), notation.TIDY_GRAMMAR, {NONE: _NONE_BIAS} if is_past else {}
         )
         parts = [each.new or "" for each in notation.operations(answer.text, [])]
         own = frozenset(keywords(fact.text))
@@ -51,7 +51,11 @@ async def in_pairs(model: ManagerModel, encoder: TextEncoder, part: Sequence[Fac
         older, newer = sorted((short[n] for n in pair), key=lambda fact: fact.learned_at)
         question, grammar = notation.how_related(older.text, newer.text), notation.one_of(*notation.RELATIONS)
         judged.append(
-            (notation.word((await model.ask(_INSTRUCTIONS, question, grammar, {"both": _FOR_BOTH})).text), older, newer)
+            (
+                notation.word((await model.ask(_INSTRUCTIONS, question, grammar, {"both": _BOTH_BIAS})).text),
+                older,
+                newer,
+            )
         )
     going: dict[Fact, FactRemoval] = {}
     # What is outdated goes first: a home that the user has moved back to is no duplicate of the first time.

@@ -17,9 +17,9 @@ from ltm.memory_store.language.dates import anchor_braces
 from ltm.memory_store.records import Outcome, Proposal, Turn, fact_key
 
 _TRAINED_MESSAGE_TOKENS = 900
-_FOR_NONE, _FOR_YES, _FOR_YES_UNNAMED = 1.0, -0.7, -2.5  # set on the tuning cases
-_LONG = "That message was long, so only its start and its end were read for facts."
-_FULL = "That message may hold more facts than were saved. Tell the rest in shorter ones."
+_NONE_BIAS, _YES_BIAS, _YES_BIAS_IF_UNNAMED = 1.0, -0.7, -2.5  # set on the tuning cases
+_WAS_SHORTENED = "That message was long, so only its start and its end were read for facts."
+_MAY_BE_INCOMPLETE = "That message may hold more facts than were saved. Tell the rest in shorter ones."
 
 
 class Steps:
@@ -34,23 +34,26 @@ class Steps:
     async def run(self, proxy: FunctionCallingUserProxy) -> Outcome:
         facts = (await proxy.call(READ)).facts
         question = notation.what_changes(self._heard, facts)
-        answer = await self._model.ask("steps", question, notation.changes_grammar(len(facts)), {NONE: _FOR_NONE})
+        answer = await self._model.ask("steps", question, notation.changes_grammar(len(facts)), {NONE: _NONE_BIAS})
         found = notation.operations(answer.text, facts)
         if not found and not NO_CHANGE.search(answer.text):
             raise GaveUpError("its reply was cut off" if answer.is_cut_off else "it listed no changes, nor said none")
         is_full = answer.is_cut_off or len(found) >= notation.MOST_LINES
-        outcome = Outcome(notes=(_LONG,) * (self._said != self._turn.said) + (_FULL,) * is_full)
+        outcome = Outcome(notes=(_WAS_SHORTENED,) * (self._said != self._turn.said) + (_MAY_BE_INCOMPLETE,) * is_full)
         if found:
             outcome = await proxy.call(REWRITE, **self._arguments(found, facts)) + outcome
         return outcome
 
-    async def check(self, changes: Sequence[Proposal], background: Sequence[str]) -> Review:
+    async def review(self, changes: Sequence[Proposal], background: Sequence[str]) -> Review:
         """The trained manager's own review. It is asked about its own wording, in which dates are still relative."""
         verdicts = dict.fromkeys(range(len(changes)), Verdict(True))
         for position, old in ((n, change.before) for n, change in enumerate(changes) if change.before):
             new = self._written[fact_key(old)]
             is_named = shares_a_word(f"{old} {new or ''}", self._spoken)
-            question, bias = notation.is_it_right(self._heard, old, new), _FOR_YES if is_named else _FOR_YES_UNNAMED
+            question, bias = (
+                notation.is_it_right(self._heard, old, new),
+                _YES_BIAS if is_named else _YES_BIAS_IF_UNNAMED,
+            )
             if (await self._model.ask("steps", question, notation.one_of(YES, NO), {YES: bias})).text == YES:
                 continue
             verdicts[position] = Verdict(False, in_doubt=True)

@@ -15,7 +15,7 @@ from ltm.memory_store.messages.table import Summary
 from ltm.memory_store.records import Message, with_offset
 from ltm.prompts import as_data
 
-_LEAST_TOKENS_A_LINE = 3
+_LEAST_TOKENS_PER_LINE = 3
 
 
 class BufferMemory(PromptMemory):
@@ -35,7 +35,7 @@ class BufferMemory(PromptMemory):
         self._unwritten: list[Message] = []
 
     async def load(self, message: str) -> str:
-        last = await asyncio.to_thread(self._history.last, self.session, self.tokens // _LEAST_TOKENS_A_LINE)
+        last = await asyncio.to_thread(self._history.last, self.session, self.tokens // _LEAST_TOKENS_PER_LINE)
         return self._newest(last + self._unwritten, self.tokens)
 
     async def save(self, messages: Sequence[Message]) -> None:

@@ -79,4 +79,4 @@ class Models:
             return Endpoint(self._settings, self.reporter.notice)
         from ltm.models.chat.embedded import Embedded
 
-        return Embedded(self.download, self._settings.context, self._settings.has_adapter, self._settings.cache)
+        return Embedded(self.download, self._settings.context, self._settings.has_trained_manager, self._settings.cache)

@@ -21,7 +21,7 @@ class Profile:
         from ltm.agents.learning.messages import learn, unsaved_message
 
         said, was_empty = limits.checked_text(user_input, "`user_input`", limits.MESSAGE_CHARS), not self._values()
-        outcome = await learn(self._wiring.deps, unsaved_message(said, with_offset()), wants=self._filler.fits)
+        outcome = await learn(self._wiring.deps, unsaved_message(said, with_offset()), fact_filter=self._filler.fits)
         for notice in notices(outcome):
             notify(notice)
         action = "reply" if not outcome.edits else "add_user_memory" if was_empty else "update_user_memory"

@@ -17,7 +17,7 @@ from ltm.memory import Memory
 T = TypeVar("T")
 _MOST_OPEN, _MOST_TEXTS = 2_000, 300_000
 _WEIGHED_EVERY = 200
-_THREADS, _MODEL_THREADS, _THREADS_A_USER = 64, 64, 4
+_THREADS, _MODEL_THREADS, _THREADS_PER_USER = 64, 64, 4
 _LANES, _LANE_SECONDS = min(os.cpu_count() or 2, 4), 0.05
 
 
@@ -44,7 +44,7 @@ class MemoryPool:
             return memory
 
     async def run(self, user: str, work: Callable[[Memory], T], *, slow: bool = False) -> T:
-        share = self._shares.setdefault((user, slow), anyio.Semaphore(_THREADS_A_USER, fast_acquire=True))
+        share = self._shares.setdefault((user, slow), anyio.Semaphore(_THREADS_PER_USER, fast_acquire=True))
         async with share:
             with nullcontext() if slow else await self._lane():
                 return await to_thread.run_sync(work, self.memory(user), limiter=self._threads[slow])

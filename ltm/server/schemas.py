@@ -21,7 +21,7 @@ from ltm.memory_store.records import (
     Status,
 )
 
-ITEMS_A_REQUEST = 10_000
+ITEMS_PER_REQUEST = 10_000
 FactText = Annotated[str, Field(min_length=1, max_length=limits.FACT_CHARS)]
 Text = Annotated[str, Field(min_length=1, max_length=limits.MESSAGE_CHARS)]
 Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_CHARS)]
@@ -33,7 +33,7 @@ class Body(BaseModel):
 
 
 class NewFacts(Body):
-    facts: list[FactText] = Field(max_length=ITEMS_A_REQUEST, examples=[["User keeps bees"]])
+    facts: list[FactText] = Field(max_length=ITEMS_PER_REQUEST, examples=[["User keeps bees"]])
 
 
 class FactUpdate(Body):
@@ -53,7 +53,7 @@ class Held(Body):
 
 
 class Approval(Body):
-    held: list[Held] = Field(max_length=ITEMS_A_REQUEST, description="As an earlier answer gave it")
+    held: list[Held] = Field(max_length=ITEMS_PER_REQUEST, description="As an earlier answer gave it")
 
 
 class NewMessage(Body):
@@ -64,7 +64,7 @@ class NewMessage(Body):
 
 
 class NewMessages(Body):
-    messages: list[NewMessage] = Field(max_length=ITEMS_A_REQUEST)
+    messages: list[NewMessage] = Field(max_length=ITEMS_PER_REQUEST)
     session: Name | None = Field(None, description="Without one, a new conversation starts")
 
 
@@ -76,7 +76,7 @@ class Erase(Body):
     fact: Text | None = Field(None, description="A fact's id, its text, or words that only it holds")
     all: StrictBool = False
     dry_run: StrictBool = False
-    include: list[Text] = Field([], max_length=ITEMS_A_REQUEST, description="Texts from a dry run's `word_still_in`")
+    include: list[Text] = Field([], max_length=ITEMS_PER_REQUEST, description="Texts from a dry run's `word_still_in`")
     preview: Name | None = Field(None, description="From a dry run. Exactly that is erased, or nothing (409)")
 
 
@@ -87,7 +87,7 @@ class ProfileStep(Body):
 
 class Extraction(Body):
     chat_history: list[dict[str, Any]] = Field(max_length=1_000, examples=[[{"role": "user", "content": "I row"}]])
-    memories: list[dict[str, Any]] = Field([], max_length=ITEMS_A_REQUEST, examples=[[{"id": 1, "memory": "Skis"}]])
+    memories: list[dict[str, Any]] = Field([], max_length=ITEMS_PER_REQUEST, examples=[[{"id": 1, "memory": "Skis"}]])
     is_talk: StrictBool = False
 
 

@@ -87,7 +87,7 @@ class Settings:
         return self.strategy == "rewrite" and self.base_url is not None
 
     @property
-    def has_adapter(self) -> bool:
+    def has_trained_manager(self) -> bool:
         """Whether the trained manager fits the model: the embedded one, by any name or path that says so."""
         return self.base_url is None and EMBEDDED_MODEL.partition("/")[2].lower() in str(self.model).lower()
 

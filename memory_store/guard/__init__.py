@@ -5,13 +5,13 @@ None of them judges what a sentence means. That is left to the review.
 
 from typing import NamedTuple
 
-REMOVALS_WITHOUT_ASKING = 3
-ADDITIONS_A_REWRITE = 200
+from ltm.memory_store import limits
+
 QUOTED_CHARS = 200
 """How much of a fact a refusal repeats."""
 
 # Why a change waits for the user's yes.
-MANY = f"More than {REMOVALS_WITHOUT_ASKING} facts would go at once."
+TOO_MANY_REMOVALS = f"More than {limits.REMOVALS_WITHOUT_ASKING} facts would go at once."
 PROTECTED = "It is pinned, an allergy or a medication, and you did not name all that would go."
 IN_DOUBT = "It may be out of date, but the model is not sure."
 UNCONFIRMED = "The model's review did not confirm it."

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.facts.journal import Journal
-from ltm.memory_store.guard import ADDITIONS_A_REWRITE, MANY, REMOVALS_WITHOUT_ASKING
+from ltm.memory_store.guard import TOO_MANY_REMOVALS
 from ltm.memory_store.language.dates import anchor_dates
 from ltm.memory_store.language.off_the_record import is_off_the_record
 from ltm.memory_store.language.secrets import MASK, mask_secrets
@@ -19,7 +19,7 @@ _ONE_TURN = timedelta(minutes=1)
 _CHANGES_READ = 200
 _SIMILAR_SHOWN = 3
 _SIMILAR = 0.25
-_VITAL = "An allergy or a pinned fact does not go on a model's word alone."
+_NEEDS_THE_USER = "An allergy or a pinned fact does not go on a model's word alone."
 
 
 def propose_from_outside(
@@ -46,8 +46,8 @@ def propose(
 ) -> Outcome:
     """`replaces` names facts by their whole text or their id."""
     typed, replaces = limits.checked_texts(memories), limits.checked_texts(replaces or ())
-    if max(len(typed), len(replaces)) > ADDITIONS_A_REWRITE:
-        raise InvalidInputError(f"One call may name at most {ADDITIONS_A_REWRITE} facts.")
+    if max(len(typed), len(replaces)) > limits.ADDITIONS_PER_CALL:
+        raise InvalidInputError(f"One call may name at most {limits.ADDITIONS_PER_CALL} facts.")
     now = with_offset()
     on_the_record = [text for text in typed if not is_off_the_record(text)]
     new = [anchor_dates(text, now.date()) for text in on_the_record if MASK not in mask_secrets(text)]
@@ -63,9 +63,9 @@ def propose(
         else []
     )
     held: tuple[Proposal, ...] = ()
-    is_many = bool(old) and removed_before + len(old) > REMOVALS_WITHOUT_ASKING
-    if is_many or (not at_the_users_wish and _holds_a_vital_fact(store, facts, old)):
-        held, old = tuple(Proposal(text, reason=MANY if is_many else _VITAL) for text in old), []
+    is_many = bool(old) and removed_before + len(old) > limits.REMOVALS_WITHOUT_ASKING
+    if is_many or (not at_the_users_wish and _any_is_pinned_or_an_allergy(store, facts, old)):
+        held, old = tuple(Proposal(text, reason=TOO_MANY_REMOVALS if is_many else _NEEDS_THE_USER) for text in old), []
     made = [*(Proposal(before=text) for text in old), *(Proposal(after=text) for text in new)]
     if len(old) == len(new) == 1:
         made = [Proposal(old[0], new[0])]
@@ -79,7 +79,7 @@ def may_be_outdated(recall: Recall, outcome: Outcome) -> list[str]:
     return list(dict.fromkeys(hit.text for hit in hits if hit.text not in new and hit.score >= _SIMILAR))
 
 
-def _holds_a_vital_fact(store: Store, facts: Sequence[Fact], texts: Sequence[str]) -> bool:
+def _any_is_pinned_or_an_allergy(store: Store, facts: Sequence[Fact], texts: Sequence[str]) -> bool:
     pins = store.storage.peek(Journal.pins) if texts else {}
     going = (fact for fact in facts if fact.text in texts)
     return any(pins.get(fact.id) or kind_of(fact.text) in (OWN_ALLERGY, OTHERS_ALLERGY) for fact in going)

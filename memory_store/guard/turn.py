@@ -44,8 +44,8 @@ def check(
     was_removed: Callable[[str], bool],
 ) -> Triage:
     """Check quotes, names, numbers and secrets. The removals name facts that exist, and `shown` is what was read."""
-    if len(additions) > guard.ADDITIONS_A_REWRITE:
-        too_many = f"One message may add at most {guard.ADDITIONS_A_REWRITE} facts, so nothing was changed."
+    if len(additions) > limits.ADDITIONS_PER_CALL:
+        too_many = f"One message may add at most {limits.ADDITIONS_PER_CALL} facts, so nothing was changed."
         return Triage(refused=(Proposal(after=additions[-1], reason=too_many),))
     misquoted = {each.fact: _misquoted(each.quote) for each in removals if not was_said(each.quote, turn.said)}
     going = [removal.fact for removal in removals if removal.fact not in misquoted]
@@ -59,7 +59,7 @@ def check(
         return Proposal(old, new and anchor_dates(new, turn.at.date()), fault)
 
     changes = [*(checked(each.fact, each.replaced_by) for each in removals), *(checked(None, new) for new in additions)]
-    passed, failed = _by_reason(dict.fromkeys(changes))
+    passed, failed = _split_passed_and_failed(dict.fromkeys(changes))
     held = tuple(change for change in failed if change.reason == _TRANSLATED)
     return Triage(passed, held, tuple(change for change in failed if change not in held))
 
@@ -86,7 +86,7 @@ def after_review(changes: Sequence[Proposal], verdicts: Mapping[int, Verdict], t
 
 def hold_back(changes: Sequence[Proposal], failed: Sequence[Proposal], turn: Turn, pinned: Sequence[Fact]) -> Triage:
     """Whatever a review says, some removals need the user's yes. `failed` are the changes that did not pass."""
-    is_many = turn.removed_before + sum(bool(change.before) for change in changes) > guard.REMOVALS_WITHOUT_ASKING
+    is_many = turn.removed_before + sum(bool(change.before) for change in changes) > limits.REMOVALS_WITHOUT_ASKING
     pins = {fact_key(fact.text) for fact in pinned}
     additions = [change.after for change in changes if change.after and not change.before]
     unsaved = frozenset(keywords(" ".join(change.after for change in failed if change.after and not change.before)))
@@ -97,9 +97,11 @@ def hold_back(changes: Sequence[Proposal], failed: Sequence[Proposal], turn: Tur
             return guard.PROTECTED
         if new is None and unsaved.intersection(keywords(old)):  # a model may leave out `replaced_by`
             return "A new fact like it was not saved, and may have been meant to take its place."
-        return guard.MANY if is_many else None
+        return guard.TOO_MANY_REMOVALS if is_many else None
 
-    return Triage(*_by_reason(replace(c, reason=c.before and reason_to_wait(c.before, c.after)) for c in changes))
+    return Triage(
+        *_split_passed_and_failed(replace(c, reason=c.before and reason_to_wait(c.before, c.after)) for c in changes)
+    )
 
 
 def facts_on_same_subject(fact: str, turn: Turn, shown: Sequence[str]) -> list[str]:
@@ -114,7 +116,7 @@ def refusal(change: Proposal) -> str:
     return f"{what}. {mask_secrets(change.reason or '')}"
 
 
-def _by_reason(changes: Iterable[Proposal]) -> tuple[tuple[Proposal, ...], tuple[Proposal, ...]]:
+def _split_passed_and_failed(changes: Iterable[Proposal]) -> tuple[tuple[Proposal, ...], tuple[Proposal, ...]]:
     every = list(changes)
     return tuple(each for each in every if not each.reason), tuple(each for each in every if each.reason)
 

@@ -28,7 +28,7 @@ _STRANGERS = (
 _STORED_AS = "<f2"
 _DAMPING = 0.2
 _SAME_MODEL = 0.98
-_TEXTS_A_REQUEST = 32
+_TEXTS_PER_REQUEST = 32
 
 
 class ModelChangedError(ModelError):
@@ -65,8 +65,8 @@ class VectorSpace:
         """The model's own unit vectors."""
         if not self.embedder.can_change:
             return _unit(self.embedder.embed(texts, as_query=as_query))
-        starts = range(0, len(texts), _TEXTS_A_REQUEST - 1)
-        return np.concatenate([self._checked(texts[start : start + _TEXTS_A_REQUEST - 1]) for start in starts])
+        starts = range(0, len(texts), _TEXTS_PER_REQUEST - 1)
+        return np.concatenate([self._checked(texts[start : start + _TEXTS_PER_REQUEST - 1]) for start in starts])
 
     def _checked(self, texts: Sequence[str]) -> Vectors:
         """A known sentence goes along with every request, so that two models' vectors are never mixed."""

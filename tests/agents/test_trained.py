@@ -81,7 +81,7 @@ def test_a_relative_date_becomes_a_day(memory, said):
 
 
 def test_in_doubt_the_old_fact_stays_beside_the_new_one_until_the_user_says_yes(memory, monkeypatch):
-    monkeypatch.setattr(steps, "_FOR_YES", -100)
+    monkeypatch.setattr(steps, "_YES_BIAS", -100)
     memory.add("User lives in Ghent")
     outcome = memory.learn("I have moved to Porto")
     assert texts(memory) == ["User lives in Ghent", "User lives in Porto"] and "not sure" in outcome.held[0].reason

@@ -32,19 +32,23 @@ _MAY = {"none": "does not use", "read": "only reads", "write": "reads and writes
 def chat(
     memory: Memory, resume: str | None, role_name: str | None, task: str | None, learn: Literal["turn", "end"]
 ) -> int:
-    settings = talker = memory.settings
+    settings = chat_settings = memory.settings
     role, servers = None, []
     if role_name is not None:
         from ltm.roles.discovery import resolve_role
         from ltm.roles.factory import destinations, settings_for
 
         role = resolve_role(settings, role_name)
-        talker, servers = settings_for(settings, role.model), destinations(role, settings)
+        chat_settings, servers = settings_for(settings, role.model), destinations(role, settings)
         memory.agent(role=role, task=task)  # a mistake in its settings stops the chat before anything is said
     count = len(memory.facts())  # an unreadable file stops the chat before anything is said
     has_own_memory = bool(role and role.memory)
     resumed = None if resume is None else find_resumable(memory, resume, by_a_role=has_own_memory)
-    if talker is settings and settings.base_url is None and not weights.on_disk(str(settings.model), settings.cache):
+    if (
+        chat_settings is settings
+        and settings.base_url is None
+        and not weights.on_disk(str(settings.model), settings.cache)
+    ):
         memory.models.download()
     screen = Screen()
     if sys.stdin.isatty() and sys.stdout.isatty():
@@ -55,7 +59,9 @@ def chat(
     sent_to = " and ".join(dict.fromkeys(map(without_credentials, urls)))
     not_kept = "" if settings.keep_conversations else ", conversations are not kept"
     rows = [
-        Row(f"model   {talker.model or 'what the endpoint serves'}{'' if talker.base_url else ' (embedded)'}"),
+        Row(
+            f"model   {chat_settings.model or 'what the endpoint serves'}{'' if chat_settings.base_url else ' (embedded)'}"
+        ),
         Row(f"words   {f'are sent to {sent_to}' if sent_to else 'stay on this machine'}"),
         Row(f"user    {memory.user}{', incognito: nothing is written' if settings.incognito else not_kept}"),
         Row(f"memory  {memory.location} ({counted(count, 'fact')})"),
@@ -90,8 +96,8 @@ class _Chat:
         self._failed = False
 
     async def run(self, *, catches_up: bool) -> int:
-        self._made = asyncio.create_task(self._make())
-        self._loading = asyncio.create_task(self._load())
+        self._agent_ready = asyncio.create_task(self._make_first_agent())
+        self._warming_up = asyncio.create_task(self._warm_up())
         if catches_up and self._memory.needs_catch_up():
             self._screen.aside([Row("· catching up with a conversation that did not reach its end", "dim")])
             self._learning = asyncio.create_task(self._learn(self._catch_up()))
@@ -102,18 +108,18 @@ class _Chat:
             self._keep_input_history(line)
             if line in ("/exit", "/quit"):
                 break
-            if await self._interruptible(self._take(line)):
+            if await self._interruptible(self._handle_line(line)):
                 if not self._screen.is_interactive:
                     break
                 self._screen.aside([Row("Cancelled.", "dim")])
-        self._loading.cancel()
+        self._warming_up.cancel()
         if await self._interruptible(self._leave()):
             warn("Left before all that you said was saved.")
             return 1
         return int(self._failed and not self._screen.is_interactive)
 
     async def agent(self) -> ConversingAgent:
-        await asyncio.shield(self._made)
+        await asyncio.shield(self._agent_ready)
         self._agent = self._agent or self._make_agent(self._session)
         return self._agent
 
@@ -122,11 +128,11 @@ class _Chat:
         self._agent, self._session = None, session
 
     async def end(self) -> None:
-        await self._caught_up()
+        await self._wait_for_learning()
         if self._agent:
             self._learning = asyncio.create_task(self._learn(self._agent.end()))
             await asyncio.sleep(0)  # mostly there is nothing to do, and then no spinner is shown
-            await self._caught_up()
+            await self._wait_for_learning()
 
     def _keep_input_history(self, line: str) -> None:
         if self._screen.is_interactive and self._memory.settings.keep_conversations:
@@ -137,19 +143,19 @@ class _Chat:
                 self._input_history.append(line, before)
 
     async def _catch_up(self) -> Outcome:
-        await asyncio.shield(self._made)
+        await asyncio.shield(self._agent_ready)
         return await in_background(self._memory.catch_up)
 
     async def _leave(self) -> None:
-        await self._caught_up()
+        await self._wait_for_learning()
         self._held = Outcome()
         await self.end()
         if self._held.held and (answer := (await self._screen.read() or "").strip().lower()) in ("y", "yes"):
-            await self._take(answer)
+            await self._handle_line(answer)
 
-    async def _take(self, line: str) -> None:
+    async def _handle_line(self, line: str) -> None:
         held, self._held = self._held, Outcome()  # a question that is still to come cannot be what this answers
-        await self._caught_up()
+        await self._wait_for_learning()
         unanswered, self._held = self._held, Outcome()
         try:
             if held.held and line.lower().rstrip(".!") in ("y", "yes"):
@@ -172,7 +178,7 @@ class _Chat:
 
     async def _answer(self, line: str) -> None:
         with self._screen.reply() as show:
-            await asyncio.shield(self._loading)
+            await asyncio.shield(self._warming_up)
             agent = await self.agent()
             try:
                 async for piece in agent.reply(line):
@@ -188,7 +194,7 @@ class _Chat:
                 raise
         self._learning = asyncio.create_task(self._learn(agent.remember()))
         if not self._screen.is_interactive:
-            await self._caught_up()
+            await self._wait_for_learning()
 
     async def _learn(self, work: Awaitable[Outcome]) -> None:
         try:
@@ -205,19 +211,19 @@ class _Chat:
         if outcome.held:
             self._screen.aside([Row("Answer yes to go ahead; anything else leaves memory as it is.", "yellow")])
 
-    async def _caught_up(self) -> None:
+    async def _wait_for_learning(self) -> None:
         if self._learning and not self._learning.done():
             with self._screen.busy("remembering"):
                 await asyncio.shield(self._learning)
 
-    async def _load(self) -> None:
+    async def _warm_up(self) -> None:
         """Errors are left for the first message, which meets them again and can show them."""
-        await asyncio.shield(self._made)
+        await asyncio.shield(self._agent_ready)
         with suppress(LtmError):
             if self._agent and self._memory.settings.base_url is None:
                 await self._agent.warm_up()
 
-    async def _make(self) -> None:
+    async def _make_first_agent(self) -> None:
         await asyncio.sleep(_PROMPT_HEAD_START if self._screen.is_interactive else 0)
         with suppress(LtmError):
             session = self._session

@@ -32,8 +32,13 @@ _loading = threading.Lock()
 
 
 class Embedded:
-    def __init__(self, weights: Callable[[], Path], context: int, has_adapter: bool, cache: Path) -> None:
-        self._weights, self._context, self._has_adapter, self._cache = weights, context, has_adapter, cache
+    def __init__(self, weights: Callable[[], Path], context: int, has_trained_manager: bool, cache: Path) -> None:
+        self._weights, self._context, self._has_trained_manager, self._cache = (
+            weights,
+            context,
+            has_trained_manager,
+            cache,
+        )
         self._engine: _Engine | None = None
 
     def send(self, request: Json, hints: Hints, emit: Emit) -> None:
@@ -48,17 +53,17 @@ class Embedded:
     def _loaded(self) -> "_Engine":
         with _loading:
             if self._engine is None:
-                key = (self._weights().resolve(), self._context, self._has_adapter)
+                key = (self._weights().resolve(), self._context, self._has_trained_manager)
                 self._engine = _engines[key] = _engines.get(key) or _Engine(*key, self._cache / "prompt-caches")
             return self._engine
 
 
 class _Engine:
-    def __init__(self, path: Path, context: int, has_adapter: bool, prefixes: Path) -> None:
+    def __init__(self, path: Path, context: int, has_trained_manager: bool, prefixes: Path) -> None:
         with path.open("rb") as file:
             if file.read(4) != b"GGUF":
                 raise ModelError(f"{path} is not a GGUF file.")
-        self._prefixes, self._has_adapter = prefixes, has_adapter
+        self._prefixes, self._has_trained_manager = prefixes, has_trained_manager
         self._identity = [str(path), path.stat().st_size, path.stat().st_mtime, context, xllamacpp.__version__]
         self._key = secrets.token_urlsafe()  # llama.cpp also listens on a loopback port
         self._busy = threading.Lock()
@@ -84,7 +89,7 @@ class _Engine:
     def _parameters(self, path: Path, context: int) -> Any:
         parameters = xllamacpp.CommonParams()
         parameters.model.path = str(path)
-        if self._has_adapter:
+        if self._has_trained_manager:
             parameters.lora_adapters = [xllamacpp.CommonAdapterLoraInfo(str(ADAPTER), 1.0)]
         parameters.n_parallel = len(_SLOTS)
         parameters.n_ctx = context * len(_SLOTS)
@@ -118,7 +123,7 @@ class _Engine:
             return stopped
 
         streaming = {"stream": True, "return_progress": True, "stream_options": {"include_usage": True}}
-        if self._has_adapter:  # a request that names no scale gets the adapter
+        if self._has_trained_manager:  # a request that names no scale gets the adapter
             request = request | {"lora": [{"id": 0, "scale": float(adapted)}]}
         if adapted:  # a fact's state depends on the message before it, so it cannot be moved behind another
             request = request | {"n_cache_reuse": 0}

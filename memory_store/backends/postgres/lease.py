@@ -13,7 +13,7 @@ from ltm.memory_store.backends.postgres.connections import Connections
 from ltm.memory_store.errors import StoreError
 
 LEASE_SECONDS = 10
-_RENEWALS_A_LEASE = 5
+_RENEWALS_PER_LEASE = 5
 _UNTIL = "now() + make_interval(secs => $3)"
 _TAKE = f"""
     INSERT INTO ltm.all_turns AS turn (owner, holder, until) SELECT id, $2, {_UNTIL} FROM ltm.users WHERE name = $1
@@ -37,7 +37,7 @@ class RowLease:
         ours = [taken[0][0], holder]
 
         def renew() -> None:
-            while not ended.wait(LEASE_SECONDS / _RENEWALS_A_LEASE):
+            while not ended.wait(LEASE_SECONDS / _RENEWALS_PER_LEASE):
                 with suppress(StoreError):
                     self._query(f"UPDATE ltm.all_turns SET until = {_UNTIL} {_OURS}", [*ours, LEASE_SECONDS])
 

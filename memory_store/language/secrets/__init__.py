@@ -14,7 +14,7 @@ NOTE = 'A secret was left out. To keep one, say "remember ..." or use add.'
 _QUESTION_CHARS = 200
 _SHORTEST_REPEATED, _DISTINCTIVE_FROM = 4, 6
 _RUN = re.compile(r"\w+")
-_LONGEST_KNOWN, _KNOWN_A_RUN = 500, 8
+_LONGEST_KNOWN, _KNOWN_PER_RUN = 500, 8
 _KEEP_THAT = re.compile(
     r"(please )?(remember|memori[sz]e|save|store) (that|this|it)( for me)?(,? please)?\W*", re.IGNORECASE
 )
@@ -80,7 +80,7 @@ class Masker:
         for value in values:
             if run := max(_RUN.finditer(value), key=lambda run: len(run[0]), default=None):
                 others = [each for each in self._known.get(run[0], ()) if each[1] != value]
-                self._known[run[0]] = [*others[1 - _KNOWN_A_RUN :], (run.start(), value)]
+                self._known[run[0]] = [*others[1 - _KNOWN_PER_RUN :], (run.start(), value)]
         return values
 
     def _repeats(self, text: str) -> Iterator[Span]:

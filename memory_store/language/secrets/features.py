@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from ltm.memory_store.language.secrets.tokenizer import Word, tokens_of
 
 _REACH_BACK, _REACH_ON, _WORDS_AROUND = 28, 14, 5
-_PIECES_A_PART, _LONGEST_PIECE = 4, 18
+_PIECES_PER_PART, _LONGEST_PIECE = 4, 18
 _NO_WORDS = ("", "card", "account", "identity")
 """What these labels name is a number, so an ordinary word near them is no secret."""
 _EDGE = Word("", "", "", 0, (), "", "")
@@ -93,7 +93,7 @@ def pieces_of(word: Word, vocabulary: Mapping[str, int]) -> list[int]:
     found = []
     for part in (word.plain,) if word.family in ("word", "mark") else word.parts[-3:]:
         start = 0
-        for _ in range(_PIECES_A_PART):
+        for _ in range(_PIECES_PER_PART):
             ends, lead = range(min(len(part), start + _LONGEST_PIECE), start, -1), "##" * bool(start)
             if end := next((end for end in ends if lead + part[start:end] in vocabulary), 0):
                 found.append(vocabulary[lead + part[start:end]])
