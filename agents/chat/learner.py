@@ -99,7 +99,7 @@ class Learner:
         return learned + await self._keep_what_lasts(pad, at)
 
     async def _keep_what_lasts(self, pad: ScratchPad, at: datetime) -> Outcome:
-        """The notes that code wrote, and the messages that were learned from at the end, have been before the manager already."""
+        """The manager has already read the notes that code wrote, and the messages that waited for the end."""
         deps, learned = self._deps, Outcome()
         sources = {fact.source for fact in deps.store.facts()} if pad.notes else set()
         stale = deps.recall.stale()
