@@ -58,10 +58,9 @@ def chat(
     urls = filter(None, (*servers, settings.base_url, settings.embeddings_url))
     sent_to = " and ".join(dict.fromkeys(map(without_credentials, urls)))
     not_kept = "" if settings.keep_conversations else ", conversations are not kept"
+    model = f"{chat_settings.model or 'what the endpoint serves'}{'' if chat_settings.base_url else ' (embedded)'}"
     rows = [
-        Row(
-            f"model   {chat_settings.model or 'what the endpoint serves'}{'' if chat_settings.base_url else ' (embedded)'}"
-        ),
+        Row(f"model   {model}"),
         Row(f"words   {f'are sent to {sent_to}' if sent_to else 'stay on this machine'}"),
         Row(f"user    {memory.user}{', incognito: nothing is written' if settings.incognito else not_kept}"),
         Row(f"memory  {memory.location} ({counted(count, 'fact')})"),
