@@ -17,9 +17,9 @@ from typing import ClassVar
 
 import datasets
 import systems
-from tokenizers import Tokenizer
 
 from ltm import Memory
+from ltm.models.embeddings.runtime import open_tokenizer
 from ltm.settings import EMBEDDED_MODEL
 
 TURNS = 40
@@ -55,7 +55,7 @@ def main() -> None:
     rows: dict[str, list[str]] = {"rewrite": [], "steps": [], "all facts, as AutoGen's `ListMemory` sends them": []}
     with tempfile.TemporaryDirectory() as folder:
         files = Memory(folder, store="").models._hub.fetch(EMBEDDED_MODEL, ["tokenizer.json"], "a tokenizer")
-        tokenizer = Tokenizer.from_file(str(files["tokenizer.json"]))
+        tokenize = open_tokenizer(files["tokenizer.json"])
         for size in sizes:
             facts = ["User's name is Rain", "User is allergic to sesame", *datasets.made_up_facts(size - 2)]
             Memory(folder, store="").add(facts)
@@ -68,9 +68,9 @@ def main() -> None:
                 for question in datasets.made_up_questions(TURNS):
                     Stub.sent.clear()
                     asyncio.run(memory.agent().run(task=question))
-                    counts.append(sum(len(tokenizer.encode(text).ids) for text in Stub.sent))
+                    counts.append(sum(len(tokenize(text)) for text in Stub.sent))
                 rows[strategy].append(f"{statistics.mean(counts):,.0f}")
-            rows[everything].append(f"{sum(len(tokenizer.encode(fact).ids) for fact in facts):,}")
+            rows[everything].append(f"{sum(len(tokenize(fact)) for fact in facts):,}")
     systems.print_table(
         ["mean tokens a turn", *(f"{size:,} facts" for size in sizes)], [[k, *v] for k, v in rows.items()]
     )

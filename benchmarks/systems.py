@@ -60,15 +60,15 @@ class _SameModel:
 
     def __init__(self) -> None:
         import onnxruntime
-        from tokenizers import Tokenizer
+        from tokenizers import Tokenizer, Truncation
 
         model, tokens = json.loads(os.environ["BENCHMARK_MODEL"])
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(model, options)
-        self._tokenizer = Tokenizer.from_file(tokens)
-        self._tokenizer.enable_truncation(256)
-        self._tokenizer.no_padding()
+        tokenizer = Tokenizer.from_file(tokens)
+        tokenizer.truncation, tokenizer.padding = Truncation(max_length=256), None
+        self._tokenizer = tokenizer.compile()
 
     def vector(self, text: str) -> Any:
         import numpy as np

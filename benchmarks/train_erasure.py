@@ -70,7 +70,7 @@ class Model:
 
     def __init__(self, files: dict[str, Path]) -> None:
         self._config = json.loads(files["config.json"].read_text(encoding="utf-8"))
-        self._tokenizer = open_tokenizer(files["tokenizer.json"], _MOST_TOKENS)
+        self._tokenize = open_tokenizer(files["tokenizer.json"], _MOST_TOKENS)
         stored = TensorFile(files["model.safetensors"])
         self._weights = {name.removeprefix("deberta."): torch.tensor(stored.read(name)) for name in stored.shapes}
         self.adapter = {}
@@ -85,7 +85,7 @@ class Model:
             return self._log_odds(batch)
 
     def _log_odds(self, batch: list[Pair]) -> Any:
-        rows = [torch.tensor(self._tokenizer.encode(text, fact).ids) for text, fact, _ in batch]
+        rows = [torch.tensor(self._tokenize(text, fact)) for text, fact, _ in batch]
         ids = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)
         length, table = ids.shape[1], self._norm(self._weights["encoder.rel_embeddings.weight"], "encoder.LayerNorm")
         near = table[None, len(table) // 2 - length : len(table) // 2 + length]

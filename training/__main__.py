@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from tokenizers import Tokenizer
 
 from ltm.memory_store.search.embedder import Vectors
 from ltm.models.download import weights
 from ltm.models.download.hub import Hub
 from ltm.models.embeddings import encoders
+from ltm.models.embeddings.runtime import open_tokenizer
 from ltm.models.progress import Reporter
 from ltm.settings import EMBEDDED_MODEL, load_settings
 from training.lessons import lessons, read_examples
@@ -44,13 +44,13 @@ def packs_of(number: int, hub: Hub) -> list[Pack]:
     examples += chance.sample([each for earlier in before for each in earlier], ROUNDS[number - 1].repeated)
     chance.shuffle(examples)
     files = hub.fetch(EMBEDDED_MODEL, ["tokenizer.json"], "the tokenizer")
-    tokenizer = Tokenizer.from_file(str(files["tokenizer.json"]))
+    tokenize = open_tokenizer(files["tokenizer.json"])
 
     def embed(texts: Sequence[str]) -> Vectors:
         rows = np.stack([model.embed(text) for text in texts])
         return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True))
 
-    return list(packs(lessons(examples, embed, chance), lambda text: list(tokenizer.encode(text).ids)))
+    return list(packs(lessons(examples, embed, chance), tokenize))
 
 
 def loss_of(network: Network, pack: Pack) -> torch.Tensor:

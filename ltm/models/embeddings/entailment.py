@@ -20,7 +20,7 @@ class DebertaEntailment:
     def __init__(self, files: dict[str, Path], adapter: Path | None = None) -> None:
         """`adapter` holds a LoRA: two thin matrices for each projection."""
         self._config = json.loads(files["config.json"].read_text(encoding="utf-8"))
-        self._tokenizer = open_tokenizer(files["tokenizer.json"], _MOST_TOKENS)
+        self._tokenize = open_tokenizer(files["tokenizer.json"], _MOST_TOKENS)
         self._file = TensorFile(files["model.safetensors"])
         # The vocabulary is most of the file and a sentence needs a few rows of it, so it stays on disk.
         self._weights = {
@@ -46,7 +46,7 @@ class DebertaEntailment:
         return float(odds[self._config["label2id"]["entailment"]])
 
     def _word_vectors(self, text: tuple[str, str]) -> Vectors:
-        return self._file.rows(f"{_PREFIX}embeddings.word_embeddings.weight", self._tokenizer.encode(*text).ids)
+        return self._file.rows(f"{_PREFIX}embeddings.word_embeddings.weight", self._tokenize(*text))
 
     def _encode(self, embedded: Vectors) -> Vectors:
         states = self._norm(embedded, "embeddings.LayerNorm")

@@ -20,7 +20,7 @@ _MOST_TOKENS = 256
 
 class SentenceModel:
     def __init__(self, files: dict[str, Path]) -> None:
-        self._tokenizer = open_tokenizer(files["tokenizer.json"], _MOST_TOKENS)
+        self._tokenize = open_tokenizer(files["tokenizer.json"], _MOST_TOKENS)
         weights = next(name for name in WEIGHTS if name in files)
         self._states = _onnx_states(files[weights]) if weights.endswith(".onnx") else bert.Bert(files).states
         _, pooling, usage = (_json(files.get(name)) for name in DESCRIPTIONS)
@@ -32,7 +32,7 @@ class SentenceModel:
 
     def embed(self, text: str, as_query: bool = False) -> Vectors:
         # One text a run: a quantised model scales by the batch, so a vector would depend on its neighbours.
-        states = self._states(self._tokenizer.encode(self._prefixes[as_query] + text).ids)
+        states = self._states(self._tokenize(self._prefixes[as_query] + text))
         vector: Vectors = states[0] if self._first_token_only else states.mean(0)
         return vector
 
