@@ -1,3 +1,4 @@
+import gc
 import os
 import ssl
 from contextlib import ExitStack
@@ -16,6 +17,10 @@ settings.register_profile(
 settings.load_profile("quick")
 # Each HTTP client would read the system's certificates anew, which takes longer than most tests.
 ssl.create_default_context = cache(ssl.create_default_context)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection would walk through all the libraries again
 
 
 def pytest_generate_tests(metafunc):

@@ -4,7 +4,7 @@ import codecs
 import stat
 
 import pytest
-from command import ltm, ltm_json
+from command import ltm, ltm_json, ltm_process
 from hypothesis import given
 from hypothesis import strategies as st
 from stored import texts
@@ -121,8 +121,8 @@ def test_reading_makes_no_folder(home):
 
 def test_unicode_works_under_an_ascii_locale():
     ascii_only = {"LC_ALL": "C", "PYTHONIOENCODING": "ascii", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
-    ltm("add", "Живёт в Тарту 🌲", env=ascii_only)
-    assert "Живёт в Тарту 🌲" in ltm("list", env=ascii_only).stdout
+    ltm_process("add", "Живёт в Тарту 🌲", env=ascii_only)
+    assert "Живёт в Тарту 🌲" in ltm_process("list", env=ascii_only).stdout
 
 
 def test_a_repeat_in_other_spelling_is_already_known(memory):

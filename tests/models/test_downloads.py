@@ -10,7 +10,7 @@ from pathlib import Path
 import gguf
 import numpy as np
 import pytest
-from command import ltm_process
+from command import ltm_forked
 from endpoint import in_steps
 from stored import texts
 
@@ -87,50 +87,50 @@ def hub(monkeypatch, tmp_path):
 
 def test_a_download_says_its_size_survives_an_interruption_and_happens_once(hub, tmp_path):
     hub.serves = WEIGHTS[:1_000_000]
-    first = ltm_process("chat", "--model", "owner/tiny", status=1).stderr
+    first = ltm_forked("chat", "--model", "owner/tiny", status=1).stderr
     assert "owner/tiny (2 MB)" in first and "Run again" in first
     hub.serves, hub.asked = WEIGHTS, []
-    assert "%" in ltm_process("chat", "--model", "owner/tiny").stderr
+    assert "%" in ltm_forked("chat", "--model", "owner/tiny").stderr
     assert hub.asked == [("tiny-Q4_K_M.gguf", 1_000_000)]
     assert next((tmp_path / "cache").rglob("*.gguf")).read_bytes() == WEIGHTS
-    offline = ltm_process("chat", "--model", "owner/tiny", stdin="Hi\n", env={"HF_HUB_OFFLINE": "1"}, status=1).stderr
+    offline = ltm_forked("chat", "--model", "owner/tiny", stdin="Hi\n", env={"HF_HUB_OFFLINE": "1"}, status=1).stderr
     assert "not a GGUF file" in offline and "Downloading" not in offline
 
 
 def test_a_damaged_download_is_not_kept(hub, tmp_path):
     hub.serves = WEIGHTS[::-1]
-    assert "damaged" in ltm_process("chat", "--model", "owner/tiny:Q2_K", status=1).stderr
+    assert "damaged" in ltm_forked("chat", "--model", "owner/tiny:Q2_K", status=1).stderr
     assert hub.asked == [("tiny-Q2_K.gguf", 0)]
     assert not list((tmp_path / "cache").rglob("*.gguf*"))
 
 
 def test_a_rate_limit_is_waited_out_unless_it_lasts_long(hub):
     hub.limited, hub.pause = 1, 200
-    assert "Run again in 200 s" in ltm_process("chat", "--model", "owner/tiny", status=1).stderr
+    assert "Run again in 200 s" in ltm_forked("chat", "--model", "owner/tiny", status=1).stderr
     hub.seen, hub.pause = [], 1
-    assert ltm_process("chat", "--model", "owner/tiny").stderr.count("Trying again in 1 s") >= 3
+    assert ltm_forked("chat", "--model", "owner/tiny").stderr.count("Trying again in 1 s") >= 3
 
 
 @pytest.mark.parametrize(("disabled", "sent"), [("1", None), ("0", "Bearer hf_mine")])
 def test_the_token_is_sent_unless_that_is_turned_off(hub, disabled, sent):
-    ltm_process("chat", "--model", "owner/tiny", env={"HF_TOKEN": "hf_mine", "HF_HUB_DISABLE_IMPLICIT_TOKEN": disabled})
+    ltm_forked("chat", "--model", "owner/tiny", env={"HF_TOKEN": "hf_mine", "HF_HUB_DISABLE_IMPLICIT_TOKEN": disabled})
     assert {authorization for _, _, authorization in hub.seen} == {sent}
 
 
 def test_the_first_run_takes_the_publishers_ready_file_at_a_pinned_revision(hub):
     hub.has = "Instruct-GGUF/resolve/2d4a76a30b4af41ecd395c35725ac11688d4cfe4/"
-    first = ltm_process("chat", env={"LTM_MODEL": ""}).stderr
+    first = ltm_forked("chat", env={"LTM_MODEL": ""}).stderr
     assert "First run" in first and "(1.1 GB)" in first
     assert hub.asked == [("smollm2-1.7b-instruct-q4_k_m.gguf", 0)]
     hub.seen.clear()
-    assert "First run" not in ltm_process("chat", env={"LTM_MODEL": ""}).stderr
+    assert "First run" not in ltm_forked("chat", env={"LTM_MODEL": ""}).stderr
     assert not any("SmolLM2" in path for _, path, _ in hub.seen)
 
 
 @pytest.mark.parametrize("status", [403, 404])
 def test_a_mirror_without_the_ready_file_is_asked_for_the_pinned_checkpoint(hub, status):
     hub.refusal = status
-    assert "converted" in ltm_process("chat", env={"LTM_MODEL": ""}, status=1).stderr
+    assert "converted" in ltm_forked("chat", env={"LTM_MODEL": ""}, status=1).stderr
     assert "Instruct/resolve/31b70e2e869a7173562077fd711b654946d38674/" in hub.seen[-1][1]
 
 
@@ -157,7 +157,7 @@ def test_a_checkpoint_in_parts_becomes_one_file_and_the_parts_are_deleted(hub, t
         "model-00001-of-00002.safetensors": safetensors("model.embed_tokens.weight", embedding),
         "model-00002-of-00002.safetensors": safetensors("model.layers.0.mlp.up_proj.weight", layer),
     }
-    assert "Converting" in ltm_process("chat", "--model", "HuggingFaceTB/SmolLM3-3B:Q8_0").stderr
+    assert "Converting" in ltm_forked("chat", "--model", "HuggingFaceTB/SmolLM3-3B:Q8_0").stderr
     converted = gguf.GGUFReader(next((tmp_path / "cache").rglob("*.gguf")))
     tensors = {tensor.name: gguf.dequantize(tensor.data, tensor.tensor_type) for tensor in converted.tensors}
     assert np.allclose(tensors["token_embd.weight"], embedding, atol=0.01)
@@ -172,17 +172,17 @@ def test_a_checkpoint_in_parts_becomes_one_file_and_the_parts_are_deleted(hub, t
     [("owner/absent", "HTTP 404"), ("models/absent.gguf", "GGUF file that exists"), ("gpt-5", "OPENAI_API_KEY")],
 )
 def test_a_wrong_model_name_is_explained(hub, name, cause):
-    assert cause in ltm_process("chat", "--model", name, status=1).stderr
+    assert cause in ltm_forked("chat", "--model", name, status=1).stderr
 
 
 def test_a_damaged_gguf_file_is_an_error_and_no_crash(hub):
     Path("broken.gguf").write_bytes(b"GGUF" + b"\1" * 100)
-    assert "broken.gguf" in ltm_process("learn", "I keep bees", "--model", "broken.gguf", status=1).stderr
+    assert "broken.gguf" in ltm_forked("learn", "I keep bees", "--model", "broken.gguf", status=1).stderr
 
 
 def test_without_the_encoders_words_still_work_and_a_warning_says_so(hub, endpoint, memory):
     memory.add(others := [f"User has stamp {number}" for number in range(20)])
     memory.add(["User lives in Ghent", "User rows", "User knits"])
     endpoint.script = in_steps(lambda asked: re.search(r"(\d+) User lives", str(asked["messages"][1]))[1] + "-")
-    assert "words alone" in ltm_process("learn", "I live in Porto now", "--strategy", "steps").stderr
+    assert "words alone" in ltm_forked("learn", "I live in Porto now", "--strategy", "steps").stderr
     assert texts(memory) == [*others, "User rows", "User knits"]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from autogen_agentchat.teams import RoundRobinGroupChat
 from autogen_core import CancellationToken
-from command import ltm, ltm_json
+from command import ltm, ltm_json, ltm_process
 from endpoint import Endpoint, Reply, adds, call, has_read, is_chat, is_manager, manager, tool_names
 from stored import all_bytes, texts
 
@@ -142,7 +142,7 @@ def test_roles_come_from_the_named_folder_and_from_entry_points(tmp_path):
     (package.parent / "extra_roles.py").write_text("from ltm import Role\nPOET = Role('poet', 'Rhyme.', access='none')")
     assert ltm_json("roles") == []
     path = os.pathsep.join([str(package.parent), os.environ.get("PYTHONPATH", "")])
-    listed = ltm_json("roles", env={"LTM_ROLES": "roles", "PYTHONPATH": path})
+    listed = json.loads(ltm_process("roles", "--json", env={"LTM_ROLES": "roles", "PYTHONPATH": path}).stdout)
     assert [(role["name"], role["access"]) for role in listed] == [("cook", "read"), ("poet", "none")]
     assert "The roles are cook" in ltm("chat", "--roles", "roles", "--role", "../cook", status=2).stderr
 

@@ -5,7 +5,11 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 from unittest.mock import patch
+
+import forked
 
 from ltm.cli.main import main
 
@@ -25,8 +29,9 @@ def run(arguments, stdin="", env=None, *, merged=False):
 
 
 def ltm(*arguments, stdin="", env=None, status=0):
-    if any(name.startswith(("HF_", "PYTHON")) for name in env or ()):  # these are read once a process
-        return ltm_process(*arguments, stdin=stdin, env=env, status=status)
+    assert not any(name.startswith(("PYTHON", "LC_")) for name in env or ()), "these need ltm_process"
+    if any(name.startswith("HF_") for name in env or ()):  # these are read once a process
+        return ltm_forked(*arguments, stdin=stdin, env=env, status=status)
     return _checked(run(list(map(str, arguments)), stdin, env), status)
 
 
@@ -34,7 +39,20 @@ def ltm_json(*arguments, **options):
     return json.loads(ltm(*arguments, "--json", **options).stdout)
 
 
+def ltm_forked(*arguments, stdin="", env=None, status=0):
+    """With no model loaded and nothing remembered from this process."""
+    with tempfile.TemporaryDirectory() as folder:
+        streams = [Path(folder, name) for name in ("in", "out", "err")]
+        for path, text in zip(streams, (stdin, "", ""), strict=True):
+            path.write_text(text, encoding="utf-8")
+        process = forked.start(list(map(str, arguments)), os.environ | (env or {}), Path.cwd(), streams)
+        process.join(120)
+        printed = (path.read_text(encoding="utf-8") for path in streams[1:])
+        return _checked(subprocess.CompletedProcess(arguments, process.exitcode, *printed), status)
+
+
 def ltm_process(*arguments, stdin="", env=None, status=0, timeout=120):
+    """In a new interpreter."""
     command, env = [sys.executable, "-m", "ltm", *map(str, arguments)], os.environ | (env or {})
     done = subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8", env=env, timeout=timeout)
     return _checked(done, status)

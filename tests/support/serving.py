@@ -5,9 +5,9 @@ import re
 import time
 from itertools import count
 
+import forked
 import httpx2
 import openai
-import server_process
 from endpoint import Endpoint
 
 from ltm import Memory
@@ -28,7 +28,7 @@ class Server:
         output = self.log.with_suffix(".out")
         for path in (output, self.log):
             path.touch()
-        self.process = server_process.start(flags, self.env, folder, output, self.log)
+        self.process = forked.start(["serve", "--port", "0", *flags], self.env, folder, (os.devnull, output, self.log))
         eventually(lambda: "\n" in output.read_text() or not self.process.is_alive())
         assert self.process.is_alive(), self.log.read_text()
         self.greeting = output.read_text().splitlines(True)[0]

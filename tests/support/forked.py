@@ -1,0 +1,33 @@
+"""`ltm` in a process of its own, with short waits. It is forked from one that has made the slow imports."""
+
+import multiprocessing
+import os
+import sys
+
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["ltm.server.run", "ltm.cli.main", "ltm.agents.conversing", "psycopg"])
+
+
+def start(arguments, env, folder, streams):
+    """`streams` are the files for standard input, output and error."""
+    process = _FORKS.Process(target=_run, args=(arguments, dict(env), folder, streams), daemon=True)
+    process.start()
+    return process
+
+
+def _run(arguments, env, folder, streams):
+    assert "huggingface_hub" not in sys.modules, "it reads its settings when it is imported"
+    from ltm.cli.main import main
+    from ltm.memory_store.backends.postgres import lease
+    from ltm.memory_store.messages import queue
+    from ltm.server import worker
+
+    lease.LEASE_SECONDS, queue.PAUSES_SECONDS = 3, (0.2, 0.2)
+    worker.POLL_SECONDS, worker.GRACE_SECONDS = 0.2, 0.5
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(env)
+    sys.stdin = open(streams[0], encoding="utf-8")  # noqa: PTH123, SIM115
+    for number in (1, 2):
+        os.dup2(os.open(streams[number], os.O_WRONLY), number)
+    sys.exit(main(arguments))
