@@ -197,3 +197,11 @@ def test_a_process_that_never_closes_its_memory_ends_quietly_and_a_fork_leaves_i
     """
     done = subprocess.run([sys.executable, "-W", "ignore", "-c", code], capture_output=True, text=True, timeout=60)
     assert (done.stdout, done.stderr) == ("2\n", "")
+
+
+def test_many_threads_share_ten_connections(store):
+    query = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'ltm'"
+    with Memory() as root, ThreadPoolExecutor(40) as threads:
+        outcomes = list(threads.map(lambda number: root.for_user(f"user{number}").add("User rows"), range(200)))
+        assert {outcome.status for outcome in outcomes} == {"saved"}
+        assert 1 < run_sql(store, query)[0][0] <= 10

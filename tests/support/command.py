@@ -29,8 +29,9 @@ def run(arguments, stdin="", env=None, *, merged=False):
 
 
 def ltm(*arguments, stdin="", env=None, status=0):
-    assert not any(name.startswith(("PYTHON", "LC_")) for name in env or ()), "these need ltm_process"
-    if any(name.startswith("HF_") for name in env or ()):  # these are read once a process
+    changed = [name for name, value in (env or {}).items() if os.environ.get(name) != value]
+    assert not any(name.startswith(("PYTHON", "LC_")) for name in changed), "these need ltm_process"
+    if any(name.startswith("HF_") for name in changed):  # these are read once a process
         return ltm_forked(*arguments, stdin=stdin, env=env, status=status)
     return _checked(run(list(map(str, arguments)), stdin, env), status)
 

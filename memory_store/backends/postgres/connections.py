@@ -5,8 +5,9 @@ import os
 import threading
 import time
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import psycopg
@@ -21,7 +22,7 @@ from ltm.memory_store.errors import InvalidInputError, LtmError, StoreError
 Connection = psycopg.Connection[Any]
 MOST_CONNECTIONS = 10
 _MOST_WRITERS = 7  # they may all be waiting for locks
-_WAIT_SECONDS, _PROBE_AFTER_SECONDS = 30, 0.25
+_WAIT_SECONDS, _POLL_SECONDS = 30, 0.1
 # The URL can override each. With them, a host that has vanished is an error within half a minute.
 _DEFAULTS = {
     "connect_timeout": 5,
@@ -59,6 +60,7 @@ class Connections:
         place = ":".join(str(given[name]) for name in ("host", "port") if name in given)
         self.location = f"postgresql://{place}/{given.get('dbname', '')}"
         self._lock = threading.Lock()
+        self._last_failure: deque[tuple[float, Exception]] = deque(maxlen=1)
         self._pool: ConnectionPool[Connection] | None = None
         self._close_pool: Callable[[], object] = lambda: None
         self._process, self._writers = os.getpid(), threading.Semaphore(_MOST_WRITERS)
@@ -121,14 +123,15 @@ class Connections:
 
     @contextmanager
     def _borrowed(self) -> Iterator[Connection]:
-        deadline = time.monotonic() + _WAIT_SECONDS
-        while time.monotonic() < deadline:
+        started = time.monotonic()
+        while time.monotonic() < started + _WAIT_SECONDS:
             pool = self._open_pool()
             try:
-                connection = pool.getconn(_PROBE_AFTER_SECONDS)
+                connection = pool.getconn(_POLL_SECONDS)
             except (PoolTimeout, PoolClosed):
-                if pool.get_stats()["pool_size"] < MOST_CONNECTIONS:
-                    self._probe()
+                for failed_at, error in list(self._last_failure):
+                    if failed_at >= started:
+                        raise self._explained(error) from None
                 continue
             try:
                 yield connection
@@ -144,7 +147,7 @@ class Connections:
                 self._pool = ConnectionPool(
                     # A prepared statement would keep the plan that it got while its table was small.
                     kwargs=self._parameters | {"prepare_threshold": None, "cursor_factory": psycopg.RawCursor},
-                    configure=bring_up_to_date,
+                    connection_class=_reporting_to(self._last_failure),
                     min_size=0,
                     max_size=MOST_CONNECTIONS,
                     reconnect_timeout=0,  # or it would back off for minutes after an outage
@@ -152,14 +155,6 @@ class Connections:
                 )
                 self._close_pool = weakref.finalize(self, _close, self._pool, self._process)
             return self._pool
-
-    def _probe(self) -> None:
-        """The pool connects in the background and reports only a time-out. This raises the reason."""
-        with psycopg.connect(**self._parameters) as connection:
-            try:
-                bring_up_to_date(connection)
-            except LtmError as error:
-                raise self._explained(error) from None
 
     @contextmanager
     def _as_a_writer(self) -> Iterator[None]:
@@ -180,6 +175,25 @@ class Connections:
         reason = (str(error).splitlines() or [type(error).__name__])[0].rpartition("failed: ")[2]
         reason = " ".join(reason.removeprefix("FATAL:").split()).rstrip(".")
         return StoreError(f"Cannot use {self.location}: {reason}.")
+
+
+def _reporting_to(failures: deque[tuple[float, Exception]]) -> type[Connection]:
+    """The pool connects in the background, so its callers would get a time-out in place of "wrong password"."""
+
+    class Reporting(Connection):
+        @classmethod
+        def connect(cls, *arguments: Any, **options: Any) -> Any:
+            try:
+                with ExitStack() as on_failure:
+                    connection = on_failure.enter_context(super().connect(*arguments, **options))
+                    bring_up_to_date(connection)
+                    on_failure.pop_all()
+            except (psycopg.Error, LtmError) as error:
+                failures.append((time.monotonic(), error))
+                raise
+            return connection
+
+    return Reporting
 
 
 def _close(pool: ConnectionPool[Connection], process: int) -> None:
