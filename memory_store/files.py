@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 # On Windows, a reader or a virus scanner blocks a rename for a moment, and a rename blocks a reader.
 _PAUSES = (0.01, 0.05, 0.2, 0.5, 1) if os.name == "nt" else ()
+# Chinese in UTF-16 holds short runs like this by chance, so one that does not end the file must be longer.
+_ASCII_LINE = re.compile(rb"[ -~]{4}(?:\r?\n)+\Z|[ -~]{12}\r?\n(?!\0)")
 _UNSAFE_IN_A_NAME = re.compile(r"[^a-z0-9_@.-]|^\.|\.$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).")
 
 
@@ -128,6 +130,6 @@ def decode(data: bytes, name: object, encoding: str | None = None) -> str:
     if "\0" in str(text):
         raise StoreError(f"{name} is not a text file: it holds NUL bytes.")
     # Windows PowerShell writes UTF-16, and another tool's appended line would be read as Chinese.
-    if 0 in data and re.search(rb"[ -~]{4}\r?\n\Z", data[-6:]):
+    if 0 in data and _ASCII_LINE.search(data[-2000:]):
         raise StoreError(f"{name} mixes UTF-16 with text in another encoding at its end. Save it as UTF-8.")
     return str(text).removeprefix("\ufeff")

@@ -231,3 +231,10 @@ def test_any_utf_8_is_read_as_it_was_written(text, encoding):
 def test_chinese_in_utf_16_is_not_taken_for_a_mix_of_encodings(home, memory):
     write(home, "我住在上海|\r\n".encode("utf-16"))
     assert texts(memory) == ["我住在上海"]
+
+
+@pytest.mark.parametrize("appended", [b"Keeps bees\n\n", b"User keeps bees\n" + "User skis|\n".encode("utf-16-le")])
+def test_an_ascii_line_is_found_also_where_it_does_not_end_a_utf_16_file(home, memory, appended):
+    write(home, "User rows|\n".encode("utf-16") + appended)
+    with pytest.raises(StoreError, match="mixes"):
+        memory.facts()
