@@ -58,7 +58,7 @@ Reviewer = Callable[[Sequence[Proposal], Sequence[str]], Awaitable[Review]]
 
 class MemoryTools:
     def __init__(
-        self, store: Store, turn: Turn, related: Callable[[], list[str]], review: Reviewer, prompt: str = ""
+        self, store: Store, turn: Turn, related: Callable[[], list[str]], review: Reviewer, prompt: str
     ) -> None:
         """`prompt` is the manager's."""
         self._prompt = prompt

@@ -24,6 +24,9 @@ class ConflictError(StoreError):
 class ReadOnlyError(StoreError):
     """A write was asked of an incognito memory."""
 
+    def __init__(self, message: str = "Incognito: memory is read, and nothing is written.") -> None:
+        super().__init__(message)
+
 
 class QueueFullError(StoreError):
     """Too many messages wait to be learned from."""

@@ -13,7 +13,6 @@ from ltm.agents.chat.transcript import Transcript
 from ltm.agents.chat.window import ContextWindow, Exchange
 from ltm.agents.dependencies import Dependencies
 from ltm.memory_store import limits
-from ltm.memory_store.language.budget import all_fit, within_budget
 from ltm.memory_store.records import Fact, Message
 from ltm.models.chat.hints import Hints
 
@@ -47,7 +46,7 @@ class PromptBuilder:
         self.looked_up = Recalled()
 
     def refresh(self) -> None:
-        """It opens with all of memory if that fits, and otherwise with the standing facts."""
+        """Open the conversation, or drop from it what has been forgotten or replaced."""
         if self._persona.access == "none":
             return
         facts, recall, budget = self._deps.store.facts(), self._deps.recall, self._memory_budget()
@@ -57,7 +56,7 @@ class PromptBuilder:
             return stale.status(message) == "current"
 
         if not self._is_open:
-            opening = facts if all_fit(facts, budget) else within_budget(recall.standing(), budget)
+            opening = recall.opening(facts, budget)
             self.window = ContextWindow(opening if self._recalls else [], self._transcript.earlier(stale))
             self._is_open = True
             self._trace(f"opens with {len(self.window.opening)} of {len(facts)} facts")

@@ -10,7 +10,7 @@ from autogen_core.models import AssistantMessage, LLMMessage, SystemMessage, Use
 from ltm.agents.chat.framing import Framing, Purpose, Recalled, Seen, day_of, quoted
 from ltm.agents.chat.window import ContextWindow, Exchange
 from ltm.agents.dependencies import Dependencies
-from ltm.memory_store.language.budget import all_fit, shortened, within_budget
+from ltm.memory_store.language.budget import shortened
 from ltm.memory_store.language.cues import what_to_forget
 from ltm.memory_store.language.questions import asks_of_memory
 from ltm.memory_store.language.voice import clauses, is_personal, is_question, own_sentences
@@ -124,7 +124,7 @@ def fit_prompt(
     window = ContextWindow([], exchanges[-_EXCHANGES_READ:])
     if query is not None:
         facts, budget, newest = deps.store.facts(), context // 7, exchanges[-1]
-        window.opening = facts if all_fit(facts, budget) else within_budget(deps.recall.standing(), budget)
+        window.opening = deps.recall.opening(facts, budget)
         newest.recalled, newest.purpose = framing.choose(query, facts, window.seen(), budget)
     shown, prefix = list(window.seen().facts), () if system else (SystemMessage(content=framing.instructions),)
     return FittedPrompt(window.messages(framing, context - reserved), Hints("conversing", prefix), shown)

@@ -50,13 +50,8 @@ async def in_pairs(model: ManagerModel, encoder: TextEncoder, part: Sequence[Fac
     for pair in await in_background(partial(related_pairs, short, encoder)):
         older, newer = sorted((short[n] for n in pair), key=lambda fact: fact.learned_at)
         question, grammar = notation.how_related(older.text, newer.text), notation.one_of(*notation.RELATIONS)
-        judged.append(
-            (
-                notation.word((await model.ask(_INSTRUCTIONS, question, grammar, {"both": _BOTH_BIAS})).text),
-                older,
-                newer,
-            )
-        )
+        answer = await model.ask(_INSTRUCTIONS, question, grammar, {"both": _BOTH_BIAS})
+        judged.append((notation.word(answer.text), older, newer))
     going: dict[Fact, FactRemoval] = {}
     # What is outdated goes first: a home that the user has moved back to is no duplicate of the first time.
     for relation, older, newer in sorted(judged, key=lambda each: (each[0] != "over", each[2].learned_at)):

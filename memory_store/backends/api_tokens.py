@@ -84,7 +84,7 @@ class ApiTokens:
 
     def _writing(self) -> AbstractContextManager[Db]:
         if self._read_only:
-            raise ReadOnlyError("Incognito: memory is read, and nothing is written.")
+            raise ReadOnlyError
         return self._backend.tokens_table(writing=True)
 
     def _rows(self) -> set[tuple[str, ...]]:

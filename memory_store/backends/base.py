@@ -117,7 +117,7 @@ class Storage(ABC, StorageReader):
 
     def require_writable(self) -> None:
         if self.read_only:
-            raise ReadOnlyError("Incognito: memory is read, and nothing is written.")
+            raise ReadOnlyError
 
     def draft(self, journal: Journal, at: datetime, source: str | None = None) -> Draft:
         """A draft of the current facts, for an action of `write`."""

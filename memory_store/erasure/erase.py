@@ -80,9 +80,8 @@ def erase_all(storage: Storage) -> Erasure:
         planned, servers = plan_all(storage), []
         with suppress(StoreError):
             servers = storage.read(lambda journal, _: redis_servers(storage, journal))
-        erased = replace(
-            planned, files=tuple(storage.files.owned())
-        )  # reading may have made a database, or set one aside
+        # Reading may have made a database, or set one aside.
+        erased = replace(planned, files=tuple(storage.files.owned()))
         storage.wipe()
     _erase_elsewhere(servers, None)
     return erased

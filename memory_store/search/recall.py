@@ -131,6 +131,10 @@ class Recall:
             last = self._last_standing = (facts, self._standing.among(facts, self._storage.peek(Journal.pins)))
         return last[1]
 
+    def opening(self, facts: list[Fact], budget: int) -> list[Fact]:
+        """What a conversation opens with: all of `facts` if they fit, and otherwise the standing ones."""
+        return facts if all_fit(facts, budget) else within_budget(self.standing(), budget)
+
     def stale(self) -> StaleMessages:
         facts, last = self._storage.facts(), self._last_stale
         requests = self._storage.peek(lambda journal: journal.messages.may_ask_to_forget())

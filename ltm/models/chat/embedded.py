@@ -33,12 +33,8 @@ _loading = threading.Lock()
 
 class Embedded:
     def __init__(self, weights: Callable[[], Path], context: int, has_trained_manager: bool, cache: Path) -> None:
-        self._weights, self._context, self._has_trained_manager, self._cache = (
-            weights,
-            context,
-            has_trained_manager,
-            cache,
-        )
+        self._weights, self._context, self._cache = weights, context, cache
+        self._has_trained_manager = has_trained_manager
         self._engine: _Engine | None = None
 
     def send(self, request: Json, hints: Hints, emit: Emit) -> None:

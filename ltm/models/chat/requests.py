@@ -18,6 +18,7 @@ from autogen_core.tools import Tool, ToolSchema
 from ltm.models.chat.replies import ServerCall
 
 Json = dict[str, Any]
+_ROLES = ((SystemMessage, "system"), (AssistantMessage, "assistant"))
 _CONTROL_TOKEN = re.compile(r"<\|(?=\w+\|>)")
 
 
@@ -30,7 +31,7 @@ def wire_messages(messages: Sequence[LLMMessage]) -> list[Json]:
         elif isinstance(message, AssistantMessage) and not isinstance(message.content, str):
             wire.append(wire_calls(message.content) | ({"content": message.thought} if message.thought else {}))
         else:
-            role = {SystemMessage: "system", AssistantMessage: "assistant"}.get(type(message), "user")
+            role = next((name for kind, name in _ROLES if isinstance(message, kind)), "user")
             wire.append({"role": role, "content": _inert(str(message.content))})
     return wire
 

@@ -18,6 +18,7 @@ from ltm.memory_store.records import Change, Fact, with_offset
 JSON_SUFFIXES = (".json", ".jsonl")
 TEXT_FIELDS = ("text", "memory", "fact", "facts", "memories")
 FACT_ID = "^f[0-9a-f]{7}$"
+_NOT_SPACE = re.compile(r"\S")
 
 
 @dataclass
@@ -35,10 +36,10 @@ class Source:
 
 def parse_json_items(text: str) -> list[Any]:
     """The items of an array; or one document, or several in a row as in JSON Lines."""
-    documents, end = [], 0
+    documents, end, decoder = [], 0, json.JSONDecoder()
     try:
-        while start := re.compile(r"\S").search(text, end):
-            document, end = json.JSONDecoder().raw_decode(text, start.start())
+        while start := _NOT_SPACE.search(text, end):
+            document, end = decoder.raw_decode(text, start.start())
             documents.append(document)
     except json.JSONDecodeError as error:
         raise InvalidInputError(f"line {error.lineno}, column {error.colno} is not valid JSON: {error.msg}.") from None
