@@ -1,6 +1,7 @@
 """SmolLM2 with a low-rank adapter. Its weights come from the GGUF file, so it learns on what users run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-RANK, ALPHA = 16, 32
+_SCALE = 2  # alpha over rank
 FIRST_ADAPTED_LAYER = 8  # no gradient has to pass through those below
 _GROUPS = (("attn_q", "attn_k", "attn_v"), ("attn_output",), ("ffn_gate", "ffn_up"), ("ffn_down",))
 _BLOCK = 64
@@ -53,17 +54,19 @@ class _EightBitProduct(torch.autograd.Function):  # type: ignore[misc, unused-ig
 class Projections(nn.Module):  # type: ignore[misc, unused-ignore]
     """Those that read the same input, as one product."""
 
-    def __init__(self, weights: list[Tensor], adapted: bool, dtype: torch.dtype, eight_bits: bool) -> None:
+    def __init__(self, weights: list[Tensor], rank: int, dtype: torch.dtype, eight_bits: bool) -> None:
+        """With a `rank` of 0 they are not adapted."""
         super().__init__()
+        self.rank = rank
         whole, self.sizes = torch.cat(weights), [len(each) for each in weights]
         self.rotation = _hadamard().to(dtype)
         self.frozen = [] if eight_bits else [whole.to(dtype)]
-        for matrix in (whole, whole.T if adapted else whole[:_BLOCK].T) if eight_bits else ():
+        for matrix in (whole, whole.T if rank else whole[:_BLOCK].T) if eight_bits else ():
             small, scale = _in_eight_bits(matrix, _hadamard().float())
             self.frozen += [small.T.contiguous(), scale.T.contiguous()]
         width = whole.shape[1]
-        self.down = nn.Parameter((torch.rand(RANK * len(weights), width) * 2 - 1) / width**0.5) if adapted else None
-        self.ups = nn.ParameterList(torch.zeros(size, RANK) for size in self.sizes if adapted)
+        self.down = nn.Parameter((torch.rand(rank * len(weights), width) * 2 - 1) / width**0.5) if rank else None
+        self.ups = nn.ParameterList(torch.zeros(size, rank) for size in self.sizes if rank)
 
     def forward(self, rows: Tensor) -> list[Tensor]:
         is_plain = len(self.frozen) == 1
@@ -71,15 +74,15 @@ class Projections(nn.Module):  # type: ignore[misc, unused-ignore]
         parts = list(whole.split(self.sizes, -1))
         if self.down is None:
             return parts
-        lows = (rows @ self.down.to(rows.dtype).T * (ALPHA / RANK)).split(RANK, -1)
+        lows = (rows @ self.down.to(rows.dtype).T * _SCALE).split(self.rank, -1)
         return [part + low @ up.to(rows.dtype).T for part, low, up in zip(parts, lows, self.ups, strict=True)]
 
 
 class Layer(nn.Module):  # type: ignore[misc, unused-ignore]
-    def __init__(self, read: Callable[[str], Tensor], adapted: bool, dtype: torch.dtype, eight_bits: bool) -> None:
+    def __init__(self, read: Callable[[str], Tensor], rank: int, dtype: torch.dtype, eight_bits: bool) -> None:
         super().__init__()
         self.dtype, self.norms = dtype, [read("attn_norm"), read("ffn_norm")]
-        self.groups = nn.ModuleList(Projections(list(map(read, g)), adapted, dtype, eight_bits) for g in _GROUPS)
+        self.groups = nn.ModuleList(Projections(list(map(read, g)), rank, dtype, eight_bits) for g in _GROUPS)
 
     def forward(self, state: Tensor, turns: Tensor, mask: Tensor) -> Tensor:
         queries, keys, values = self.groups[0](_normed(state, self.norms[0]).to(self.dtype))
@@ -102,8 +105,9 @@ def _attended(queries: Tensor, keys: Tensor, values: Tensor, turns: Tensor, mask
 
 
 class Network(nn.Module):  # type: ignore[misc, unused-ignore]
-    def __init__(self, path: Path, dtype: torch.dtype, eight_bits: bool) -> None:
+    def __init__(self, path: Path, rank: int, dtype: torch.dtype, eight_bits: bool) -> None:
         super().__init__()
+        self.rank = rank
         file = gguf.GGUFReader(path)
         stored = {tensor.name.removesuffix(".weight"): tensor for tensor in file.tensors}
 
@@ -111,7 +115,8 @@ class Network(nn.Module):  # type: ignore[misc, unused-ignore]
             return torch.tensor(gguf.dequantize(stored[name].data, stored[name].tensor_type))
 
         def layer(number: int) -> Layer:
-            return Layer(lambda name: read(f"blk.{number}.{name}"), number >= FIRST_ADAPTED_LAYER, dtype, eight_bits)
+            own_rank = rank if number >= FIRST_ADAPTED_LAYER else 0
+            return Layer(lambda name: read(f"blk.{number}.{name}"), own_rank, dtype, eight_bits)
 
         count, width, base = (
             file.fields[f"llama.{name}"].contents()
@@ -130,14 +135,22 @@ class Network(nn.Module):  # type: ignore[misc, unused-ignore]
             state = layer(state, turns, mask)
         return (_normed(state[wanted], self.norm).to(self.embedding.dtype) @ self.embedding.T).float()
 
+    @contextmanager
+    def untrained(self) -> Iterator[None]:
+        learned = {name: weights.clone() for name, weights in self.state_dict().items()}
+        self.load_state_dict({name: torch.zeros_like(weights) for name, weights in learned.items()})
+        with torch.no_grad():
+            yield
+        self.load_state_dict(learned)
+
     def write_adapter(self, path: Path) -> None:
         writer = gguf.GGUFWriter(path, "llama")
         writer.add_type(gguf.GGUFType.ADAPTER)
         writer.add_string(gguf.Keys.Adapter.TYPE, "lora")
-        writer.add_float32(gguf.Keys.Adapter.LORA_ALPHA, ALPHA)
+        writer.add_float32(gguf.Keys.Adapter.LORA_ALPHA, _SCALE * self.rank)
         for number, layer in list(enumerate(self.layers))[FIRST_ADAPTED_LAYER:]:
             for names, group in zip(_GROUPS, layer.groups, strict=True):
-                for name, down, up in zip(names, group.down.split(RANK), group.ups, strict=True):
+                for name, down, up in zip(names, group.down.split(self.rank), group.ups, strict=True):
                     for half, weights in (("a", down), ("b", up)):
                         values = weights.detach().cpu().numpy().astype(np.float16)
                         writer.add_tensor(f"blk.{number}.{name}.weight.lora_{half}", values)

@@ -19,6 +19,7 @@ class Embedder(Protocol):
 
     name: str
     english_only: bool
+    """It is the default model, on whose vectors `kinds` and `situations` were trained."""
     can_change: bool
     """Another model may answer under the same name at any time, as behind an endpoint."""
 
@@ -35,3 +36,9 @@ def similarities(encoder: TextEncoder, text: str, others: Sequence[str]) -> list
 def without_subject(fact: str) -> str:
     """Nearly every fact opens with "User", which would make them all look alike."""
     return fact.removeprefix("User's ").removeprefix("User ")
+
+
+def in_8_bits(vectors: Vectors) -> tuple[NDArray[np.int8], Vectors]:
+    """Whole numbers, and the scale of each row."""
+    scales = np.maximum(np.abs(vectors).max(1), 1e-12) / 127
+    return np.rint(vectors / scales[:, None]).astype(np.int8), scales

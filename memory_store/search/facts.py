@@ -17,8 +17,8 @@ from ltm.memory_store.search.query import Query
 from ltm.memory_store.search.terms import terms
 from ltm.memory_store.search.vectors import VectorTable
 
-# Advice that overlooks a preference costs more than a needless fact, and a question about the world seldom needs any.
-_NEEDED = {"advice": 0.12, "keywords": 0.23, "personal": 0.23, "general": 0.35}
+_NEEDED = {"personal": 0.23, "world": 0.38, "recap": 0.45, "chat": 0.7}
+_WEAK_IF_PERSONAL = 0.7  # there, a fact that is overlooked costs more than a needless one
 _IN_THE_PERIOD = 0.1
 _PASSAGES_AT_EACH_END = 8
 _GONE_TOLERATED = 1_000
@@ -84,7 +84,8 @@ class FactIndex:
             is_relevant = fit == 1
         else:
             best = float((scores * is_present).max())
-            least = found.least(best) if strictness == "lenient" or best >= found.needed else np.inf
+            enough = found.needed * (_WEAK_IF_PERSONAL if query.kind == "personal" else 1)
+            least = found.least(best) if strictness == "lenient" or best >= enough else np.inf
             is_relevant = found.relevance > 0 if strictness == "any" else found.relevance >= least
         rows = ranking.best_rows(scores, np.flatnonzero(is_relevant & is_present), count)
         hits = zip((self._by_row[row] for row in rows), scores[rows].tolist(), strict=True)

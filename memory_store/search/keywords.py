@@ -37,3 +37,14 @@ class Keywords:
             held[spread(rows)] += rarity
             whole += rarity
         return held / np.float32(whole) if whole else held
+
+    def share_by_group(self, terms: Iterable[str], groups: Rows) -> Scores:
+        """For each text, how much of the query its group holds. A group goes by the row of its first text."""
+        held, whole = np.zeros(self._count, np.float32), 0.0
+        count = np.count_nonzero(groups == np.arange(self._count))
+        for term in terms:
+            holding = np.unique(groups[np.array(self._rows.get(term, ()), np.intp)])
+            rarity = math.log(1 + count / max(len(holding), 1))
+            held[holding] += rarity
+            whole += rarity
+        return held[groups] / np.float32(whole or 1)

@@ -3,9 +3,10 @@
 import math
 import re
 from array import array
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import islice
 from typing import NamedTuple
 
@@ -27,27 +28,29 @@ from ltm.memory_store.search.vectors import VectorTable
 
 # From benchmarks/fit_recall.py; docs/search.md says what each signal is.
 WEIGHTS = {
-    "meaning": 4.4,
-    "keywords": 1.65,
-    "keywords nearby": 2.45,
-    "turns around": 2.3,
-    "conversation": 4.3,
-    "speaker": 2.5,
+    "meaning": 4.2,
+    "keywords": 1.7,
+    "keywords nearby": 1.8,
+    "keywords in the conversation": 1.75,
+    "turns around": 1.85,
+    "answers a match": 1.5,
+    "conversation": 3.05,
+    "speaker": 2.4,
     "date": 5.5,  # above the fit, so that a date that is asked for beats a closer match from another time
-    "tells of a time": 0.55,
-    "names": 0.8,
+    "tells of a time": 0.65,
+    "names": 0.75,
     "new words": 0.5,
-    "is a question": -0.8,
+    "is a question": -0.6,
 }
-_TRAITS = ("tells of a time", "names", "new words", "is a question")
+_TRAITS = ("tells of a time", "names", "new words", "is a question", "follows a question")
 _CODE_WEIGHT = 20
 _TURNS_AROUND, _FADING = 4, 0.8
 _TURNS_NEARBY = 2
-_NEEDED = {"by name": 0.15, "advice": 0.23, "keywords": 0.23, "personal": 0.23, "general": 0.35}
+_NEEDED = {"by name": 0.15, "personal": 0.23, "world": 0.35, "recap": 0.35, "chat": 0.7}
 _NEAR_THE_PERIOD, _IN_THE_PERIOD = 0.3, 0.1
 _FROM_A_NEIGHBOUR, _LENIENCY = 0.7, 0.5
 _COMPARED_AT_LEAST, _PASSED_OVER = 10, 500
-_NEW_SITTING = timedelta(hours=8)
+_NEW_SITTING, _LINES_READ = timedelta(hours=8), 400
 _PASSAGES_AT_EACH_END = 8
 _NAME = re.compile(r"(?<=[a-z,] )(?!I\b)[A-Z\d]\w*|\"\w")
 _TRAIT_CHARS = 300  # so that long messages, such as an assistant's, do not win by size
@@ -124,7 +127,7 @@ class MessageIndex:
             if best is None:
                 return []
             is_relevant = own >= found.least(best)
-            if query.kind != "keywords":  # the answer to a question is often in the next turn, in none of its words
+            if not query.is_a_few_words:  # the answer to a question is often in the next turn, in none of its words
                 is_relevant = (
                     np.maximum(own, signals["turns around"] * _FROM_A_NEIGHBOUR) >= found.least(best) * _LENIENCY
                 )
@@ -135,6 +138,21 @@ class MessageIndex:
             replace(hit, score=round(hit.score - drop * hit.outdated, 4), passage=self._best_passage(row, query, asked))
             for row, hit in sorted(chosen, key=lambda each: each[1].outdated)[:count]
         ]
+
+    def sittings(self, periods: Sequence[Period], stale: StaleMessages) -> Iterator[list[MessageHit]]:
+        """Each stretch of talk, the newest first, but those in `periods` before the rest. A score is a place in it."""
+        rows: defaultdict[int, list[int]] = defaultdict(list)
+        for row, sitting in enumerate(self._sittings):
+            rows[sitting].append(row)
+
+        def rank(own: list[int]) -> tuple[bool, bool, datetime, int]:
+            first, last = self.messages[own[0]], self.messages[own[-1]]
+            is_asked_for = any(each.first <= last.at.date() and first.at.date() <= each.last for each in periods)
+            return last.dated, is_asked_for, last.at, own[-1]
+
+        for own in sorted(rows.values(), key=rank, reverse=True):
+            if not self.messages[own[0]].session.endswith(ARTIFACTS):
+                yield [hit for place, row in enumerate(own[-_LINES_READ:]) if (hit := self._hit(row, place, stale))]
 
     def signals(self, query: Query, asked: Vectors | None) -> tuple[dict[str, Scores], ranking.Match]:
         closeness = None if asked is None else self.vectors.closeness(asked)
@@ -159,7 +177,9 @@ class MessageIndex:
             "meaning": found.closeness,
             "keywords": found.share,
             "keywords nearby": self._keywords.share(query.terms, with_nearby),
+            "keywords in the conversation": self._keywords.share_by_group(query.terms, sittings),
             "turns around": np.max(around, 0),
+            "answers a match": around[0] * signals["follows a question"],
             "conversation": best_in_sitting[sittings],
             "speaker": np.isin(self._speaker_numbers, speaker) / np.float32(max(len(query.speakers), 1)),
             "date": self._calendar.fit(query.periods),
@@ -219,6 +239,7 @@ class MessageIndex:
             "names": math.log1p(min(3, sum(name not in self.speakers for name in reading.names))),
             "new words": math.log1p(min(8, self._keywords.add(reading.terms))),
             "is a question": message.text.endswith(("?", "？")),
+            "follows a question": previous >= 0 and any(mark in self.texts[previous] for mark in "?？"),
         }
         self._traits.extend(traits[name] for name in _TRAITS)
 

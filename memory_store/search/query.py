@@ -4,26 +4,17 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
-from typing import Literal
 
 from ltm.memory_store.language.passages import PASSAGE_CHARS, ends, passages, sentences
 from ltm.memory_store.language.periods import Period, periods
 from ltm.memory_store.language.words import COMMON_WORDS, is_english
 from ltm.memory_store.records import ASSISTANT, USER
+from ltm.memory_store.search.kinds import Kind
 from ltm.memory_store.search.terms import is_code, terms
-
-Kind = Literal["advice", "keywords", "personal", "general"]
-"""It asks for advice, is a few bare words, asks about the people in this memory, or about anything in the world."""
 
 _PIECES_AT_EACH_END = 3
 _ABOUT_TALKING = frozenset(terms("say tell talk mention discuss ask chat happen remember remind recall know"))
-_LIGHT = frozenset(terms("go get make take come give look thing good like want work"))
 _ABOUT_THE_USER = re.compile(r"\b(i|im|ive|me|my|mine|myself|we|us|our|user)\b", re.IGNORECASE)
-_ASKS_FOR_ADVICE = re.compile(
-    r"\b(recommend|suggest|advi[cs]e|(ideas?|tips?|should|best|options|ways to|(what|which) are some)\b"
-    r"|help me (choose|pick|find|plan|decide)|(can|could|would) you help)|^(pick|plan|choose|find)\b",
-    re.IGNORECASE,
-)
 _ABOUT_THE_ASSISTANT = re.compile(
     r"\b(did (you|u)|your (advice|answer|suggestion|recommendation)s?|assistant"
     r"|(you|u) (\w+ed|said|told|gave|wrote|sent|made|came))\b",
@@ -45,8 +36,11 @@ class Query:
     periods: list[Period]
     speakers: list[str]
     """Those that it names, in its order."""
-    kind: Kind
+    is_a_few_words: bool
+    """As typed into a search box."""
     is_english: bool
+    kind: Kind = "personal"
+    """`Recall` judges it."""
 
     @property
     def codes(self) -> list[str]:
@@ -69,9 +63,6 @@ def parse(text: str, today: date, speakers: Iterable[str] = (), *, by_sentence: 
         named = named or [ASSISTANT]
     elif _ABOUT_THE_USER.search(text):
         named = named or [USER]
-    kind = _kind(text, is_personal=bool(named or asked_periods))
-    if kind == "general" and _LIGHT.issuperset(wanted):  # "How's it going?"
-        wanted = []
     pieces = subject.split("\n") if len(text) > PASSAGE_CHARS else [subject]
     if by_sentence or len(pieces) > 1:
         pieces += ends(sentences(subject), _PIECES_AT_EACH_END if by_sentence else 1)
@@ -80,17 +71,9 @@ def parse(text: str, today: date, speakers: Iterable[str] = (), *, by_sentence: 
         terms=wanted,
         periods=asked_periods,
         speakers=named,
-        kind=kind,
+        is_a_few_words=len(text.split()) <= _SEARCH_BOX_WORDS and not _IS_A_SENTENCE.search(text),
         is_english=is_english(parts[0]),
     )
-
-
-def _kind(text: str, *, is_personal: bool) -> Kind:
-    if _ASKS_FOR_ADVICE.search(text):
-        return "advice"
-    if len(text.split()) <= _SEARCH_BOX_WORDS and not _IS_A_SENTENCE.search(text):
-        return "keywords"
-    return "personal" if is_personal else "general"
 
 
 def _without_speakers(text: str, speakers: Iterable[str]) -> tuple[list[str], str]:

@@ -36,12 +36,12 @@ def match(query: Query, keywords: Keywords, closeness: Scores | None, needed: fl
     """`needed` holds for a search by meaning."""
     share, codes = keywords.share(query.terms), keywords.share(query.codes)
     if closeness is None:
-        needed = _by_words(_MOST_OF_IT if query.kind == "general" and query.is_english else _ANY_SHARE)
+        needed = _by_words(_MOST_OF_IT if query.kind != "personal" and query.is_english else _ANY_SHARE)
         closeness = np.zeros_like(share)
     relevance = closeness + _by_words(share)
     # Embeddings cannot tell one code from the next, so the text that holds it is the one that is meant.
     relevance += codes * share
-    holds_all = np.flatnonzero(share > 0.999)
+    holds_all = np.flatnonzero((share > 0.999) & (query.kind != "chat" or query.is_a_few_words))
     relevance[holds_all] = np.maximum(relevance[holds_all], needed + 1e-6)
     return Match(closeness, share, codes, relevance, needed)
 

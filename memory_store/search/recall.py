@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 
@@ -12,16 +13,21 @@ from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.language.budget import all_fit, within_budget
 from ltm.memory_store.language.words import is_english
 from ltm.memory_store.records import Fact, FactHit, Message, MessageHit, Progress
+from ltm.memory_store.search import kinds
 from ltm.memory_store.search.embedder import Vectors
 from ltm.memory_store.search.facts import FactIndex, Strictness
 from ltm.memory_store.search.messages import MessageIndex
 from ltm.memory_store.search.query import Query, parse
+from ltm.memory_store.search.recap import recap, start_of
 from ltm.memory_store.search.stale import StaleMessages
 from ltm.memory_store.search.standing import Standing
 from ltm.memory_store.search.vector_space import ModelChangedError, SharedVectorSpace, VectorSpace
 
 _RUNNERS_UP = 0.15  # how far behind the best hit; set on the tuning cases
 _WORKING_SET_HITS = 60
+_PERSONAL_FAVOURED, _SURELY_SMALL_TALK = 3, 0.8
+_MAY_ASK_FOR_A_RECAP = 0.2  # a needless recap costs a few lines, and a missing one the answer
+_ON_A_SUBJECT, _SAME_SUBJECT, _SAME_WORDS = 5, 0.28, 0.02
 _SPELLINGS_COMPARED = 1_000
 _TEXTS_SAMPLED = 50
 _SLOW_FAILURE_SECONDS, _REST_SECONDS = 1.5, 60
@@ -82,8 +88,39 @@ class Recall:
             index.refresh()
             if not index.texts:
                 return []
-            query = parse(text, today, index.speakers)
-            return index.search(query, self._embedded(query, index), count, self.stale(), wanted, session)
+            query, asked = self._understood(parse(text, today, index.speakers), index)
+            return index.search(query, asked, count, self.stale(), wanted, session)
+
+    def recap(self, text: str, count: int, today: date, is_past: Callable[[Message], bool]) -> list[MessageHit]:
+        """Lines of the last conversation, or of the last on the days that it names, if `text` may ask about that."""
+        with self._lock:
+            index, query = self._messages, parse(text, today)
+            index.refresh()
+            if not index.texts or self._chances_alone(query)["recap"] < _MAY_ASK_FOR_A_RECAP:
+                return []
+            lines = recap(index.sittings(query.periods, self.stale()), count, is_past)
+        return [replace(hit, passage=start_of(hit.text)) for hit in lines]
+
+    def is_small_talk(self, text: str, today: date) -> bool:
+        """Search finds a word wherever it stands, but "thanks" in a chat does not ask for that."""
+        with self._lock:
+            return self._chances_alone(parse(text, today))["chat"] > _SURELY_SMALL_TALK
+
+    def later_fact(self, hit: MessageHit) -> Fact | None:
+        """One on the message's subject that was learned after it, and so holds where the two differ."""
+
+        def is_later(fact: Fact) -> bool:
+            return (not hit.dated or fact.learned_at > hit.at) and hit.text not in (fact.source or "")
+
+        if hit.outdated or not any(map(is_later, reversed(self._storage.facts()))):
+            return None
+        query = replace(parse(hit.passage, hit.at.date()), periods=[])
+        with self._lock:
+            self._facts.refresh()
+            asked = self._embedded(query, self._facts)
+            found = self._facts.search(query, asked, _ON_A_SUBJECT, strictness="any")
+        least = _SAME_WORDS if asked is None else _SAME_SUBJECT
+        return next((fact for fact in found if fact.score >= least and is_later(fact)), None)
 
     def nearest(self, text: str, count: int) -> list[str]:
         """The texts of the closest facts and messages, however far, and also of those that search leaves out."""
@@ -122,7 +159,7 @@ class Recall:
 
     def _relevant_to(self, text: str, count: int, today: date) -> list[FactHit]:
         """The date of some news is not that of the fact which it corrects."""
-        query = replace(parse(text, today, by_sentence=True), kind="advice", periods=[])
+        query = replace(parse(text, today, by_sentence=True), periods=[])
         return self._search_facts(query, count, "any")
 
     def standing(self) -> list[Fact]:
@@ -130,10 +167,6 @@ class Recall:
         if last is None or last[0] is not facts:
             last = self._last_standing = (facts, self._standing.among(facts, self._storage.peek(Journal.pins)))
         return last[1]
-
-    def opening(self, facts: list[Fact], budget: int) -> list[Fact]:
-        """What a conversation opens with: all of `facts` if they fit, and otherwise the standing ones."""
-        return facts if all_fit(facts, budget) else within_budget(self.standing(), budget)
 
     def stale(self) -> StaleMessages:
         facts, last = self._storage.facts(), self._last_stale
@@ -151,6 +184,12 @@ class Recall:
         """How many texts it holds in memory."""
         return len(self._facts.texts) + len(self._messages.texts)
 
+    def load_model(self) -> None:
+        """Ahead of the first search, which is the one to report a failure."""
+        if self._vector_space and self._is_by_the_english_model and self._storage.facts():
+            with suppress(ModelError):
+                self._vector_space.current()
+
     def catch_up(self) -> None:
         """Index now what the next search would have to."""
         with self._lock:
@@ -165,7 +204,31 @@ class Recall:
             index.refresh()
             if not index.texts:
                 return []
-            return index.search(query, self._embedded(query, index), count, strictness=strictness)
+            return index.search(*self._understood(query, index), count, strictness=strictness)
+
+    def _understood(self, query: Query, index: FactIndex | MessageIndex) -> tuple[Query, Vectors | None]:
+        asked = self._embedded(query, index)
+        chances = self._chances(query, asked)
+        chances["personal"] *= _PERSONAL_FAVOURED
+        if query.is_a_few_words:  # whoever searches a memory for "honey" means their own
+            chances["personal"] += chances.pop("world")
+        return replace(query, kind=max(chances, key=chances.__getitem__)), asked
+
+    def _chances_alone(self, query: Query) -> dict[kinds.Kind, float]:
+        """An empty memory is no reason to load the embedding model."""
+        self._facts.refresh()
+        self._messages.refresh()
+        index = self._facts if self._facts.texts else self._messages
+        is_of_use = index.texts and self._is_by_the_english_model
+        return self._chances(query, self._embedded(query, index) if is_of_use else None)
+
+    def _chances(self, query: Query, asked: Vectors | None) -> dict[kinds.Kind, float]:
+        vector = asked[0] if asked is not None and self._is_by_the_english_model else None
+        return kinds.chances("".join(query.pieces[:1]), vector)
+
+    @property
+    def _is_by_the_english_model(self) -> bool:
+        return bool(self._vector_space and self._vector_space.embedder.english_only)
 
     def _embedded(self, query: Query, index: FactIndex | MessageIndex) -> Vectors | None:
         """The query's vectors, with the index made ready for them; None to go by words alone."""
@@ -194,12 +257,12 @@ class Recall:
 
     def _indexed(self, space: VectorSpace, index: FactIndex | MessageIndex, pieces: Sequence[str]) -> Vectors | None:
         # A turn puts the same text to the facts and then to the messages.
-        last, self._last_asked, vectors = self._last_asked, None, None
-        if index is self._messages and last and last[:2] == (space, pieces) and not space.embedder.can_change:
+        last, vectors = self._last_asked, None
+        if last and last[:2] == (space, pieces) and not space.embedder.can_change:
             vectors = last[2]
         elif pieces:
             vectors = space.adjusted(space.embed(pieces, as_query=True))
-            self._last_asked = (space, pieces, vectors) if index is self._facts else None
+            self._last_asked = (space, pieces, vectors)
         index.vectors.catch_up(space, index.texts, index.are_still_kept, self._progress)
         return vectors
 

@@ -8,6 +8,7 @@ from ltm.memory_store.backends.vector_cache import Model
 from ltm.memory_store.errors import ModelError
 from ltm.memory_store.search.embedder import Embedder, Vectors
 from ltm.memory_store.search.keywords import Scores
+from ltm.memory_store.search.situations import situated
 
 # Sentences that ask or prefer without naming a subject. What they have in common is turned down in every vector, so
 # that a request finds the preference on its topic, and not whatever else is phrased like it.
@@ -49,7 +50,10 @@ class VectorSpace:
 
     @property
     def model(self) -> Model:
-        return Model(self.embedder.name, self.fingerprint, self.is_model_of)
+        # The name changes with what is done to the vectors that are kept, so that an older index is built again.
+        return Model(
+            self.embedder.name + " with situations" * self.embedder.english_only, self.fingerprint, self.is_model_of
+        )
 
     def is_model_of(self, fingerprint: bytes) -> bool:
         if not isinstance(fingerprint, bytes) or len(fingerprint) != len(self.fingerprint):
@@ -77,6 +81,10 @@ class VectorSpace:
 
     def adjusted(self, vectors: Vectors) -> Vectors:
         return _unit(vectors - (vectors @ self._directions.T * self._turned_down) @ self._directions)
+
+    def with_situations(self, facts: Vectors) -> Vectors:
+        """Each fact's own vector stays beside the moved one, or "honey" would no longer find "keeps bees"."""
+        return np.stack([facts, situated(facts, self.adjusted(facts))], 1) if self.embedder.english_only else facts
 
     def closeness(self, products: Scores) -> Scores:
         """About 0 for unrelated texts, and 1 for the same text."""

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ltm.memory_store.backends.base import StorageReader
 from ltm.memory_store.backends.vector_cache import KEYS_AT_ONCE, key_of
 from ltm.memory_store.records import Progress
-from ltm.memory_store.search.embedder import Vectors
+from ltm.memory_store.search.embedder import Vectors, in_8_bits
 from ltm.memory_store.search.keywords import Scores
 from ltm.memory_store.search.vector_space import VectorSpace, packed
 
@@ -68,7 +68,7 @@ class VectorTable:
     def _products(self, asked: Vectors, first: int, end: int) -> Scores:
         assert self._space
         span = slice(self._starts[first], self._starts[end])
-        whole_numbers, scales = _in_8_bits(asked)
+        whole_numbers, scales = in_8_bits(asked)
         products = np.asarray(simsimd.cdist(whole_numbers, self._matrix[span], "dot", out_dtype="float32"))
         best = (products.reshape(len(asked), -1) * scales[:, None]).max(0)
         return self._space.closeness(best * np.frombuffer(self._scales[span], np.float32))
@@ -97,13 +97,15 @@ class VectorTable:
     def _embed(self, space: VectorSpace, texts: list[str]) -> list[bytes]:
         parts = [self._split(text) for text in texts]
         vectors = space.embed([part for each in parts for part in each])
+        if self._kind == "fact":
+            vectors = space.with_situations(vectors)
         return [packed(vectors[start:end]) for start, end in pairwise(accumulate(map(len, parts), initial=0))]
 
     def _append(self, space: VectorSpace, stored: list[bytes]) -> None:
         """From the form that the cache holds, so that a search gives the same scores after a restart."""
         rows, used = space.adjusted(np.nan_to_num(space.unpacked(b"".join(stored)))), self._starts[-1]
         self._reserve(used + len(rows))
-        self._matrix[used : used + len(rows)], scales = _in_8_bits(rows)
+        self._matrix[used : used + len(rows)], scales = in_8_bits(rows)
         self._scales.extend(scales.tolist())
         self._starts.extend(used + size // len(space.fingerprint) for size in accumulate(map(len, stored)))
 
@@ -112,11 +114,6 @@ class VectorTable:
             larger = np.empty((rows + rows // 4 + 16, self._matrix.shape[1]), np.int8)
             larger[: self._starts[-1]] = self._matrix[: self._starts[-1]]
             self._matrix = larger
-
-
-def _in_8_bits(vectors: Vectors) -> tuple[NDArray[np.int8], Scores]:
-    scales = np.maximum(np.abs(vectors).max(1), 1e-12) / 127
-    return np.rint(vectors / scales[:, None]).astype(np.int8), scales
 
 
 def _batches(texts: Sequence[str]) -> Iterator[list[str]]:

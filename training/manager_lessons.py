@@ -3,20 +3,24 @@
 import json
 import random
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ltm.agents.strategies import notation
 from ltm.agents.strategies.notation import NO, NONE, PLAN, YES, Operation
 from ltm.memory_store.records import Line
-from ltm.memory_store.search.embedder import Vectors, without_subject
+from ltm.memory_store.search.embedder import without_subject
+from training.packing import ANSWER, END, Sample
+from training.tools import Embed, Encode, Example, Tools
 
-Example = dict[str, Any]
-Embed = Callable[[Sequence[str]], Vectors]
 _DECOYS = 1_000
 _DECOYS_ADDED = (0, 0, 0, 0, 0, 1, 1, 2, 3)
 _UNRELATED = 0.3  # a closer decoy might be changed by the message, which the label does not know
+_OPENING = f"<|im_start|>system\n{notation.SYSTEM}{END}\n<|im_start|>user\n"
+_SINGLE = (NONE, PLAN, YES, NO, *notation.RELATIONS)  # the grammar ends them
+# A wrong sign or number costs a fact, and another wording does not.
+_DECISION, _WORDING, _ASIDE = 1.0, 0.35, 0.3
 
 
 class Question(NamedTuple):
@@ -24,10 +28,6 @@ class Question(NamedTuple):
     answer: str
     signs: tuple[str, ...] = ()
     """What happens to each fact shown, taught at the end of its line. It helps the model point at the right one."""
-
-
-Lesson = list[Question]
-"""The questions about one example, which open alike."""
 
 
 def read_examples(folder: Path) -> list[Example]:
@@ -40,7 +40,27 @@ def read_examples(folder: Path) -> list[Example]:
     return examples
 
 
-def lessons(examples: Sequence[Example], embed: Embed, chance: random.Random) -> Iterator[Lesson]:
+def lessons(examples: Sequence[Example], tools: Tools, chance: random.Random) -> Iterator[list[Sample]]:
+    """A lesson is the questions about one example, which open alike."""
+    for questions in _questions(examples, tools.embed, chance):
+        yield [_sample(question, tools.encode) for question in questions]
+
+
+def _sample(question: Question, encode: Encode) -> Sample:
+    line_break, asked = encode("\n")[0], encode(f"{_OPENING}{question.asked}")
+    prompt = asked + encode(ANSWER)
+    answer = encode(question.answer) + (encode(END) if question.answer not in _SINGLE else [])
+    sample = Sample(prompt + answer[:-1], [])
+    for n, token in enumerate(answer):
+        decides = n < 2 or n == len(answer) - 1 or line_break in answer[n - 2 : n + 1]
+        sample.targets.append((len(prompt) + n - 1, token, _DECISION if decides else _WORDING))
+    ends = [n for n, token in enumerate(asked) if token == line_break] + [len(asked)]
+    for sign, end in zip(reversed(question.signs), reversed(ends), strict=False):
+        sample.targets.append((end, encode(sign)[0], _ASIDE))
+    return sample
+
+
+def _questions(examples: Sequence[Example], embed: Embed, chance: random.Random) -> Iterator[list[Question]]:
     stored = sorted({fact for example in examples for fact in example.get("facts", ())})
     decoys = chance.sample(stored, min(_DECOYS, len(stored)))
     vectors = embed(list(map(without_subject, decoys)))
