@@ -18,10 +18,10 @@ from autogen_core.models import (
 )
 from autogen_core.tools import BaseTool
 
-from ltm.agents.chat.framing import Recalled
 from ltm.agents.chat.learner import Learner
 from ltm.agents.chat.persona import Persona, is_the_user
 from ltm.agents.chat.prompt import PromptBuilder
+from ltm.agents.chat.recalled import Recalled
 from ltm.agents.chat.scratch_pad import Note, ScratchPad
 from ltm.agents.chat.transcript import Transcript
 from ltm.agents.chat.window import Exchange
@@ -61,6 +61,7 @@ class ConversingAgent(BaseChatAgent):
         super().__init__(persona.role or "ConversingAgent", persona.description)
         self._deps, self._persona, self._transcript, self._notify = deps, persona, transcript, notify
         self._learner = Learner(deps, persona.role, at_end=learns_at_end)
+        self._turn = self._learner.begin([])
         self._writes_now = persona.access == "write" and not learns_at_end
         self.clock: Callable[[], datetime] = with_offset
         self._prompt = self._new_prompt()
@@ -139,7 +140,8 @@ class ConversingAgent(BaseChatAgent):
         finally:
             prompt.window.exchanges.remove(waiting)
         arguments = {"max_tokens": 1, "hints": prompt.hints(warm_up=True)}
-        await self._persona.client.create(messages, extra_create_args=arguments)
+        reading = self._persona.client.create(messages, extra_create_args=arguments)
+        await asyncio.gather(reading, in_background(self._deps.recall.load_model))
 
     async def reply(self, said: str) -> AsyncGenerator[str, None]:
         """Stream the answer to the user. Call `remember` afterwards, also if the answer was cancelled."""
@@ -154,13 +156,14 @@ class ConversingAgent(BaseChatAgent):
     async def _reply_to(self, heard: list[Message]) -> AsyncGenerator[str, None]:
         prompt = self._prompt
         self._heard, self._reply_id, prompt.looked_up = heard, new_id("m"), Recalled()
+        prompt.said_here.update([self._reply_id, *(message.id for message in heard)])
         prompt.calls_tools = self._persona.calls_tools  # a server that refused them last time may take them now
         own = [
             m
             for m in heard
             if m.speaker == USER and self._persona.access == "write" and self._deps.is_first_to_hear(m.id)
         ]
-        self._learner.begin(own)
+        self._turn = self._learner.begin(own)
         is_alone = all(message.speaker == USER for message in heard)
         said = "\n\n".join(m.text if is_alone else f"{m.speaker}: {m.text}" for m in heard) or "Go on."
         exchange = self._exchange = Exchange(said, by_the_user=is_alone and bool(heard))
@@ -198,18 +201,20 @@ class ConversingAgent(BaseChatAgent):
     def abandon(self) -> None:
         """Drop a message that the model failed on, so that it is neither learned from nor sent again."""
         self._heard = []
-        self._learner.abandon()
+        self._turn.user_messages = []
         window = self._prompt.window
         window.exchanges = [each for each in window.exchanges if each is not self._exchange]
 
     async def remember(self) -> Outcome:
-        """Keep the last exchange, and return what it did to memory."""
+        """Keep the last exchange, and return what it did to memory. The next reply need not wait for it."""
         heard, self._heard = self._heard, []
+        turn, self._turn, earlier = self._turn, self._learner.begin([]), self._earlier_lines()
         reply = self.last_reply if heard and self.last_reply != NO_ANSWER else ""
         at = heard[-1].at if heard else self.clock()
         exchange = self._transcript.exchange(heard, Message(self._reply_id, self.session, ASSISTANT, reply, at))
-        kept = await self._keep(exchange) + Outcome(notes=(off_the_record.NOTE,) if heard and not exchange else ())
-        outcome = await self._learner.finish_turn(exchange, self._earlier_lines()) + kept
+        kept = await self._keep(exchange, earlier, self._learner.pending_for(turn))
+        kept += Outcome(notes=(off_the_record.NOTE,) if heard and not exchange else ())
+        outcome = await self._learner.finish_turn(turn, exchange, earlier) + kept
         if not self._prompt.calls_tools and not outcome.edits and not outcome.known:
             for message in (message for message in exchange if message.speaker == USER):
                 self._prompt.pad.add_statements(message.text, message.at)
@@ -233,7 +238,7 @@ class ConversingAgent(BaseChatAgent):
         self, memories: Annotated[list[str], "Short facts, corrections or requests to forget, from the newest message"]
     ) -> str:
         """Save, correct or forget facts about the user."""
-        return await self._learner.send_to_manager(memories, self._earlier_lines())
+        return await self._turn.send_to_manager(memories, self._earlier_lines())
 
     async def read_from_memory_intent(self, hint: Annotated[str, "What to look for; empty for everything"] = "") -> str:
         """Search facts about the user, and earlier conversations."""
@@ -246,7 +251,7 @@ class ConversingAgent(BaseChatAgent):
             """Keep a lesson or a result of your own work for later runs."""
             if any(map(self._transcript.off_the_record.gives_away, memories)):
                 return "Not saved: that was said off the record."
-            return self._learner.propose(memories, replaces)
+            return self._turn.propose(memories, replaces)
 
         def write_to_scratch_pad(notes: Annotated[list[str], "Short notes"]) -> str:
             """Note what matters for the rest of this conversation only."""
@@ -279,17 +284,15 @@ class ConversingAgent(BaseChatAgent):
     def _earlier_lines(self) -> list[Line]:
         return self._prompt.window.earlier_lines(_EXCHANGES_FOR_THE_MANAGER)
 
-    async def _keep(self, exchange: list[Message]) -> Outcome:
-        shown = self._prompt.facts_shown()
+    async def _keep(self, exchange: list[Message], earlier: list[Line], pending_for: str | None) -> Outcome:
+        shown, reply_id = self._prompt.facts_shown(), self._reply_id
         try:
             if exchange and self._persona.variables:
                 await asyncio.to_thread(self._deps.store.conversations.require_not_erased, shown)
-                named = [replace(m, speaker=self.name) if m.id == self._reply_id else m for m in exchange]
+                named = [replace(m, speaker=self.name) if m.id == reply_id else m for m in exchange]
                 await self._persona.variables.save(self.session, named)
             if any(message.speaker == USER for message in exchange):
-                await asyncio.to_thread(
-                    self._transcript.keep, exchange, shown, self._earlier_lines(), pending_for=self._learner.pending_for
-                )
+                await asyncio.to_thread(self._transcript.keep, exchange, shown, earlier, pending_for=pending_for)
         except StoreError as error:
             return Outcome(notes=(f"This exchange was not kept. {error}",))
         return Outcome()

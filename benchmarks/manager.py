@@ -9,6 +9,7 @@ pattern that matched before no longer does. A line that has only `memory` is the
 """
 
 import argparse
+import atexit
 import json
 import re
 import resource
@@ -67,7 +68,13 @@ def run(case: dict[str, Any], settings: dict[str, Any]) -> Result:
     return Result(right and not failed, lost, asked, seconds, after, trace)
 
 
+def print_peak_memory() -> None:
+    peak = sum(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    print(f"\nPeak memory: {peak / 1e6:.2f} GB, on Linux.")
+
+
 def main() -> None:
+    atexit.register(print_peak_memory)  # the model's process counts only once it has ended
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("files", nargs="+", type=Path)
     for flag in ("--model", "--base-url", "--strategy"):
@@ -99,7 +106,6 @@ def main() -> None:
         right, median = sum(result.right for result in results), statistics.median(result.seconds for result in results)
         lost, asked = sum(result.lost for result in results), sum(result.asked for result in results)
         print(f"| {kind} | {right}/{len(results)} ({right / len(results):.0%}) | {lost} | {asked} | {median:.2f} |")
-    print(f"\nPeak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB, on Linux.")
 
 
 if __name__ == "__main__":

@@ -14,8 +14,8 @@ from ltm.settings import Settings
 from ltm.wiring import Wiring, open_backend
 
 if TYPE_CHECKING:
-    from ltm.agents.chat.framing import Context
-    from ltm.agents.chat.small_model import FittedPrompt
+    from ltm.agents.chat.choosing import Context
+    from ltm.agents.chat.relayed import FittedPrompt
     from ltm.memory_store.backends.api_tokens import ApiTokens
     from ltm.memory_store.messages.input_history import InputHistory
     from ltm.memory_store.messages.queue import Claim, LearningQueue
@@ -106,13 +106,13 @@ class Operations:
 
     def context(self, message: str, *, already_seen: Collection[str] = (), off_the_record: bool = False) -> Context:
         """What to put before this message in another program's prompt."""
-        from ltm.agents.chat.framing import context_for
+        from ltm.agents.chat.choosing import context_for
 
         return context_for(self._wiring.deps, message, already_seen, off_the_record=off_the_record)
 
     def small_model_prompt(self, lines: Sequence[Line], query: str | None, system: str, reserved: int) -> FittedPrompt:
         """Another program's conversation, fitted to the embedded model, with what is recalled for `query`."""
-        from ltm.agents.chat.small_model import fit_prompt
+        from ltm.agents.chat.relayed import fit_prompt
 
         return fit_prompt(self._wiring.deps, lines, query, system, self.settings.context, reserved)
 

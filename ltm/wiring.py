@@ -83,7 +83,7 @@ class Wiring:
         from ltm.agents.dependencies import Dependencies
 
         models, prompts = self.resources.models, self.resources.prompts
-        strategy, has_trained_manager = self.settings.strategy, self.settings.has_trained_manager
+        strategy, has_trained_manager = self.settings.strategy, self.settings.has_adapters
         return Dependencies(
             models.client, self.store, self.recall, models.encoder, prompts, strategy, has_trained_manager, self.trace
         )

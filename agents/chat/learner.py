@@ -1,5 +1,6 @@
 """How one conversation reaches long-term memory: turn by turn, or all at its end."""
 
+from asyncio import Lock
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -15,43 +16,32 @@ from ltm.memory_store.records import USER, Line, Message, Outcome
 _PROPOSALS_PER_TURN = 3
 
 
-class Learner:
-    def __init__(self, deps: Dependencies, by: str | None, *, at_end: bool) -> None:
-        self._deps, self._by, self.at_end = deps, by, at_end
-        self._conversation: list[Message] = []
-        self.begin([])
+class TurnLearner:
+    """For one exchange. It may still be at work when the next one begins."""
 
-    def begin(self, user_messages: Sequence[Message]) -> None:
-        """Start a turn, with the user's own messages in it."""
-        self._user_messages = user_messages
+    def __init__(self, deps: Dependencies, by: str | None, user_messages: Sequence[Message], order: Lock) -> None:
+        self._deps, self._by, self.user_messages, self._order = deps, by, user_messages, order
         self._proposals, self._outcome = 0, Outcome()
         self._tool_result: str | None = None
         self._failure: LtmError | None = None
-
-    @property
-    def pending_for(self) -> str | None:
-        """The role, or "" for the plain assistant, if this turn is put off until the end."""
-        return (self._by or "") if self.at_end and self._user_messages else None
-
-    def abandon(self) -> None:
-        self._user_messages = []
 
     async def send_to_manager(self, memories: Sequence[str], earlier: Sequence[Line]) -> str:
         """Have the manager fit in the user's message. It reads all of it, so once is enough. Answers the model."""
         if self._deps.store.storage.read_only:
             return "Not saved: this chat is incognito."
-        if not self._user_messages:
+        if not self.user_messages:
             return "Not saved: the user has said nothing new."
         if self._tool_result is None:
             try:
-                outcome = await learn(
-                    self._deps,
-                    self._user_messages,
-                    earlier,
-                    by=self._by,
-                    notes=memories,
-                    removed_before=self._removed(),
-                )
+                async with self._order:
+                    outcome = await learn(
+                        self._deps,
+                        self.user_messages,
+                        earlier,
+                        by=self._by,
+                        notes=memories,
+                        removed_before=self._removed(),
+                    )
             except LtmError as error:
                 self._failure, self._tool_result = error, f"Failed, so tell the user that it was not saved: {error}"
             else:
@@ -67,18 +57,38 @@ class Learner:
         self._outcome += outcome
         return as_tool_result(outcome)
 
-    async def finish_turn(self, exchange: Sequence[Message], earlier: Sequence[Line]) -> Outcome:
+    async def finish(self, earlier: Sequence[Line]) -> Outcome:
         """The manager hears of the message even if the model never called the intent."""
-        if self.at_end:
-            self._conversation += exchange if self._user_messages else ()
-        elif self._tool_result is None and self._user_messages:
+        if self._tool_result is None and self.user_messages:
             self._deps.trace(self._by or "ConversingAgent", "write_to_memory_intent, with the user's message")
             await self.send_to_manager([], earlier)
-        outcome, failure = self._outcome, self._failure
-        self.begin([])
-        if failure and not outcome.edits:
-            raise failure
-        return outcome + Outcome(notes=(str(failure),) if failure else ())
+        if self._failure and not self._outcome.edits:
+            raise self._failure
+        return self._outcome + Outcome(notes=(str(self._failure),) if self._failure else ())
+
+    def _removed(self) -> int:
+        return sum(bool(edit.before) for edit in self._outcome.edits) + len(self._outcome.held)
+
+
+class Learner:
+    def __init__(self, deps: Dependencies, by: str | None, *, at_end: bool) -> None:
+        self._deps, self._by, self.at_end = deps, by, at_end
+        self._conversation: list[Message] = []
+        self._order = Lock()
+
+    def begin(self, user_messages: Sequence[Message]) -> TurnLearner:
+        """Start a turn, with the user's own messages in it."""
+        return TurnLearner(self._deps, self._by, user_messages, self._order)
+
+    def pending_for(self, turn: TurnLearner) -> str | None:
+        """The role, or "" for the plain assistant, if this turn is put off until the end."""
+        return (self._by or "") if self.at_end and turn.user_messages else None
+
+    async def finish_turn(self, turn: TurnLearner, exchange: Sequence[Message], earlier: Sequence[Line]) -> Outcome:
+        if self.at_end and turn.user_messages:
+            self._conversation += exchange
+            turn.user_messages = []
+        return await turn.finish(earlier)
 
     async def finish(self, pad: ScratchPad, at: datetime, *, is_kept: bool) -> Outcome:
         """The end of the conversation: learn what was put off, and keep what is lasting on the scratch pad."""
@@ -111,6 +121,3 @@ class Learner:
                     deps, unsaved_message(said, at), notes=[note.text for note in notes], by=self._by
                 )
         return learned
-
-    def _removed(self) -> int:
-        return sum(bool(edit.before) for edit in self._outcome.edits) + len(self._outcome.held)

@@ -5,10 +5,11 @@ from datetime import datetime
 
 from autogen_core.models import LLMMessage, SystemMessage
 
-from ltm.agents.chat.framing import Framing, Recalled
+from ltm.agents.chat.choosing import Chooser, SmallModelChooser
+from ltm.agents.chat.framing import Framing, SmallModelFraming
 from ltm.agents.chat.persona import Persona
+from ltm.agents.chat.recalled import Recalled
 from ltm.agents.chat.scratch_pad import ScratchPad
-from ltm.agents.chat.small_model import SmallModelFraming
 from ltm.agents.chat.transcript import Transcript
 from ltm.agents.chat.window import ContextWindow, Exchange
 from ltm.agents.dependencies import Dependencies
@@ -44,6 +45,8 @@ class PromptBuilder:
         """Of the variables in a role's prompt."""
         self.facts_in_values: list[Fact] = []
         self.looked_up = Recalled()
+        self.said_here: set[str] = set()
+        """The ids of the messages since this chat began."""
 
     def refresh(self) -> None:
         """Open the conversation, or drop from it what has been forgotten or replaced."""
@@ -56,7 +59,7 @@ class PromptBuilder:
             return stale.status(message) == "current"
 
         if not self._is_open:
-            opening = recall.opening(facts, budget)
+            opening = self._chooser().opening(facts, budget)
             self.window = ContextWindow(opening if self._recalls else [], self._transcript.earlier(stale))
             self._is_open = True
             self._trace(f"opens with {len(self.window.opening)} of {len(facts)} facts")
@@ -67,27 +70,25 @@ class PromptBuilder:
     def recall_for(self, exchange: Exchange) -> None:
         seen = self.window.seen()
         if self._recalls:
-            exchange.recalled, exchange.purpose = self._framing().choose(
-                exchange.said, self._deps.store.facts(), seen, self._memory_budget()
-            )
+            facts = self._deps.store.facts()
+            exchange.recalled = self._chooser().choose(exchange.said, facts, seen, self._memory_budget())
         exchange.recalled.notes = self.pad.unseen(seen.messages)
-        if exchange.recalled.notes and exchange.purpose == "unknown":
-            exchange.purpose = "recall"
-        if found := [*(f.text for f in exchange.recalled.facts), *(hit.passage for hit in exchange.recalled.messages)]:
+        if found := [*(f.text for f in exchange.recalled.facts), *(hit.passage for hit in exchange.recalled.quoted)]:
             self._trace(str(found))
 
     def look_up(self, hint: str) -> str:
-        framing, found = self._framing(), Recalled()
+        found = Recalled()
         if self._persona.access != "none":
-            found = framing.look_up(hint[: limits.MESSAGE_CHARS], self._deps.store.facts(), self._memory_budget())
-        self.looked_up = Recalled(self.looked_up.facts + found.facts, self.looked_up.messages + found.messages)
-        return framing.block(found) if found else "Nothing is remembered about that."
+            facts = self._deps.store.facts()
+            found = self._chooser().look_up(hint[: limits.MESSAGE_CHARS], facts, self._memory_budget())
+        self.looked_up = Recalled(self.looked_up.facts + found.facts, self.looked_up.messages + found.quoted)
+        return self._framing().block(found) if found else "Nothing is remembered about that."
 
     def recalled(self) -> dict[str, Recalled]:
         if not self.window.exchanges:
             return {}
         *earlier, last = (exchange.recalled for exchange in self.window.exchanges)
-        carried = Recalled([f for each in earlier for f in each.facts], [m for each in earlier for m in each.messages])
+        carried = Recalled([f for each in earlier for f in each.facts], [m for each in earlier for m in each.quoted])
         given = {"prompt": Recalled(self.facts_in_values), "opening": Recalled(self.window.opening)}
         return given | {"earlier": carried, "message": last, "asked": self.looked_up}
 
@@ -103,12 +104,16 @@ class PromptBuilder:
     def hints(self, *, warm_up: bool = False) -> Hints:
         # A role's prompt may hold the user's words, so it is not cached on disk.
         prefix = () if self._persona.role else (SystemMessage(content=self._framing().instructions),)
-        return Hints("conversing", prefix, warm_up=warm_up)
+        return Hints("conversing", prefix, adapted=self._recalls and not self.calls_tools, warm_up=warm_up)
+
+    def _chooser(self) -> Chooser:
+        kind = Chooser if self.calls_tools else SmallModelChooser
+        return kind(self._deps.recall, self._clock().date(), self.said_here)
 
     def _framing(self) -> Framing:
         prompts, kind = self._deps.prompts, Framing if self.calls_tools else SmallModelFraming
         own = self._persona.instructions(prompts, self.values, calls_tools=self.calls_tools, writes=self._writes)
-        return kind(prompts, self._deps.recall, self._clock().date(), own)
+        return kind(prompts, self._clock().date(), own)
 
     def _memory_budget(self) -> int:
         return min(2_000, self._context_tokens() // 7)

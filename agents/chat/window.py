@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 
 from autogen_core.models import AssistantMessage, LLMMessage, SystemMessage, UserMessage
 
-from ltm.agents.chat.framing import Framing, Purpose, Recalled, Seen
+from ltm.agents.chat.framing import Framing
+from ltm.agents.chat.recalled import Recalled, Seen
 from ltm.memory_store.language.budget import estimate_tokens, shortened, within_budget
 from ltm.memory_store.records import Fact, Line, Message
 
@@ -20,7 +21,6 @@ _MESSAGE_OVERHEAD = 6
 class Exchange:
     said: str
     recalled: Recalled = field(default_factory=Recalled)
-    purpose: Purpose = "statement"
     reply: str = ""
     by_the_user: bool = True
     """False if another agent of a team spoke in it."""
@@ -38,6 +38,7 @@ class ContextWindow:
         for recalled in (exchange.recalled for exchange in self.exchanges):
             recalled.facts = [fact for fact in recalled.facts if fact.text in current]
             recalled.messages = list(filter(is_current, recalled.messages))
+            recalled.recap = list(filter(is_current, recalled.recap))
             recalled.notes = [note for note in recalled.notes if note in notes]
 
     def seen(self) -> Seen:
@@ -45,8 +46,7 @@ class ContextWindow:
         spoken = [text.strip() for exchange in self.exchanges for text in (exchange.said, exchange.reply)]
         quoted = [hit.text for exchange in self.exchanges for hit in exchange.recalled.messages]
         quoted += [note for exchange in self.exchanges for note in exchange.recalled.notes]
-        talked_of = " ".join(exchange.said for exchange in self.exchanges[:-1] if exchange.purpose != "unknown")
-        return Seen({fact.text for fact in facts}, {*spoken, *quoted}, talked_of)
+        return Seen({fact.text for fact in facts}, {*spoken, *quoted})
 
     def earlier_lines(self, exchanges: int) -> list[Line]:
         before_newest = [exchange for exchange in self.exchanges[-exchanges - 1 : -1] if exchange.by_the_user]
@@ -54,7 +54,7 @@ class ContextWindow:
 
     def messages(self, framing: Framing, budget: int) -> list[LLMMessage]:
         def text(exchange: Exchange) -> str:
-            return framing.message(exchange.said, exchange.recalled, exchange.purpose)
+            return framing.message(exchange.said, exchange.recalled)
 
         def cost(*exchanges: Exchange) -> int:
             return sum(estimate_tokens(text(each) + each.reply) + 2 * _MESSAGE_OVERHEAD for each in exchanges)
@@ -62,7 +62,7 @@ class ContextWindow:
         system = f"{framing.instructions}\n\nToday is {framing.today:%A, %Y-%m-%d}."
         if opening := within_budget(self.opening, budget // 2):
             system += f"\n\n{framing.block(Recalled(opening))}"
-        messages: list[LLMMessage] = [SystemMessage(content=system), *framing.first_messages()]
+        messages: list[LLMMessage] = [SystemMessage(content=system)]
         room = budget - sum(estimate_tokens(str(message.content)) + _MESSAGE_OVERHEAD for message in messages)
         for newest in self.exchanges[-1:]:
             newest.recalled = newest.recalled.within(room // 3)

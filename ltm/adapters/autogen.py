@@ -11,7 +11,7 @@ from autogen_core.memory import Memory, MemoryContent, MemoryMimeType, MemoryQue
 from autogen_core.model_context import ChatCompletionContext
 from autogen_core.models import AssistantMessage, LLMMessage, UserMessage
 
-from ltm.agents.chat.framing import Context, context_for
+from ltm.agents.chat.choosing import Context, context_for
 from ltm.agents.chat.persona import is_the_user
 from ltm.agents.dependencies import Dependencies
 from ltm.agents.learning.messages import learn, unsaved_message
@@ -52,7 +52,7 @@ class AutoGenMemory(Memory):
         context = await asyncio.to_thread(self.recall, spoken)
         recalled, _WithRecall.of(model_context).blocks[self] = context.recalled, context.text
         # Only ids, since a team keeps these results in its state.
-        ids = [*(f"fact {fact.id}" for fact in recalled.facts), *(f"message {hit.id}" for hit in recalled.messages)]
+        ids = [*(f"fact {fact.id}" for fact in recalled.facts), *(f"message {hit.id}" for hit in recalled.quoted)]
         return UpdateContextResult(memories=MemoryQueryResult(results=list(map(_content, ids))))
 
     async def query(

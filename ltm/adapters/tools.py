@@ -5,7 +5,8 @@ from collections.abc import Callable
 from datetime import date
 from typing import Annotated, Any
 
-from ltm.agents.chat.framing import OUTSIDE_BUDGET, Framing
+from ltm.agents.chat.choosing import OUTSIDE_BUDGET, Chooser
+from ltm.agents.chat.framing import Framing
 from ltm.agents.chat.persona import Access
 from ltm.agents.dependencies import Dependencies
 from ltm.agents.tools import Memories, Replaces, as_tool_result
@@ -27,8 +28,8 @@ def memory_tools(deps: Dependencies, name: str, access: Access) -> list[Callable
 
     def read_from_memory_intent(hint: Annotated[str, "What to look for; empty for everything"] = "") -> str:
         """Search facts about the user, and earlier conversations."""
-        framing = Framing(deps.prompts, deps.recall, date.today())
-        found = framing.look_up(hint[: limits.MESSAGE_CHARS], deps.store.facts(), OUTSIDE_BUDGET)
+        framing, chooser = Framing(deps.prompts, date.today()), Chooser(deps.recall, date.today())
+        found = chooser.look_up(hint[: limits.MESSAGE_CHARS], deps.store.facts(), OUTSIDE_BUDGET)
         return framing.block(found) if found else "Nothing is remembered about that."
 
     reading = [] if access == "none" else [_with_own_annotations(read_from_memory_intent)]

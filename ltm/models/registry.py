@@ -60,6 +60,11 @@ class Models:
         if close := getattr(vars(self).get("transport"), "close", None):
             close()
 
+    def start_loading(self) -> None:
+        """Have the embedded chat model load in the background."""
+        if start := getattr(self.transport, "start_loading", None):
+            start()
+
     def download(self) -> Path:
         """Fetch all that a chat needs, so that later ones need no network."""
         from ltm.models.download import weights
@@ -79,4 +84,4 @@ class Models:
             return Endpoint(self._settings, self.reporter.notice)
         from ltm.models.chat.embedded import Embedded
 
-        return Embedded(self.download, self._settings.context, self._settings.has_trained_manager, self._settings.cache)
+        return Embedded(self.download, self._settings.context, self._settings.has_adapters, self._settings.cache)

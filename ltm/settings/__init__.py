@@ -87,8 +87,8 @@ class Settings:
         return self.strategy == "rewrite" and self.base_url is not None
 
     @property
-    def has_trained_manager(self) -> bool:
-        """Whether the trained manager fits the model: the embedded one, by any name or path that says so."""
+    def has_adapters(self) -> bool:
+        """Whether the trained adapters fit the model: the embedded one, by any name or path that says so."""
         return self.base_url is None and EMBEDDED_MODEL.partition("/")[2].lower() in str(self.model).lower()
 
     @property

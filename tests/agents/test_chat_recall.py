@@ -129,27 +129,28 @@ def test_a_closing_question_is_not_drowned_out_by_what_precedes_it(endpoint, mem
     assert "Karolinska" in prompts(endpoint)[0]
 
 
+@pytest.mark.parametrize("strategy", ["rewrite", "steps"])
 @pytest.mark.parametrize(
-    ("question", "is_answered"),
+    "said", ["hi", "Thanks, that helps!", "good morning", "how's it going?", "What is the capital of Mongolia?"]
+)
+def test_small_talk_and_the_world_fill_no_prompt(endpoint, memory, strategy, said):
+    memory.add(["User plays the oboe", "User goes by bus each morning", *STAMPS])
+    memory.record([{"speaker": "user", "text": "Hi, good morning, thanks! I left the bike at Tartu", "at": MAY}])
+    ltm("chat", "--strategy", strategy, stdin=f"{said}\n")
+    assert json.loads(prompts(endpoint)[0])[-1]["content"] == said
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
     [
-        ("What do you remember about kyle?", True),
-        ("Do you know anything about Kyle?", True),
-        ("What do you know about Kyle's birthday?", False),
-        ("When did I meet Kyle?", False),
+        ("add a dependency", "User uses pnpm, never npm"),
+        ("coding style", "User prefers tabs"),
+        ("jars of honey", "User keeps bees"),
     ],
 )
-def test_a_small_model_may_plead_ignorance_only_where_memory_may_not_know(endpoint, question, is_answered):
-    ltm("add", "User's friend Kyle is a game developer")
-    ltm("chat", "--strategy", "steps", stdin=f"{question}\n")
-    asked = endpoint.requests[0]["messages"][-1]["content"]
-    assert "game developer" in asked and ("don't know" in asked) != is_answered
-
-
-def test_a_question_that_is_asked_again_is_still_not_guessed_from_the_little_that_is_known(endpoint):
-    ltm("add", "User's name is Noor")
-    ltm("chat", "--strategy", "steps", stdin="Which instrument do I play?\n" * 2)
-    asked = [request["messages"][-1]["content"] for request in endpoint.requests]
-    assert sum("instrument" in text and "I don't know yet" in text for text in asked) == 2
+def test_a_fact_that_shares_no_word_with_a_task_is_found(memory, query, found):
+    memory.add([found, "User lives in Ghent", "User's sister is called Maren", "User owns a kayak"])
+    assert memory.search(query)[0].text == found
 
 
 def test_what_someone_does_for_a_living_is_their_job_and_not_their_home():

@@ -317,6 +317,26 @@ def test_a_paste_and_ctrl_d_during_a_reply_wait_for_the_next_prompt(endpoint, te
     assert [request["messages"][-1]["content"] for request in chats(endpoint)] == ["Hi", "one\ntwo"]
 
 
+def test_replies_go_on_while_learning_is_stuck_and_messages_are_still_learned_in_order(endpoint, terminal, memory):
+    release, read = threading.Event(), []
+
+    def learn(request):
+        release.wait(30)
+        read.append(pet := max(("bees", "hens", "goats"), key=str(request["messages"][1]).rfind))
+        return rewrite(f"User keeps {pet}|")
+
+    endpoint.script = manager(learn, lambda request: f"Reply {len(chats(endpoint))}.")
+    screen = terminal()
+    for number, pet in enumerate(("bees", "hens", "goats"), 1):
+        screen.type(f"I keep {pet}\r", f"Reply {number}")
+        screen.child.expect("you>")
+    assert not read
+    release.set()
+    screen.leave()
+    assert texts(memory) == ["User keeps bees", "User keeps hens", "User keeps goats"]
+    assert memory.conversations()[0].messages == 6
+
+
 def test_a_yes_that_came_before_the_question_approves_nothing(endpoint, terminal, memory):
     stamps = [f"User owns stamp {number}" for number in range(4)]
     memory.add(stamps)
@@ -333,10 +353,10 @@ def test_a_yes_that_came_before_the_question_approves_nothing(endpoint, terminal
     screen = terminal()
     screen.type("Forget everything\r", "Anything else")
     assert asked.wait(30)
-    screen.type("yes\r", "remembering")
+    screen.type("yes\r", "Anything else")
+    screen.child.expect("you>")
     release.set()
-    for shown in ("Answer yes to go ahead", "Anything else", "Answer yes to go ahead"):
-        screen.child.expect(shown)
+    screen.child.expect("Answer yes to go ahead")
     assert texts(memory) == stamps
     screen.type("yes\r", "forgotten: User owns stamp 3")
     screen.child.expect("you>")

@@ -95,7 +95,7 @@ def test_a_secret_is_masked_also_where_a_reply_repeats_it(home):
 
 
 def test_remember_gives_the_last_messages_and_two_related_older_ones_of_that_session(memory):
-    session, question, answer = memory.memorize("My dog is called Biscuit", "What breed is your dog?")
+    session, question, answer = memory.memorize("My dog is called Biscuit", "A fine name for a dog.")
     memory.memorize("My other dog is called Rex", "Two dogs!")
     for topic in ("the weather", "a tax return", "chess"):
         assert memory.memorize(f"Tell me about {topic}", f"Here is {topic}", session)[0] == session
@@ -108,7 +108,7 @@ def test_remember_gives_the_last_messages_and_two_related_older_ones_of_that_ses
     ]
     assert found["context_memory"] == [
         {"sentence": "My dog is called Biscuit", "session_id": session, "message_id": question, "type": "question"},
-        {"sentence": "What breed is your dog?", "session_id": session, "message_id": answer, "type": "answer"},
+        {"sentence": "A fine name for a dog.", "session_id": session, "message_id": answer, "type": "answer"},
     ]
     assert "question: My dog is called Biscuit" in found["suggested_context"]
     assert found["suggested_context"].endswith("answer: Here is chess")

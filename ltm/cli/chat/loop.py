@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from ltm.cli.chat.screen import Screen
@@ -44,11 +45,8 @@ def chat(
     count = len(memory.facts())  # an unreadable file stops the chat before anything is said
     has_own_memory = bool(role and role.memory)
     resumed = None if resume is None else find_resumable(memory, resume, by_a_role=has_own_memory)
-    if (
-        chat_settings is settings
-        and settings.base_url is None
-        and not weights.on_disk(str(settings.model), settings.cache)
-    ):
+    is_embedded = chat_settings is settings and settings.base_url is None
+    if is_embedded and not weights.on_disk(str(settings.model), settings.cache):
         memory.models.download()
     screen = Screen()
     if sys.stdin.isatty() and sys.stdout.isatty():
@@ -72,6 +70,8 @@ def chat(
         screen.aside(resumed_rows(memory, resumed))
 
     def make_agent(session: str | None) -> ConversingAgent:
+        if is_embedded:  # it loads while AutoGen's agents are imported
+            memory.models.start_loading()
         if session and has_own_memory:
             from ltm.memories.scopes import chat_of
 
@@ -91,7 +91,9 @@ class _Chat:
         self._commands = SlashCommands(memory, screen, self)
         self._agent: ConversingAgent | None = None
         self._learning: asyncio.Task[None] | None = None
-        self._held = Outcome()
+        self._no_reply = asyncio.Event()
+        self._no_reply.set()
+        self._held = self._unasked = Outcome()
         self._failed = False
 
     async def run(self, *, catches_up: bool) -> int:
@@ -99,7 +101,7 @@ class _Chat:
         self._warming_up = asyncio.create_task(self._warm_up())
         if catches_up and self._memory.needs_catch_up():
             self._screen.aside([Row("· catching up with a conversation that did not reach its end", "dim")])
-            self._learning = asyncio.create_task(self._learn(self._catch_up()))
+            self._start_learning(self._catch_up())
         while (line := await self._screen.read()) is not None:
             line = line.strip()
             if not line:
@@ -129,7 +131,7 @@ class _Chat:
     async def end(self) -> None:
         await self._wait_for_learning()
         if self._agent:
-            self._learning = asyncio.create_task(self._learn(self._agent.end()))
+            self._start_learning(self._agent.end())
             await asyncio.sleep(0)  # mostly there is nothing to do, and then no spinner is shown
             await self._wait_for_learning()
 
@@ -154,29 +156,25 @@ class _Chat:
 
     async def _handle_line(self, line: str) -> None:
         held, self._held = self._held, Outcome()  # a question that is still to come cannot be what this answers
-        await self._wait_for_learning()
+        answer = line.lower().rstrip(".!") if held.held else ""
+        if line.startswith("/"):  # a command is about memory as it stands after all that was said
+            await self._wait_for_learning()
         unanswered, self._held = self._held, Outcome()
         try:
-            if held.held and line.lower().rstrip(".!") in ("y", "yes"):
+            if answer in ("y", "yes"):
                 self._screen.aside(outcome_rows(self._memory.approve(held), quiet=True))
-            elif held.held and line.lower().rstrip(".!") in ("n", "no"):
+            elif answer in ("n", "no"):
                 self._screen.aside([Row("· nothing was changed", "dim")])
             elif not await self._commands.run(line):
                 await self._answer(line)
         except LtmError as error:
             self._failed = True
             warn(str(error))
-        if unanswered.held and not line.lower().startswith("/erase"):
-            self._learning = asyncio.create_task(self._ask_again(self._learning, unanswered))
-
-    async def _ask_again(self, learning: asyncio.Task[None] | None, unanswered: Outcome) -> None:
-        """The line came before the question, and the reply has pushed the question out of sight."""
-        if learning:
-            await learning
-        self._show(Outcome(held=self._held.held) + Outcome(held=unanswered.held))
+        if unanswered.held and not line.lower().startswith("/erase"):  # the question has been pushed out of sight
+            self._start_learning(asyncio.sleep(0, Outcome(held=unanswered.held)))
 
     async def _answer(self, line: str) -> None:
-        with self._screen.reply() as show:
+        with self._replying() as show:
             await asyncio.shield(self._warming_up)
             agent = await self.agent()
             try:
@@ -189,23 +187,40 @@ class _Chat:
                     f"{error} This message got no full answer, and nothing more was saved from it."
                 ) from error
             except asyncio.CancelledError:  # what the user said still counts
-                self._learning = asyncio.create_task(self._learn(agent.remember()))
+                self._start_learning(agent.remember())
                 raise
-        self._learning = asyncio.create_task(self._learn(agent.remember()))
+            self._start_learning(agent.remember())
         if not self._screen.is_interactive:
             await self._wait_for_learning()
 
-    async def _learn(self, work: Awaitable[Outcome]) -> None:
+    @contextmanager
+    def _replying(self) -> Iterator[Callable[[str], None]]:
+        self._no_reply.clear()
+        try:
+            with self._screen.reply() as show:
+                yield show
+        finally:
+            self._no_reply.set()
+
+    def _start_learning(self, work: Awaitable[Outcome]) -> None:
+        self._learning = asyncio.create_task(self._learn(work, self._learning))
+
+    async def _learn(self, work: Awaitable[Outcome], before: asyncio.Task[None] | None) -> None:
+        """Shows what came of it, in order, and never in the middle of a reply."""
+        outcome, failure = Outcome(), None
         try:
             outcome = await work
         except LtmError as error:
-            self._failed = True
-            warn(f"Not saved: {error}")
-            return
-        self._show(outcome)
-
-    def _show(self, outcome: Outcome) -> None:
-        self._held = outcome
+            self._failed, failure = True, error
+        if before:
+            await before
+        await self._no_reply.wait()
+        if failure:
+            warn(f"Not saved: {failure}")
+        outcome, self._unasked = self._unasked + outcome, Outcome()
+        if self._learning is not asyncio.current_task():  # a question comes last, right above the prompt
+            outcome, self._unasked = replace(outcome, held=()), Outcome(held=outcome.held)
+        self._held += Outcome(held=outcome.held)
         self._screen.aside(outcome_rows(outcome, quiet=True))
         if outcome.held:
             self._screen.aside([Row("Answer yes to go ahead; anything else leaves memory as it is.", "yellow")])

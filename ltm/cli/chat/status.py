@@ -36,7 +36,7 @@ def recalled_rows(agent: ConversingAgent) -> Iterator[Row]:
             yield from (
                 Row(f"{fact.id}  {fact.learned_at:%Y-%m-%d}  {output.one_line(fact.text)}") for fact in found.facts
             )
-            yield from output.message_hit_rows(found.messages)
+            yield from output.message_hit_rows(found.quoted)
             yield from (Row(f"scratch pad: {output.one_line(note)}") for note in found.notes)
 
 

@@ -75,7 +75,7 @@ def _replay(path: Path, script: Script, options: Namespace, show: Callable[[Iter
                 "context": chosen.context,
                 "endpoint": chosen.base_url is not None,
                 "model": Path(chosen.model or "").name,
-                "adapter": chosen.has_trained_manager,
+                "adapter": chosen.has_adapters,
             }
             recording = Recording(
                 {"script": spoken, "at": with_offset().isoformat(), "settings": recorded},

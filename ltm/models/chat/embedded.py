@@ -1,40 +1,39 @@
-"""A GGUF model run in this process by llama.cpp, loaded once however many memories use it."""
+"""A GGUF model run on this machine by llama.cpp, loaded once however many memories use it."""
 
 import atexit
 import hashlib
 import json
 import os
-import secrets
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from http.client import HTTPConnection, HTTPException
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
-import xllamacpp
-
-from ltm.memory_store.errors import ContextOverflowError, ModelError
+from ltm.memory_store.errors import LtmError, ModelError
 from ltm.models.chat import tool_emulation
 from ltm.models.chat.client import Emit
 from ltm.models.chat.hints import Hints
+from ltm.models.chat.llama_process import LlamaProcess
 from ltm.models.chat.requests import Json, wire_messages
+from ltm.models.chat.turns import Turns
 
 # Each agent has a prompt cache of its own, so that taking turns costs neither of them its prefix.
 _SLOTS = {"conversing": 0, "manager": 1}
-ADAPTER = Path(__file__).with_name("manager.gguf")
-"""The trained manager, made by `python -m training`."""
+ADAPTERS = {"conversing": Path(__file__).with_name("chat.gguf"), "manager": Path(__file__).with_name("manager.gguf")}
+"""Made by `python -m training`."""
 _PREFIXES_KEPT = 8
 _SAMPLING = {"temperature": 0, "repeat_penalty": 1.0}
+_STREAMING = {"stream": True, "return_progress": True, "stream_options": {"include_usage": True}}
 
 _engines: dict[tuple[Path, int, bool], "_Engine"] = {}
 _loading = threading.Lock()
 
 
 class Embedded:
-    def __init__(self, weights: Callable[[], Path], context: int, has_trained_manager: bool, cache: Path) -> None:
+    def __init__(self, weights: Callable[[], Path], context: int, has_adapters: bool, cache: Path) -> None:
         self._weights, self._context, self._cache = weights, context, cache
-        self._has_trained_manager = has_trained_manager
+        self._has_adapters = has_adapters
         self._engine: _Engine | None = None
 
     def send(self, request: Json, hints: Hints, emit: Emit) -> None:
@@ -43,106 +42,79 @@ class Embedded:
         else:
             self._loaded().send(request, hints, emit)
 
+    def start_loading(self) -> None:
+        """A failure is left for the first request, which meets it again."""
+
+        def load() -> None:
+            with suppress(LtmError, OSError):
+                self._loaded()
+
+        threading.Thread(target=load, daemon=True).start()
+
     def calls_tools(self) -> bool:
         return self._loaded().calls_tools
 
     def _loaded(self) -> "_Engine":
         with _loading:
-            if self._engine is None:
-                key = (self._weights().resolve(), self._context, self._has_trained_manager)
-                self._engine = _engines[key] = _engines.get(key) or _Engine(*key, self._cache / "prompt-caches")
+            if self._engine is None or not self._engine.llama.is_running:
+                key = (self._weights().resolve(), self._context, self._has_adapters)
+                if key not in _engines or not _engines[key].llama.is_running:
+                    _engines[key] = _Engine(*key, self._cache / "prompt-caches")
+                self._engine = _engines[key]
             return self._engine
 
 
 class _Engine:
-    def __init__(self, path: Path, context: int, has_trained_manager: bool, prefixes: Path) -> None:
+    def __init__(self, path: Path, context: int, has_adapters: bool, prefixes: Path) -> None:
         with path.open("rb") as file:
             if file.read(4) != b"GGUF":
                 raise ModelError(f"{path} is not a GGUF file.")
-        self._prefixes, self._has_trained_manager = prefixes, has_trained_manager
-        self._identity = [str(path), path.stat().st_size, path.stat().st_mtime, context, xllamacpp.__version__]
-        self._key = secrets.token_urlsafe()  # llama.cpp also listens on a loopback port
-        self._busy = threading.Lock()
-        self._closing = False
+        self._prefixes, self._has_adapters = prefixes, has_adapters
+        adapters = list(ADAPTERS.values()) if has_adapters else []
+        self._identity = [version("xllamacpp"), context]
+        self._identity += [(str(each), each.stat().st_size, each.stat().st_mtime) for each in (path, *adapters)]
+        self._turns = Turns()
         self._primed: dict[int, str] = {}
         with suppress(OSError):
             prefixes.mkdir(parents=True, exist_ok=True)
-        try:
-            self._server: Any = xllamacpp.Server(self._parameters(path, context))
-        except RuntimeError as error:
-            raise ModelError(
-                f"Cannot load {path}: {error}. It may be damaged, or too large for this machine."
-            ) from error
-        self.calls_tools = bool(self._manage("GET", "/props").get("chat_template_caps", {}).get("supports_tools"))
+        self.llama = LlamaProcess(path, adapters, len(_SLOTS), context, prefixes)
+        atexit.register(self.llama.close)
+        self.calls_tools = bool(self.llama.manage("GET", "/props").get("chat_template_caps", {}).get("supports_tools"))
 
     def send(self, request: Json, hints: Hints, emit: Emit) -> None:
-        slot = _SLOTS[hints.agent]
-        with self._busy:
-            if self._closing or emit({}) or not self._prime(slot, wire_messages(hints.prefix), emit):
-                return
-            self._complete(request | ({"grammar": hints.grammar} if hints.grammar else {}), slot, emit, hints.adapted)
+        def work(emit: Emit) -> None:
+            if not emit({}) and self._prime(hints, emit):
+                self._complete(request | ({"grammar": hints.grammar} if hints.grammar else {}), hints, emit)
 
-    def _parameters(self, path: Path, context: int) -> Any:
-        parameters = xllamacpp.CommonParams()
-        parameters.model.path = str(path)
-        if self._has_trained_manager:
-            parameters.lora_adapters = [xllamacpp.CommonAdapterLoraInfo(str(ADAPTER), 1.0)]
-        parameters.n_parallel = len(_SLOTS)
-        parameters.n_ctx = context * len(_SLOTS)
-        parameters.kv_unified = False
-        parameters.n_batch = parameters.n_ubatch = 64  # Ctrl-C is noticed between batches
-        parameters.n_cache_reuse = 16  # text after a cut, such as dropped turns, need not be read again
-        parameters.cache_ram_mib = 0
-        parameters.cache_idle_slots = False
-        # Weights are repacked for the CPU on loading, so a mapped file would count twice.
-        parameters.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE
-        parameters.fit_params = parameters.warmup = parameters.ui = parameters.endpoint_slots = False
-        parameters.verbosity = -1
-        parameters.api_keys = [self._key]
-        parameters.default_template_kwargs = {"enable_thinking": "false"}
-        if self._prefixes.is_dir():
-            parameters.slot_save_path = str(self._prefixes) + os.sep
-        return parameters
+        if hints.agent == "manager":
+            self._turns.in_background(work, emit)
+        else:
+            with self._turns.first():
+                work(emit)
 
-    def _complete(self, request: Json, slot: int, emit: Emit, adapted: bool = False) -> bool:
-        """Returns whether it ran to the end."""
-        errors: list[Any] = []
-        stopped = False
+    def _complete(self, request: Json, hints: Hints, emit: Emit) -> bool:
+        request = _SAMPLING | request | _STREAMING | {"id_slot": _SLOTS[hints.agent]}
+        if self._has_adapters:  # a request that names no scale gets every adapter
+            scales = (float(hints.adapted and agent == hints.agent) for agent in ADAPTERS)
+            request["lora"] = [{"id": number, "scale": scale} for number, scale in enumerate(scales)]
+        if hints.adapted and hints.agent == "manager":
+            request["n_cache_reuse"] = 0  # a fact's state depends on the message before it, so it cannot be moved
+        return self.llama.complete(request, emit)
 
-        def on_chunks(chunks: Any) -> bool:
-            nonlocal stopped
-            for chunk in chunks if isinstance(chunks, list) else [chunks]:
-                if isinstance(chunk, dict) and ("error" in chunk or "code" in chunk):
-                    errors.append(chunk.get("error", chunk))
-                elif isinstance(chunk, dict):
-                    stopped = emit(chunk) or self._closing
-            return stopped
-
-        streaming = {"stream": True, "return_progress": True, "stream_options": {"include_usage": True}}
-        if self._has_trained_manager:  # a request that names no scale gets the adapter
-            request = request | {"lora": [{"id": 0, "scale": float(adapted)}]}
-        if adapted:  # a fact's state depends on the message before it, so it cannot be moved behind another
-            request = request | {"n_cache_reuse": 0}
-        try:
-            self._server.handle_chat_completions(_SAMPLING | request | streaming | {"id_slot": slot}, on_chunks)
-        except RuntimeError as error:
-            errors.append({"message": str(error)})
-        for failure in errors:
-            kind = ContextOverflowError if "context" in str(failure).lower() else ModelError
-            raise kind(f"The embedded model failed: {failure.get('message', failure)}")
-        return not stopped
-
-    def _prime(self, slot: int, prefix: list[Json], emit: Emit) -> bool:
-        """Have the slot hold `prefix`, from disk if an earlier run has read it. Returns False if cancelled."""
-        name = hashlib.sha256(json.dumps([self._identity, prefix]).encode()).hexdigest()[:24] + ".bin"
+    def _prime(self, hints: Hints, emit: Emit) -> bool:
+        """Have the slot hold the prefix, from disk if an earlier run has read it. Returns False if cancelled."""
+        slot, prefix = _SLOTS[hints.agent], wire_messages(hints.prefix)
+        name = hashlib.sha256(json.dumps([self._identity, prefix, hints.adapted]).encode()).hexdigest()[:24] + ".bin"
         if not prefix or self._primed.get(slot) == name:
             return True
         saved = self._prefixes / name
-        if not saved.exists() or not self._manage("POST", f"/slots/{slot}?action=restore", name):
+        if self._has_adapters:  # a change of scales empties the slot, so it has to come first
+            self._complete({"prompt": [0], "max_tokens": 1}, hints, lambda _: False)
+        if not saved.exists() or not self.llama.manage("POST", f"/slots/{slot}?action=restore", name):
             # Erased first, so that nothing of an earlier conversation can reach the disk.
-            self._manage("POST", f"/slots/{slot}?action=erase")
+            self.llama.manage("POST", f"/slots/{slot}?action=erase")
             opening = {"messages": [*prefix, {"role": "user", "content": "Hi"}], "max_tokens": 1}
-            if not self._complete(opening, slot, lambda _: emit({})):
+            if not self._complete(opening, hints, lambda _: emit({})):
                 return False
             self._save(slot, saved)
         self._primed[slot] = name
@@ -151,35 +123,7 @@ class _Engine:
     def _save(self, slot: int, saved: Path) -> None:
         staged = saved.with_suffix(f".{os.getpid()}.part")
         with suppress(OSError):  # without the file, the next run only starts more slowly
-            if self._manage("POST", f"/slots/{slot}?action=save", staged.name):
+            if self.llama.manage("POST", f"/slots/{slot}?action=save", staged.name):
                 staged.replace(saved)
             for old in sorted(self._prefixes.iterdir(), key=lambda path: path.stat().st_mtime)[:-_PREFIXES_KEPT]:
                 old.unlink()
-
-    def _manage(self, method: str, route: str, filename: str | None = None) -> Json:
-        """What the Python binding leaves to the HTTP port. Empty on failure."""
-        connection = HTTPConnection(self._server.listening_address.removeprefix("http://"), timeout=120)
-        try:
-            body = json.dumps({"filename": filename}) if method == "POST" else None
-            connection.request(
-                method, route, body, {"Authorization": f"Bearer {self._key}", "Content-Type": "application/json"}
-            )
-            response = connection.getresponse()
-            return dict(json.loads(response.read())) if response.status == 200 else {}
-        except (OSError, HTTPException, ValueError):
-            return {}
-        finally:
-            connection.close()
-
-    def close(self) -> None:
-        """llama.cpp crashes if the interpreter ends while it is computing."""
-        self._closing = True
-        with self._busy:
-            self._server = None
-
-
-@atexit.register
-def _close_engines() -> None:
-    if _loading.acquire(timeout=10):
-        for engine in _engines.values():
-            engine.close()

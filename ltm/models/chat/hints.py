@@ -17,6 +17,6 @@ class Hints:
     """How every such request opens. It is cached on disk, so it must hold no text of the user's."""
     grammar: str | None = None
     adapted: bool = False
-    """The request is for the trained manager, so the adapter is switched on."""
+    """The request is worded as in training, so the agent's adapter is switched on if the model has one."""
     warm_up: bool = False
     """The request is only there to have its prompt read ahead of time."""
