@@ -45,7 +45,7 @@ def everything(root):
 def test_there_and_back_keeps_everything(folder, store, tmp_path):
     token = folder.api_tokens().create("Ines", "laptop")[1]
     assert "verified: 5 users, 21 facts, 5 messages, 1 token" in ltm("migrate", "--to", "postgres").stdout
-    assert run_sql(store, "SELECT count(*) FROM ltm.all_vectors") == [(20,)]
+    assert run_sql(store, "SELECT count(*) FROM ltm.all_vectors") == [(40,)]  # two for each fact
     assert everything(Memory()) == everything(folder)
     ltm("migrate", "--to", "folder", "--home", "back")
     back = Memory(tmp_path / "back", store="")
