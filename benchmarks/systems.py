@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Protocol
+from uuid import uuid4
 
 Said = dict[str, Any]
 """A message, with `id`, `speaker`, `text`, `at` and `session`."""
@@ -97,18 +98,24 @@ class Chroma:
         self._run = asyncio.new_event_loop().run_until_complete
 
     def add(self, facts: Sequence[str]) -> None:
-        for fact in facts:
-            self._keep(fact, fact)
+        self._fill([(fact, fact) for fact in facts])
 
     def search(self, query: str, k: int) -> list[str]:
         self._config.k = k
         return [found.metadata["label"] for found in self._run(self._memory.query(query)).results]
 
     def record(self, messages: Sequence[Said]) -> None:
-        for message in messages:
-            self._keep(f"{message['speaker']}: {message['text']}", message["id"])
+        self._fill([(f"{message['speaker']}: {message['text']}", message["id"]) for message in messages])
 
     search_messages = search
+
+    def _fill(self, labelled: Sequence[tuple[str, str]]) -> None:
+        """Only single adds are timed, so all after the first go straight to the collection."""
+        self._keep(*labelled[0])
+        for start in range(1, len(labelled), 2_000):
+            texts, labels = zip(*labelled[start : start + 2_000], strict=True)
+            metadata = [{"label": label, "mime_type": "text/plain"} for label in labels]
+            self._memory._collection.add([str(uuid4()) for _ in texts], documents=list(texts), metadatas=metadata)
 
     def _keep(self, text: str, label: str) -> None:
         from autogen_core.memory import MemoryContent, MemoryMimeType

@@ -113,7 +113,7 @@ class MessageIndex:
         rows = np.arange(len(self.texts)) if session is None else np.array(self._sessions.get(session, ()), np.intp)
 
         def shown(candidates: Rows, order: Scores) -> Iterator[tuple[int, MessageHit]]:
-            for row in candidates[np.argsort(order[candidates], kind="stable")[::-1][: count + _PASSED_OVER]].tolist():
+            for row in ranking.best_rows(order, candidates, count + _PASSED_OVER).tolist():
                 if (hit := self._hit(row, float(scores[row]), stale)) and wanted(hit):
                     yield row, hit
 
