@@ -44,9 +44,10 @@ class Chooser:
 
     def choose(self, said: str, facts: list[Fact], seen: Seen, budget: int) -> Recalled:
         """While memory is small, what the model has not seen; after that, the part of it relevant to the message."""
+        searches = not self._recall.is_small_talk(said, self._today)
         if not all_fit(facts, budget):
-            facts = [*self._standing(budget), *self._related(said)]
-        recalled = self._with_the_past(said, facts, seen, replies=True)
+            facts = self._standing(budget) + (self._related(said) if searches else [])
+        recalled = self._with_the_past(said, facts, seen, replies=True) if searches else Recalled(facts)
         recalled.facts = [fact for fact in recalled.facts if fact.text not in seen.facts]
         return recalled.within(budget)
 
@@ -60,8 +61,6 @@ class Chooser:
 
     def _related(self, said: str) -> list[Fact]:
         """A closing question is also searched for alone, since the sentences before it would drown it out."""
-        if self._recall.is_small_talk(said, self._today):
-            return []
         closing = [sentence for sentence in own_sentences(said)[1:][-1:] if is_question(sentence)]
         found = [self._recall.facts(text, self.most_facts, self._today) for text in (*closing, said)]
         in_turns = {hit.id: hit for hits in zip_longest(*found) for hit in hits if hit}
@@ -71,8 +70,6 @@ class Chooser:
         return within_budget(self._recall.standing(), budget)
 
     def _with_the_past(self, said: str, facts: Sequence[Fact], seen: Seen, *, replies: bool) -> Recalled:
-        if self._recall.is_small_talk(said, self._today):
-            return Recalled(list(facts))
         known, closed = content(said).union(*(content(fact.text) for fact in facts)), self._recall.partitions()
         recap = self._recap(said, closed, seen.messages)
         in_recap = {hit.key for hit in recap}
@@ -111,15 +108,13 @@ class SmallModelChooser(Chooser):
         return self._standing(budget)
 
     def choose(self, said: str, facts: list[Fact], seen: Seen, budget: int) -> Recalled:
-        related = self._related(said)
-        if len(facts) <= self.most_facts and not self._recall.is_small_talk(said, self._today):
-            related += facts
+        missing = [fact for fact in self._standing(budget) if fact.text not in seen.facts]
+        if self._recall.is_small_talk(said, self._today):
+            return Recalled(missing).within(budget)
+        related = self._related(said) + (facts if len(facts) <= self.most_facts else [])
         # Its own earlier replies are often wrong, so it gets them only when they are asked about.
         recalled = self._with_the_past(said, related, seen, replies=parse(said, self._today).speakers == [ASSISTANT])
-        missing, best = (
-            [fact for fact in self._standing(budget) if fact.text not in seen.facts],
-            {fact.id for fact in related[:3]},
-        )
+        best = {fact.id for fact in related[:3]}
         wanted = [fact for fact in recalled.facts if fact.text not in seen.facts or fact.id in best]
         recalled.facts = list({fact.id: fact for fact in missing + wanted}.values())
         return recalled.within(budget)
