@@ -8,7 +8,13 @@ from typing import Annotated, Any
 
 from autogen_agentchat.agents import BaseChatAgent
 from autogen_agentchat.base import Response
-from autogen_agentchat.messages import BaseAgentEvent, BaseChatMessage, ModelClientStreamingChunkEvent, TextMessage
+from autogen_agentchat.messages import (
+    BaseAgentEvent,
+    BaseChatMessage,
+    HandoffMessage,
+    ModelClientStreamingChunkEvent,
+    TextMessage,
+)
 from autogen_core import CancellationToken
 from autogen_core.models import (
     AssistantMessage,
@@ -18,12 +24,13 @@ from autogen_core.models import (
 )
 from autogen_core.tools import BaseTool
 
+from ltm.agents.chat.handoffs import Handoffs, spoken
 from ltm.agents.chat.learner import Learner
 from ltm.agents.chat.persona import Persona, is_the_user
 from ltm.agents.chat.prompt import PromptBuilder
 from ltm.agents.chat.recalled import Recalled
 from ltm.agents.chat.scratch_pad import Note, ScratchPad
-from ltm.agents.chat.transcript import Transcript
+from ltm.agents.chat.transcript import Transcript, own_texts
 from ltm.agents.chat.window import Exchange
 from ltm.agents.dependencies import Dependencies
 from ltm.agents.proxy import as_tool, describe_calls, describe_results, run_calls
@@ -41,6 +48,7 @@ from ltm.memory_store.guard.outside import propose
 from ltm.memory_store.language import off_the_record
 from ltm.memory_store.messages.conversations import checked_name, new_id
 from ltm.memory_store.records import ASSISTANT, USER, Line, Message, Outcome, with_offset
+from ltm.memory_store.store import Store
 
 MODEL_CALLS = 5
 NO_ANSWER = "I could not come up with an answer. Please try again, or put it another way."
@@ -71,7 +79,7 @@ class ConversingAgent(BaseChatAgent):
 
     @property
     def produced_message_types(self) -> Sequence[type[BaseChatMessage]]:
-        return (TextMessage,)
+        return (TextMessage, HandoffMessage) if self._persona.handoffs else (TextMessage,)
 
     async def on_messages(self, messages: Sequence[BaseChatMessage], cancellation_token: CancellationToken) -> Response:
         items = [item async for item in self.on_messages_stream(messages, cancellation_token)]
@@ -80,12 +88,15 @@ class ConversingAgent(BaseChatAgent):
     async def on_messages_stream(
         self, messages: Sequence[BaseChatMessage], cancellation_token: CancellationToken
     ) -> AsyncGenerator[BaseAgentEvent | BaseChatMessage | Response, None]:
-        spoken = [message for message in messages if message.to_model_text().strip()]
-        heard = [self._message(USER if is_the_user(m.source) else m.source, m.to_model_text(), m.id) for m in spoken]
-        pieces = self._reply_to(heard)
+        heard = [
+            self._message(USER if is_the_user(m.source) else m.source, m.to_model_text(), m.id)
+            for m in spoken(messages)
+        ]
+        handoffs = Handoffs(self._persona.handoffs)
+        pieces = self._reply_to(heard, handoffs)
         while (piece := await unless_cancelled(anext(pieces, None), cancellation_token)) is not None:
             yield ModelClientStreamingChunkEvent(source=self.name, content=piece, full_message_id=self._reply_id)
-        reply = TextMessage(id=self._reply_id, source=self.name, content=self.last_reply)
+        reply = handoffs.message(self.name, self.last_reply, self._reply_id)
         if off_the_record.NOTE in (await unless_cancelled(self.remember(), cancellation_token)).notes:
             self._notify(off_the_record.NOTE)
         yield Response(chat_message=reply)
@@ -145,7 +156,7 @@ class ConversingAgent(BaseChatAgent):
 
     async def reply(self, said: str) -> AsyncGenerator[str, None]:
         """Stream the answer to the user. Call `remember` afterwards, also if the answer was cancelled."""
-        async for piece in self._reply_to([self._message(USER, said, new_id("m"))]):
+        async for piece in self._reply_to([self._message(USER, said, new_id("m"))], Handoffs({})):
             yield piece
 
     async def _switch_to(self, session: str) -> None:
@@ -153,7 +164,7 @@ class ConversingAgent(BaseChatAgent):
         self._transcript.session = session
         self._prompt = self._new_prompt()
 
-    async def _reply_to(self, heard: list[Message]) -> AsyncGenerator[str, None]:
+    async def _reply_to(self, heard: list[Message], handoffs: Handoffs) -> AsyncGenerator[str, None]:
         prompt = self._prompt
         self._heard, self._reply_id, prompt.looked_up = heard, new_id("m"), Recalled()
         prompt.said_here.update([self._reply_id, *(message.id for message in heard)])
@@ -178,7 +189,7 @@ class ConversingAgent(BaseChatAgent):
         tool_messages: list[LLMMessage] = []
         for calls_left in reversed(range(MODEL_CALLS)):
             before = exchange.reply
-            async for item in self._ask_model(tool_messages, may_call=calls_left > 0):
+            async for item in self._ask_model(tool_messages, handoffs, may_call=calls_left > 0):
                 if isinstance(item, str):
                     piece = f"\n\n{item}" if before and exchange.reply == before else item
                     exchange.reply += piece
@@ -188,8 +199,10 @@ class ConversingAgent(BaseChatAgent):
             if isinstance(result.content, str) or not calls_left:
                 break
             self._deps.trace(self.name, describe_calls(result.content))
-            results = await run_calls(self._tools(), result.content, CancellationToken(), forgiving=True)
+            results = await run_calls(self._tools(handoffs), result.content, CancellationToken(), forgiving=True)
             self._deps.trace("memory", describe_results(results))
+            if handoffs.chosen and (exchange.reply.strip() or not is_the_user(handoffs.chosen)):
+                return
             tool_messages.append(AssistantMessage(content=result.content, thought=result.thought, source=self.name))
             tool_messages.append(FunctionExecutionResultMessage(content=list(results)))
         if not exchange.reply.strip():
@@ -228,8 +241,12 @@ class ConversingAgent(BaseChatAgent):
         self._prompt.pad = ScratchPad()
         return learned
 
-    def propose(self, memories: str | Sequence[str], replaces: Sequence[str] = ()) -> Outcome:
+    def propose(
+        self, memories: str | Sequence[str], replaces: Sequence[str] = (), *, space: str | None = None
+    ) -> Outcome:
         """Write in this role's name, if it may: for a lesson that the program around it draws."""
+        if space is not None:
+            return propose(self._writable(space), self.name, memories, replaces)
         if self._persona.access != "write":
             raise InvalidInputError(f"The role {self.name} has `access: {self._persona.access}`, so it cannot write.")
         return propose(self._deps.store, self.name, memories, replaces)
@@ -244,14 +261,20 @@ class ConversingAgent(BaseChatAgent):
         """Search facts about the user, and earlier conversations."""
         return await in_background(lambda: self._prompt.look_up(hint))
 
-    def _tools(self) -> list[BaseTool[Any, Any]]:
+    def _tools(self, handoffs: Handoffs) -> list[BaseTool[Any, Any]]:
         """Only these can be run, whatever a model asks for."""
 
         def propose_to_memory(memories: Memories, replaces: Replaces = []) -> str:  # noqa: B006 (for the schema)
             """Keep a lesson or a result of your own work for later runs."""
+            return proposed(memories, replaces, self._deps.store)
+
+        def propose_to_space(space: str, memories: Memories, replaces: Replaces = []) -> str:  # noqa: B006
+            return proposed(memories, replaces, self._writable(space))
+
+        def proposed(memories: list[str], replaces: list[str], store: Store) -> str:
             if any(map(self._transcript.off_the_record.gives_away, memories)):
                 return "Not saved: that was said off the record."
-            return self._turn.propose(memories, replaces)
+            return self._turn.propose(memories, replaces, store)
 
         def write_to_scratch_pad(notes: Annotated[list[str], "Short notes"]) -> str:
             """Note what matters for the rest of this conversation only."""
@@ -269,10 +292,18 @@ class ConversingAgent(BaseChatAgent):
             functions.append(self.read_from_memory_intent)
         if persona.access == "write" and persona.role and may_keep:
             functions.append(propose_to_memory)
+        if persona.writable_spaces and may_keep:
+            propose_to_space.__doc__ = self._deps.prompts("propose_to_space", spaces=", ".join(persona.writable_spaces))
+            functions.append(propose_to_space)
         if persona.variables and may_keep:
             functions += persona.variables.tools(self.session)
         functions += [write_to_scratch_pad, *persona.tools]
-        return list(map(as_tool, functions))
+        return [*map(as_tool, functions), *handoffs.tools()]
+
+    def _writable(self, space: str) -> Store:
+        if space not in self._persona.writable_spaces:
+            raise InvalidInputError(f'The role {self.name} has no "{space}:write" among its `spaces`.')
+        return self._persona.writable_spaces[space]
 
     def _new_prompt(self) -> PromptBuilder:
         return PromptBuilder(self._deps, self._persona, self._transcript, lambda: self.clock(), writes=self._writes_now)
@@ -288,7 +319,7 @@ class ConversingAgent(BaseChatAgent):
         shown, reply_id = self._prompt.facts_shown(), self._reply_id
         try:
             if exchange and self._persona.variables:
-                await asyncio.to_thread(self._deps.store.conversations.require_not_erased, shown)
+                await asyncio.to_thread(self._deps.store.conversations.require_not_erased, own_texts(shown))
                 named = [replace(m, speaker=self.name) if m.id == reply_id else m for m in exchange]
                 await self._persona.variables.save(self.session, named)
             if any(message.speaker == USER for message in exchange):
@@ -298,11 +329,11 @@ class ConversingAgent(BaseChatAgent):
         return Outcome()
 
     async def _ask_model(
-        self, tool_messages: list[LLMMessage], *, may_call: bool
+        self, tool_messages: list[LLMMessage], handoffs: Handoffs, *, may_call: bool
     ) -> AsyncGenerator[str | CreateResult, None]:
         client, prompt = self._persona.client, self._prompt
         for _ in range(_OVERFLOW_RETRIES + 1):
-            tools = self._tools() if self._prompt.calls_tools else []
+            tools = self._tools(handoffs) if self._prompt.calls_tools else []
             messages = prompt.messages(client.count_tokens(tool_messages, tools=tools)) + tool_messages
             arguments = {"max_tokens": prompt.reply_tokens(), "hints": prompt.hints()}
             try:

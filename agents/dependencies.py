@@ -4,11 +4,10 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from autogen_core.models import ChatCompletionClient
-
 from ltm.memory_store.search.embedder import TextEncoder
 from ltm.memory_store.search.recall import Recall
 from ltm.memory_store.store import Store
+from ltm.models.chat.client import ChatModel
 from ltm.prompts import Prompts
 
 Trace = Callable[[str, str], None]
@@ -17,7 +16,7 @@ Trace = Callable[[str, str], None]
 
 @dataclass
 class Dependencies:
-    client: ChatCompletionClient
+    client: ChatModel
     store: Store
     recall: Recall
     encoder: TextEncoder

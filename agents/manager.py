@@ -46,7 +46,8 @@ class MemoryManagerAgent(BaseChatAgent):
         return (StructuredMessage[Decision],)
 
     async def on_messages(self, messages: Sequence[BaseChatMessage], cancellation_token: CancellationToken) -> Response:
-        decision = Decision(outcome=await self._decide(content_of(messages[-1], Request).turn))
+        outcome = await self._decide(content_of(messages[-1], Request).turn)
+        decision = Decision(outcome=replace(outcome, usage=self._model.usage))
         return Response(chat_message=StructuredMessage[Decision](source=self.name, content=decision))
 
     async def on_reset(self, cancellation_token: CancellationToken) -> None:

@@ -81,7 +81,7 @@ class MemoryTools:
         repeated: Annotated[list[str], "Old facts that the user only said again"] = [],  # noqa: B006
     ) -> Outcome:
         turn, read = self._turn, (await self.read_from_memory()).facts
-        facts = await asyncio.to_thread(self._store.facts)
+        facts = await asyncio.to_thread(self._store.unexpired, turn.at.date())
         old = OldFacts([*read, *(fact.text for fact in facts)])
         # Code checks first, then the review judges meaning, and then some removals still need the user's yes.
         checked = await in_background(lambda: self._check(memory, removed, old, facts, read))
@@ -91,14 +91,18 @@ class MemoryTools:
         refused = (*checked.refused, *judged.refused)
         pinned = await asyncio.to_thread(self._pinned, facts) if any(each.before for each in judged.passed) else []
         safe = guard.hold_back(judged.passed, (*refused, *judged.held), turn, pinned)
-        held = (*safe.held, *judged.held)
+        held = self._labelled((*safe.held, *judged.held))
         if not safe.passed and (refused or held):  # the outcome would quote what was erased meanwhile
             await asyncio.to_thread(self._store.conversations.require_not_erased, read)
-        written = await asyncio.to_thread(self._write, safe.passed, read)
+        written = await asyncio.to_thread(self._write, self._labelled(safe.passed), read)
         outcome = written + Outcome(notes=(*map(guard.refusal, refused), *review.notes), held=held)
         known = [*written.known, *filter(None, map(old.find, repeated)), *(() if changes else said_again(read, turn))]
         touched = {*(change.before for change in changes), *(edit.after for edit in written.edits)}
-        return replace(outcome, known=tuple(dict.fromkeys(text for text in known if text not in touched)))
+        known = [text for text in dict.fromkeys(known) if text not in touched]
+        if turn.labels and known:  # what was said again is labelled as what is new
+            again = await asyncio.to_thread(self._relabel, known)
+            return replace(outcome, known=()) + again
+        return replace(outcome, known=tuple(known))
 
     def _check(
         self, memory: str, removed: Sequence[RemovedFact], old: "OldFacts", facts: Sequence[Fact], read: Sequence[str]
@@ -118,6 +122,9 @@ class MemoryTools:
         passed, held = self._allowed(checked.passed, facts), self._allowed(checked.held, facts)
         return guard.Triage(passed, held, (*unknown, *checked.refused))
 
+    def _labelled(self, changes: Sequence[Proposal]) -> tuple[Proposal, ...]:
+        return tuple(replace(change, labels=self._turn.labels) if change.after else change for change in changes)
+
     def _was_removed(self, text: str) -> bool:
         return fact_key(text) in map(fact_key, self._store.storage.peek(Journal.removed_facts))
 
@@ -136,6 +143,10 @@ class MemoryTools:
     def _pinned(self, facts: Sequence[Fact]) -> list[Fact]:
         pins = self._store.storage.peek(Journal.pins)
         return [fact for fact in facts if pins.get(fact.id)]
+
+    def _relabel(self, texts: Sequence[str]) -> Outcome:
+        present = {fact.text for fact in self._store.facts()}
+        return self._write(self._labelled([Proposal(after=text) for text in texts if text in present]), texts)
 
     def _write(self, changes: Sequence[Proposal], read: Sequence[str]) -> Outcome:
         said, sources = _source_messages(changes, self._turn)

@@ -77,7 +77,7 @@ def samples(
         index = recall._messages
         for number, question in enumerate(questions):
             query = parse(question.text, today, index.speakers)
-            found, _ = index.signals(query, recall._embedded(query, index))
+            found, _ = index.signals(query, recall._meaning.embedded(query, [index]))
             signals = np.stack([found[name] for name in WEIGHTS], 1).astype(np.float64)
             rows = np.argsort(-signals @ np.array(list(WEIGHTS.values())))[:CANDIDATES]
             is_evidence = np.array([index.messages[row].id in question.evidence for row in rows], np.float64)

@@ -7,33 +7,40 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 if (_Path(__file__).parent.parent / "run_chat.py").exists():
     __path__.append(str(_Path(__file__).parent.parent))
 
-from ltm.memory import Memory, extract
+from ltm.memory import Memory, aextract, extract
 from ltm.memory_store.errors import InvalidInputError, LtmError, ModelError, NotFoundError, StoreError
 from ltm.memory_store.records import (
     Change,
+    Context,
     Conversation,
     Edit,
     Erasure,
     Fact,
     FactHit,
+    Labels,
+    MemoryInfo,
     Message,
     MessageHit,
     Outcome,
     Proposal,
     Reflection,
     Revision,
+    Usage,
 )
 
 __all__ = [
     "Change",
+    "Context",
     "Conversation",
     "Edit",
     "Erasure",
     "Fact",
     "FactHit",
     "InvalidInputError",
+    "Labels",
     "LtmError",
     "Memory",
+    "MemoryInfo",
     "Message",
     "MessageHit",
     "ModelError",
@@ -44,6 +51,8 @@ __all__ = [
     "Revision",
     "Role",
     "StoreError",
+    "Usage",
+    "aextract",
     "extract",
 ]
 

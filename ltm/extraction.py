@@ -65,7 +65,7 @@ def _learned(wiring: Wiring, before: dict[str, str], messages: list[Message]) ->
     now = with_offset()
     distinct = {fact_key(text): Fact(fact_id, text, now) for fact_id, text in reversed(before.items())}
     with closing(InMemoryStorage(list(distinct.values())[::-1])) as folder:
-        run_sync(run(replace(wiring, store=Store(folder))))
+        run_sync(run(wiring.over(Store(folder))))
         return _with_old_ids(before, {fact.id: fact.text for fact in folder.facts()})
 
 

@@ -22,7 +22,7 @@ class ConflictError(StoreError):
 
 
 class ReadOnlyError(StoreError):
-    """A write was asked of an incognito memory."""
+    """A write was asked of an incognito memory, or of a space that was given for reading."""
 
     def __init__(self, message: str = "Incognito: memory is read, and nothing is written.") -> None:
         super().__init__(message)

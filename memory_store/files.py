@@ -11,8 +11,8 @@ from typing import TypeVar
 
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError, StoreError
+from ltm.memory_store.owners import DEFAULT_USER, Owner
 
-DEFAULT_USER = "default"
 T = TypeVar("T")
 
 # On Windows, a reader or a virus scanner blocks a rename for a moment, and a rename blocks a reader.
@@ -22,20 +22,14 @@ _ASCII_LINE = re.compile(rb"[ -~]{4}(?:\r?\n)+\Z|[ -~]{12}\r?\n(?!\0)")
 _UNSAFE_IN_A_NAME = re.compile(r"[^a-z0-9_@.-]|^\.|\.$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).")
 
 
-def checked_user(user: str) -> str:
-    if isinstance(user, str) and user.strip() and user.replace("\ufeff", " ").strip() != user.replace("\ufeff", " "):
-        raise InvalidInputError(f"The user name {user[: limits.USER_CHARS]!r} begins or ends with a space.")
-    return limits.checked_text(user, "The user name", limits.USER_CHARS)
-
-
-def user_folder(home: Path, user: str) -> Path:
-    """A folder of this user's own inside `home`, also where file names ignore case."""
-    if user == DEFAULT_USER:
+def folder_of(home: Path, owner: Owner) -> Path:
+    """A folder of this user's or space's own inside `home`, also where file names ignore case."""
+    if owner == Owner(DEFAULT_USER):
         return home
-    name = _UNSAFE_IN_A_NAME.sub(lambda match: "".join(f"%{byte:02x}" for byte in match[0].encode()), user)
+    name = _UNSAFE_IN_A_NAME.sub(lambda match: "".join(f"%{byte:02x}" for byte in match[0].encode()), owner.name)
     if len(name) > 100:
-        name = f"{name[:60]}~{hashlib.sha256(user.encode()).hexdigest()[:32]}"
-    return home / "users" / name
+        name = f"{name[:60]}~{hashlib.sha256(owner.name.encode()).hexdigest()[:32]}"
+    return home / ("spaces" if owner.is_space else "users") / name
 
 
 def make_private_folder(folder: Path) -> None:

@@ -10,7 +10,13 @@ FACT_CHARS = 10_000
 MESSAGE_CHARS = 200_000
 USER_CHARS = 200
 NAME_CHARS = 500
+TAGS, TAG_CHARS = 100, 200
+METADATA_BYTES, METADATA_DEPTH = 16_000, 20
+SPACES = 100
 HITS = 10_000
+CONTEXT_TOKENS, MOST_CONTEXT_TOKENS = 1_000, 2_000_000
+"""What memory may take in another program's prompt, by default and at most."""
+MESSAGES_LEARNED = 1_000
 QUEUED = 500
 ADDITIONS_PER_CALL = 200
 REMOVALS_WITHOUT_ASKING = 3
@@ -60,3 +66,8 @@ def checked_time(when: object, what: str) -> datetime:
     if when is not None and not 1900 <= when.year <= 8000:
         raise InvalidInputError(f"{what} must be between the years 1900 and 8000.")
     return with_offset(when)
+
+
+def fitted(message: str) -> str:
+    """Another program's message, as a query that no check refuses."""
+    return message[:MESSAGE_CHARS].replace("\0", "").encode(errors="replace").decode()

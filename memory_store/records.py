@@ -3,10 +3,10 @@
 import unicodedata
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 USER, ASSISTANT = "user", "assistant"
 """The speakers of a chat."""
@@ -32,6 +32,24 @@ class Fact:
     """The user's words that it came from."""
     replaces: str | None = None
     """The text that it had before."""
+    tags: tuple[str, ...] = ()
+    metadata: dict[str, Any] = field(default_factory=dict, hash=False)
+    expires: date | None = None
+    """The last day on which it holds."""
+    space: str | None = None
+    """Where it is from, or None for the user's own memory."""
+
+    def has_expired(self, today: date | None = None) -> bool:
+        return self.expires is not None and self.expires < (today or date.today())
+
+
+@dataclass(frozen=True, slots=True)
+class Labels:
+    """What a caller attaches to a fact."""
+
+    tags: tuple[str, ...] = ()
+    metadata: dict[str, Any] = field(default_factory=dict, hash=False)
+    expires: date | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +104,7 @@ class Proposal:
     after: str | None = None
     reason: str | None = field(default=None, compare=False)
     """Why it was held back, if it was."""
+    labels: Labels | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +116,15 @@ class Edit:
     after: str | None
     reason: Reason | None = None
     """Why reflection made it."""
+
+    @property
+    def keeps_text(self) -> bool:
+        """Only its tags, metadata or expiry changed."""
+        return self.before == self.after
+
+    @property
+    def removes_text(self) -> bool:
+        return self.before is not None and not self.keeps_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +138,26 @@ class Change:
     said: str | None = None
     undoes: int | None = None
     by: str | None = None
-    """The role or agent that made it, or that the user was talking to."""
+    """The role or agent that made it, or that the user was talking to. In a space, otherwise the user."""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """What the chat model was asked for."""
+
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    is_estimate: bool = False
+    """The server did not count some of them."""
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.calls + other.calls,
+            self.prompt_tokens + other.prompt_tokens,
+            self.completion_tokens + other.completion_tokens,
+            self.is_estimate or other.is_estimate,
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,13 +180,15 @@ class Reflection:
     """Pairs of facts that contradict each other, with no date to tell which holds."""
     notes: tuple[str, ...] = ()
     """What was refused, and why."""
+    usage: Usage = field(default=Usage(), compare=False)
+    space: str | None = None
 
     def answered(self, holds: str) -> "Reflection":
         """With the questions settled in which this fact is the one that holds."""
         settled = [pair for pair in self.questions if holds in pair]
         more = (Revision("outdated", tuple(set(pair) - {holds}), (), (holds,)) for pair in settled)
         still_open = tuple(pair for pair in self.questions if pair not in settled)
-        return Reflection((*self.revisions, *more), still_open, self.notes)
+        return replace(self, revisions=(*self.revisions, *more), questions=still_open)
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,6 +204,9 @@ class Outcome:
     """Changes that wait for the user's yes."""
     messages: int = 0
     """How many messages an import kept."""
+    usage: Usage = field(default=Usage(), compare=False)
+    space: str | None = field(default=None, compare=False)
+    """Where it was done, so that what is held is approved there too."""
 
     @property
     def status(self) -> Status:
@@ -166,7 +218,8 @@ class Outcome:
         notes = tuple(dict.fromkeys(self.notes + other.notes))
         known = tuple(dict.fromkeys(self.known + other.known))
         held = tuple(dict.fromkeys(self.held + other.held))
-        return Outcome(self.edits + other.edits, known, notes, held, self.messages + other.messages)
+        messages, usage = self.messages + other.messages, self.usage + other.usage
+        return Outcome(self.edits + other.edits, known, notes, held, messages, usage, self.space or other.space)
 
 
 def notices(outcome: Outcome) -> list[str]:
@@ -197,6 +250,35 @@ class Erasure:
     """The user's own copies of the memory file, in its folder. They stay, and may hold it."""
     preview: str = ""
     """Stands for what goes. Given back to `erase`, it has exactly this erased, or nothing."""
+
+
+@dataclass(frozen=True, slots=True)
+class MemoryInfo:
+    """One user or space, in a list of all."""
+
+    name: str
+    facts: int = 0
+    expired: int = 0
+    """How many of the facts have expired."""
+    conversations: int = 0
+    changed_at: datetime | None = None
+    error: str | None = None
+    """Why it could not be counted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What memory has for one message. As a string, it is the text."""
+
+    text: str
+    """What to put in the prompt. It is empty if there is nothing."""
+    facts: tuple[Fact, ...]
+    messages: tuple[MessageHit, ...]
+    tokens: int
+    """Of the text, estimated on the high side."""
+
+    def __str__(self) -> str:
+        return self.text
 
 
 def fact_key(text: str) -> str:
@@ -239,6 +321,8 @@ class Turn:
     """What the conversing agent took from it."""
     removed_before: int = 0
     """How many facts were removed, and changes held, earlier in this turn."""
+    labels: Labels | None = None
+    """For the facts that it writes."""
 
     @property
     def text(self) -> str:

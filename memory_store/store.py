@@ -1,11 +1,14 @@
 """What can be done to one user's memory. Each write is one change, made under the lock."""
 
-from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import date, datetime
+from typing import Any
 
 from ltm.memory_store.backends.base import Storage
 from ltm.memory_store.errors import ConflictError, NotFoundError
 from ltm.memory_store.facts import lookup
+from ltm.memory_store.facts.draft import Draft
 from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.facts.undo import reverse
 from ltm.memory_store.messages.conversations import Conversations
@@ -14,13 +17,29 @@ from ltm.memory_store.reflection.revisions import revise
 
 
 class Store:
-    def __init__(self, storage: Storage, before_writing: Callable[[Journal], None] = lambda _: None) -> None:
-        """`before_writing` runs under the lock, and can stop proposals from being applied by raising."""
-        self.storage, self._before_writing = storage, before_writing
+    def __init__(
+        self, storage: Storage, before_writing: Callable[[Journal], None] = lambda _: None, *, author: str | None = None
+    ) -> None:
+        """`before_writing` runs under the lock, and can stop proposals from being applied by raising.
+
+        `author` is the user who writes to a space.
+        """
+        self.storage, self._before_writing, self.author = storage, before_writing, author
         self.conversations = Conversations(self.storage)
 
     def facts(self) -> list[Fact]:
+        """Also those that have expired."""
         return list(self.storage.facts())
+
+    def unexpired(self, today: date | None = None) -> list[Fact]:
+        today = today or date.today()
+        return [fact for fact in self.storage.facts() if fact.expires is None or not fact.has_expired(today)]
+
+    def draft(self, journal: Journal, at: datetime | None = None, said: str | None = None) -> Draft:
+        """A user's words are their own, so a space keeps only the facts that came from them."""
+        draft = self.storage.draft(journal, with_offset(at), None if self.storage.owner.is_space else said)
+        draft.by, draft.space = self.author, self.storage.owner.space
+        return draft
 
     def facts_as_of(self, when: datetime) -> list[Fact]:
         return self.storage.read(lambda journal, facts: lookup.facts_as_of(journal, facts, when))
@@ -45,10 +64,10 @@ class Store:
 
         def action(journal: Journal, _: list[Fact]) -> Outcome:
             self._before_writing(journal)
-            draft = self.storage.draft(journal, with_offset(at), said)
+            draft = self.draft(journal, at, said)
             if any(not draft.by_text(text) and not journal.has_held(text) for text in seen):
                 raise ConflictError("A fact was erased while this was being learned, so nothing was saved. Try again.")
-            draft.by, draft.sources = by, sources
+            draft.by, draft.sources = by or self.author, sources
             for proposal in proposals:
                 draft.propose(proposal)
             self.storage.commit(journal, draft, origin)
@@ -58,13 +77,13 @@ class Store:
 
     def reorganise(self, revisions: Sequence[Revision]) -> Outcome:
         def action(journal: Journal, _: list[Fact]) -> Outcome:
-            draft, pins = self.storage.draft(journal, with_offset()), journal.pins()
+            draft, pins = self.draft(journal), journal.pins()
             skipped = [revision for revision in revisions if not revise(draft, revision, pins)]
             self.storage.commit(journal, draft, "reflection")
             if pins != journal.pins():
                 journal.set_pins(pins)
             notes = (f'Left as it is, since memory has changed meanwhile: "{each.before[0]}"' for each in skipped)
-            return Outcome(draft.outcome.edits, notes=tuple(notes))
+            return replace(draft.outcome, known=(), notes=tuple(notes))
 
         return self.storage.write(action) if revisions else Outcome()
 
@@ -77,18 +96,30 @@ class Store:
                 if not any(holds(f.text) for f in facts) and any(holds(m.text) for _, m in journal.messages.after(0)):
                     raise NotFoundError(f"{error} A kept message holds those words; erase removes it.") from None
                 raise
-            return self._by_command(journal, Proposal(fact.text))
+            draft = self.draft(journal)
+            draft.remove(fact)
+            self.storage.commit(journal, draft, "command")
+            return draft.outcome
 
         return self.storage.write(action)
 
-    def replace(self, id_or_text: str, text: str) -> Outcome:
-        return self.storage.write(
-            lambda journal, facts: self._by_command(journal, Proposal(lookup.find_fact(facts, id_or_text).text, text))
-        )
+    def update(self, id_or_text: str, text: str | None, labels: Mapping[str, Any]) -> Outcome:
+        """`labels` holds those of `tags`, `metadata` and `expires` that are to be set."""
+
+        def action(journal: Journal, facts: list[Fact]) -> Outcome:
+            draft, old = self.draft(journal), lookup.find_fact(facts, id_or_text)
+            if text is not None and text != old.text:
+                draft.propose(Proposal(old.text, text))
+            if new := draft.by_text(text or old.text):
+                draft.relabel(replace(new, **labels))
+            self.storage.commit(journal, draft, "command")
+            return draft.outcome if draft.entries else replace(draft.outcome, known=((new or old).text,))
+
+        return self.storage.write(action)
 
     def undo(self, target: str | None = None) -> Outcome:
         def action(journal: Journal, facts: list[Fact]) -> Outcome:
-            draft = self.storage.draft(journal, with_offset())
+            draft = self.draft(journal)
             undone = reverse(journal, draft, target)
             self.storage.commit(journal, draft, "undo", undone)
             return draft.outcome + Outcome(notes=(f"Change #{undone} is undone.",) if undone else ())
@@ -102,9 +133,3 @@ class Store:
             return fact
 
         return self.storage.write(action)
-
-    def _by_command(self, journal: Journal, proposal: Proposal) -> Outcome:
-        draft = self.storage.draft(journal, with_offset())
-        draft.propose(proposal)
-        self.storage.commit(journal, draft, "command")
-        return draft.outcome

@@ -52,7 +52,7 @@ def test_a_released_memory_opens_whole(release, store, home):
     root = Memory()
     for user, export in expected["exports"].items():
         assert holds(json.loads(root.for_user(user).export("json")), export)
-    assert root.api_tokens().user_of(expected["token"]) == "Ines"
+    assert root.api_tokens().find(expected["token"]).user == "Ines"
     assert root.users_with_queued_messages() == ["default"] and [job.said for job in root.queue().jobs()] == ["I sing"]
     assert root.input_history().read() == ["I moved to Porto"]
     rows = root._wiring.store.storage.read(lambda journal, _: rows_beside_the_export(journal.messages))

@@ -25,8 +25,9 @@ class Framing:
         return f"{self.block(recalled)}\n\n{said}" if recalled else said
 
     def _lines(self, recalled: Recalled) -> Iterator[str]:
-        for day, facts in groupby(sorted(recalled.facts, key=_day_of), _day_of):
-            yield from (f"Noted on {day}:", *(f"- {as_data(fact.text)}" for fact in facts))
+        for (space, day), facts in groupby(sorted(recalled.facts, key=_place_of), _place_of):
+            yield f"Noted on {day}{f' in {shared(space)}' if space else ''}:"
+            yield from (f"- {with_expiry(fact)}" for fact in facts)
         for heading, lines in (
             ("From earlier conversations:", _past(recalled)),
             (_recap_heading(recalled), _recap(recalled)),
@@ -50,8 +51,16 @@ class SmallModelFraming(Framing):
         yield from (f'Earlier in this chat: "{as_data(note)}"' for note in recalled.notes)
 
 
-def _day_of(fact: Fact) -> date:
-    return fact.learned_at.date()
+def shared(space: str) -> str:
+    return f'the shared space "{as_data(space)}" (its notes are not about this user)'
+
+
+def with_expiry(fact: Fact) -> str:
+    return as_data(fact.text) + (f" (holds until {fact.expires})" if fact.expires else "")
+
+
+def _place_of(fact: Fact) -> tuple[str, date]:
+    return fact.space or "", fact.learned_at.date()
 
 
 def _past(recalled: Recalled) -> list[str]:

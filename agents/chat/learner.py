@@ -11,7 +11,8 @@ from ltm.agents.learning.messages import learn, unsaved_message
 from ltm.agents.tools import as_tool_result
 from ltm.memory_store.errors import LtmError
 from ltm.memory_store.guard.outside import propose
-from ltm.memory_store.records import USER, Line, Message, Outcome
+from ltm.memory_store.records import USER, Line, Message, Outcome, notices
+from ltm.memory_store.store import Store
 
 _PROPOSALS_PER_TURN = 3
 
@@ -21,7 +22,7 @@ class TurnLearner:
 
     def __init__(self, deps: Dependencies, by: str | None, user_messages: Sequence[Message], order: Lock) -> None:
         self._deps, self._by, self.user_messages, self._order = deps, by, user_messages, order
-        self._proposals, self._outcome = 0, Outcome()
+        self._proposals, self._removed_in_spaces, self._outcome = 0, 0, Outcome()
         self._tool_result: str | None = None
         self._failure: LtmError | None = None
 
@@ -48,13 +49,14 @@ class TurnLearner:
                 self._outcome, self._tool_result = self._outcome + outcome, as_tool_result(outcome)
         return self._tool_result
 
-    def propose(self, memories: Sequence[str], replaces: Sequence[str]) -> str:
-        """Write what the role itself has found out."""
+    def propose(self, memories: Sequence[str], replaces: Sequence[str], store: Store) -> str:
+        """Write what the role itself has found out, to the user's memory or to a space."""
         self._proposals += 1
         if self._proposals > _PROPOSALS_PER_TURN:
             return "Not saved: no further writes in this turn."
-        outcome = propose(self._deps.store, self._by or "assistant", memories, replaces, self._removed())
-        self._outcome += outcome
+        outcome = propose(store, self._by or "assistant", memories, replaces, self._removed())
+        self._removed_in_spaces += sum(edit.removes_text for edit in outcome.edits) * store.storage.owner.is_space
+        self._outcome += _as_notes(outcome) if store.storage.owner.is_space else outcome
         return as_tool_result(outcome)
 
     async def finish(self, earlier: Sequence[Line]) -> Outcome:
@@ -67,7 +69,9 @@ class TurnLearner:
         return self._outcome + Outcome(notes=(str(self._failure),) if self._failure else ())
 
     def _removed(self) -> int:
-        return sum(bool(edit.before) for edit in self._outcome.edits) + len(self._outcome.held)
+        return (
+            sum(edit.removes_text for edit in self._outcome.edits) + len(self._outcome.held) + self._removed_in_spaces
+        )
 
 
 class Learner:
@@ -121,3 +125,9 @@ class Learner:
                     deps, unsaved_message(said, at), notes=[note.text for note in notes], by=self._by
                 )
         return learned
+
+
+def _as_notes(outcome: Outcome) -> Outcome:
+    """A turn's outcome is about the user's own memory, where its held changes would be approved."""
+    done = (f'{"saved" if edit.after else "removed"} "{edit.after or edit.before}"' for edit in outcome.edits)
+    return Outcome(notes=tuple(f"In the space {outcome.space}: {note}" for note in (*done, *notices(outcome))))

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from ltm.memory_store.records import Fact, Message
+from ltm.memory_store.store import Store
 from ltm.prompts import Prompts
 
 if TYPE_CHECKING:
@@ -46,6 +47,9 @@ class Persona:
     access: Access = "write"
     tools: Sequence[Callable[..., Any]] = ()
     variables: Variables | None = None
+    handoffs: Mapping[str, str] = field(default_factory=dict)
+    """Whom it may pass the conversation to in a team, and what each is for."""
+    writable_spaces: Mapping[str, Store] = field(default_factory=dict)
 
     def instructions(
         self, prompts: Prompts, values: Mapping[str, str], *, calls_tools: bool, writes: bool

@@ -49,17 +49,17 @@ class PromptBuilder:
         """The ids of the messages since this chat began."""
 
     def refresh(self) -> None:
-        """Open the conversation, or drop from it what has been forgotten or replaced."""
+        """Open the conversation, or drop from it what has been forgotten or replaced, or has expired."""
         if self._persona.access == "none":
             return
-        facts, recall, budget = self._deps.store.facts(), self._deps.recall, self._memory_budget()
-        stale = recall.stale()
+        recall, today, budget = self._deps.recall, self._clock().date(), self._memory_budget()
+        facts, stale = recall.unexpired(today), recall.stale(today)
 
         def is_current(message: Message) -> bool:
             return stale.status(message) == "current"
 
         if not self._is_open:
-            opening = self._chooser().opening(facts, budget)
+            opening = self._chooser().opening(budget)
             self.window = ContextWindow(opening if self._recalls else [], self._transcript.earlier(stale))
             self._is_open = True
             self._trace(f"opens with {len(self.window.opening)} of {len(facts)} facts")
@@ -70,8 +70,7 @@ class PromptBuilder:
     def recall_for(self, exchange: Exchange) -> None:
         seen = self.window.seen()
         if self._recalls:
-            facts = self._deps.store.facts()
-            exchange.recalled = self._chooser().choose(exchange.said, facts, seen, self._memory_budget())
+            exchange.recalled = self._chooser().choose(exchange.said, seen, self._memory_budget())
         exchange.recalled.notes = self.pad.unseen(seen.messages)
         if found := [*(f.text for f in exchange.recalled.facts), *(hit.passage for hit in exchange.recalled.quoted)]:
             self._trace(str(found))
@@ -79,8 +78,7 @@ class PromptBuilder:
     def look_up(self, hint: str) -> str:
         found = Recalled()
         if self._persona.access != "none":
-            facts = self._deps.store.facts()
-            found = self._chooser().look_up(hint[: limits.MESSAGE_CHARS], facts, self._memory_budget())
+            found = self._chooser().look_up(hint[: limits.MESSAGE_CHARS], self._memory_budget())
         self.looked_up = Recalled(self.looked_up.facts + found.facts, self.looked_up.messages + found.quoted)
         return self._framing().block(found) if found else "Nothing is remembered about that."
 
@@ -92,8 +90,8 @@ class PromptBuilder:
         given = {"prompt": Recalled(self.facts_in_values), "opening": Recalled(self.window.opening)}
         return given | {"earlier": carried, "message": last, "asked": self.looked_up}
 
-    def facts_shown(self) -> list[str]:
-        return [*self.window.seen().facts, *(fact.text for fact in self.looked_up.facts + self.facts_in_values)]
+    def facts_shown(self) -> list[Fact]:
+        return [*self.window.facts(), *self.looked_up.facts, *self.facts_in_values]
 
     def messages(self, reserved: int = 0) -> list[LLMMessage]:
         return self.window.messages(self._framing(), self._context_tokens() - self.reply_tokens() - reserved)

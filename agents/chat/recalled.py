@@ -26,6 +26,11 @@ class Recalled:
     def quoted(self) -> list[MessageHit]:
         return self.recap + self.messages
 
+    def tokens(self) -> int:
+        """As `within` counts them, or fewer."""
+        texts = [*(fact.text for fact in self.facts), *(hit.passage for hit in self.quoted), *self.notes]
+        return sum(estimate_tokens(text) + 2 for text in texts)
+
     def within(self, budget: int) -> "Recalled":
         """Facts come first, but leave a third of the room to messages if there are any, and two thirds to a recap."""
         facts = within_budget(self.facts, budget * (1 if self.recap else 2 if self.messages else 3) // 3)

@@ -11,7 +11,7 @@ from ltm.agents.chat.framing import SmallModelFraming
 from ltm.agents.chat.window import ContextWindow, Exchange
 from ltm.agents.dependencies import Dependencies
 from ltm.memory_store.language.budget import shortened
-from ltm.memory_store.records import Line
+from ltm.memory_store.records import Fact, Line
 from ltm.models.chat.hints import Hints
 
 _EXCHANGES_READ = 50
@@ -20,7 +20,7 @@ _EXCHANGES_READ = 50
 class FittedPrompt(NamedTuple):
     messages: list[LLMMessage]
     hints: Hints
-    facts_shown: list[str]
+    facts_shown: list[Fact]
 
 
 def fit_prompt(
@@ -36,10 +36,10 @@ def fit_prompt(
     framing = SmallModelFraming(deps.prompts, date.today(), shortened(system, context // 4) or None)
     window = ContextWindow([], exchanges[-_EXCHANGES_READ:])
     if query is not None:
-        facts, budget, newest = deps.store.facts(), context // 7, exchanges[-1]
+        budget, newest = context // 7, exchanges[-1]
         chooser = SmallModelChooser(deps.recall, framing.today)
-        window.opening = chooser.opening(facts, budget)
-        newest.recalled = chooser.choose(query, facts, window.seen(), budget)
-    shown, prefix = list(window.seen().facts), () if system else (SystemMessage(content=framing.instructions),)
+        window.opening = chooser.opening(budget)
+        newest.recalled = chooser.choose(query, window.seen(), budget)
+    shown, prefix = window.facts(), () if system else (SystemMessage(content=framing.instructions),)
     hints = Hints("conversing", prefix, adapted=query is not None)
     return FittedPrompt(window.messages(framing, context - reserved), hints, shown)

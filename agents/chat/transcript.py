@@ -7,7 +7,7 @@ from ltm.agents.chat.window import Exchange
 from ltm.memory_store import limits
 from ltm.memory_store.language.off_the_record import OffTheRecord
 from ltm.memory_store.messages.conversations import Conversations, new_id
-from ltm.memory_store.records import ASSISTANT, USER, Line, Message
+from ltm.memory_store.records import ASSISTANT, USER, Fact, Line, Message
 from ltm.memory_store.search.stale import StaleMessages
 
 _MESSAGES_RESUMED = 200
@@ -47,7 +47,7 @@ class Transcript:
     def keep(
         self,
         messages: Sequence[Message],
-        facts_seen: Sequence[str],
+        facts_seen: Sequence[Fact],
         earlier: Sequence[Line],
         *,
         pending_for: str | None,
@@ -55,20 +55,28 @@ class Transcript:
         """A message can hold a secret without its label, from a fact or from what was said `earlier`."""
         if self.keeps:
             new = [message for message in messages if not self._conversations.has(message)]  # a team shares a session
-            shown = [*(line.text for line in earlier if line.speaker == USER), *facts_seen, *self._unkept]
+            shown = [
+                *(line.text for line in earlier if line.speaker == USER),
+                *(fact.text for fact in facts_seen),
+                *self._unkept,
+            ]
             before = earlier[-1].text if earlier else ""
             self._conversations.keep(
                 new,
                 learned=pending_for is None,
                 pending_for=pending_for,
                 shown=shown,
-                facts_seen=facts_seen,
+                facts_seen=own_texts(facts_seen),
                 before=before,
             )
 
-    def keep_relayed(self, heard: Message, reply: str, earlier: Sequence[Line], facts_seen: Sequence[str]) -> None:
+    def keep_relayed(self, heard: Message, reply: str, earlier: Sequence[Line], facts_seen: Sequence[Fact]) -> None:
         """An exchange of another program's conversation, whose `earlier` lines did not pass through here."""
         for line in earlier:
             self.off_the_record.admits(*line)
         exchange = self.exchange([heard], Message(new_id("m"), self.session, ASSISTANT, reply, heard.at))
         self.keep(exchange, facts_seen, earlier, pending_for=None)
+
+
+def own_texts(facts: Sequence[Fact]) -> list[str]:
+    return [fact.text for fact in facts if fact.space is None]

@@ -33,20 +33,22 @@ class ContextWindow:
 
     def keep_only(self, facts: Sequence[Fact], is_current: Callable[[Message], bool], notes: Sequence[str]) -> None:
         """Drop whatever has been forgotten, replaced or erased since it was shown."""
-        current = {fact.text for fact in facts}
-        self.opening = [fact for fact in self.opening if fact.text in current]
+        current = {(fact.space, fact.text, fact.expires) for fact in facts}
+        self.opening = [fact for fact in self.opening if (fact.space, fact.text, fact.expires) in current]
         for recalled in (exchange.recalled for exchange in self.exchanges):
-            recalled.facts = [fact for fact in recalled.facts if fact.text in current]
+            recalled.facts = [fact for fact in recalled.facts if (fact.space, fact.text, fact.expires) in current]
             recalled.messages = list(filter(is_current, recalled.messages))
             recalled.recap = list(filter(is_current, recalled.recap))
             recalled.notes = [note for note in recalled.notes if note in notes]
 
+    def facts(self) -> list[Fact]:
+        return [*self.opening, *(fact for exchange in self.exchanges for fact in exchange.recalled.facts)]
+
     def seen(self) -> Seen:
-        facts = [*self.opening, *(fact for exchange in self.exchanges for fact in exchange.recalled.facts)]
         spoken = [text.strip() for exchange in self.exchanges for text in (exchange.said, exchange.reply)]
         quoted = [hit.text for exchange in self.exchanges for hit in exchange.recalled.messages]
         quoted += [note for exchange in self.exchanges for note in exchange.recalled.notes]
-        return Seen({fact.text for fact in facts}, {*spoken, *quoted})
+        return Seen({fact.text for fact in self.facts()}, {*spoken, *quoted})
 
     def earlier_lines(self, exchanges: int) -> list[Line]:
         before_newest = [exchange for exchange in self.exchanges[-exchanges - 1 : -1] if exchange.by_the_user]

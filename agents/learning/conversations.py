@@ -6,10 +6,12 @@ from itertools import pairwise
 
 from ltm.agents.dependencies import Dependencies
 from ltm.agents.learning.messages import learn
+from ltm.concurrency import in_background
 from ltm.memory_store.errors import ModelError
-from ltm.memory_store.language import secrets
+from ltm.memory_store.language import off_the_record, secrets
 from ltm.memory_store.language.budget import estimate_tokens
-from ltm.memory_store.records import ASSISTANT, USER, Age, Line, Message, Outcome, Progress, notices
+from ltm.memory_store.language.off_the_record import OffTheRecord
+from ltm.memory_store.records import ASSISTANT, USER, Age, Labels, Line, Message, Outcome, Progress, notices
 
 _LINES_BEFORE = 4
 _MESSAGES_AT_ONCE = 20
@@ -24,6 +26,7 @@ async def learn_conversation(
     *,
     age: Age = "new",
     by: str | None = None,
+    labels: Labels | None = None,
 ) -> AsyncIterator[tuple[list[Message], Outcome]]:
     """Learn from `wanted`, which the user said in `conversation`. Yields each batch of them when it is done."""
     places = {message.id: place for place, message in enumerate(conversation)}
@@ -40,8 +43,27 @@ async def learn_conversation(
         before = conversation[max(first - _LINES_BEFORE, 0) : first]
         lines = [Line("user" if m.speaker == USER else "assistant", m.text) for m in [*asked, *before]]
         masked = [replace(message, text=safe[places[message.id]]) for message in batch]
-        outcome = await learn(deps, masked, lines, age=age, by=by)
+        outcome = await learn(deps, masked, lines, age=age, by=by, labels=labels)
         yield batch, outcome + Outcome(notes=() if masked == batch else (secrets.NOTE,))
+
+
+async def learn_chat(deps: Dependencies, chat: Sequence[Message], labels: Labels | None) -> Outcome:
+    """From a program's list of messages. It may hand over the same ones again, after their facts have changed."""
+    private, stale = OffTheRecord(), await in_background(deps.recall.beside([]).stale)
+    admitted = [message for message in chat if private.admits(message.speaker, message.text)]
+    said = [message for message in admitted if message.speaker == USER]
+    learned = Outcome(notes=(off_the_record.NOTE,) if len(admitted) < len(chat) else ())
+    if not any(message.speaker == USER for message in chat):
+        return learned + Outcome(notes=("None of these messages has the role `user`, so nothing was learned.",))
+    wanted = [message for message in said if message is said[-1] or stale.status(message) == "current"]
+    try:
+        async for _, outcome in learn_conversation(deps, admitted, wanted, labels=labels):
+            learned += outcome
+    except ModelError as error:
+        if learned.edits:
+            raise ModelError(f"{error} What the messages before that one changed stays; see the history.") from error
+        raise
+    return learned
 
 
 def _asks(message: Message) -> bool:
@@ -101,7 +123,7 @@ async def learn_imported(deps: Dependencies, messages: Sequence[Message], progre
                 in_a_row = 0
             advance(1 / len(waiting))
     notes = [f"The model failed on {failed:,} messages. Import the file again to retry them."] if failed else []
-    return Outcome(learned.edits, learned.known, (*notices(learned), *notes))
+    return replace(learned, notes=(*notices(learned), *notes), held=())
 
 
 async def _learn(deps: Dependencies, message: Message) -> Outcome:

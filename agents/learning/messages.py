@@ -10,11 +10,12 @@ from autogen_core import CancellationToken
 from ltm.agents.dependencies import Dependencies
 from ltm.agents.manager import Decision, MemoryManagerAgent, Request
 from ltm.agents.proxy import content_of
+from ltm.concurrency import in_background
 from ltm.memory_store.language import off_the_record, secrets
 from ltm.memory_store.language.cues import asks_to_keep, what_to_forget
 from ltm.memory_store.language.voice import own_sentences
 from ltm.memory_store.messages.queue import Claim
-from ltm.memory_store.records import ANY_SESSION, NEXT_MESSAGE, USER, Age, Line, Message, Outcome, Turn
+from ltm.memory_store.records import ANY_SESSION, NEXT_MESSAGE, USER, Age, Labels, Line, Message, Outcome, Turn
 
 _UNSAVED_NOTE = "Not saved: no fact was found in that. add stores one exactly as you type it."
 _FORGOTTEN_NOTE = "What it states has been forgotten since."
@@ -32,6 +33,7 @@ async def learn(
     notes: Sequence[str] = (),
     fact_filter: Callable[[str], bool] | None = None,
     removed_before: int = 0,
+    labels: Labels | None = None,
 ) -> Outcome:
     """Learn from the user's `messages`, read together. The other arguments are those of a `Turn`."""
     deps.store.storage.require_writable()
@@ -54,6 +56,7 @@ async def learn(
         # Notes may hold the secret in a form that the masker does not know.
         notes=() if holds_a_secret else tuple(map(secrets.mask_secrets, notes)),
         removed_before=removed_before,
+        labels=labels,
     )
     request = StructuredMessage[Request](source="ConversingAgent", content=Request(turn=turn))
     response = await MemoryManagerAgent(deps).on_messages([request], CancellationToken())
@@ -61,7 +64,13 @@ async def learn(
     if holds_a_secret:
         return outcome + Outcome(notes=(secrets.NOTE,))
     was_ignored = outcome == Outcome() and fact_filter is None and any(map(asks_to_keep, own_sentences(said)))
-    return Outcome(notes=(_UNSAVED_NOTE,)) if was_ignored else outcome
+    return replace(outcome, notes=(_UNSAVED_NOTE,)) if was_ignored else outcome
+
+
+async def learn_text(deps: Dependencies, text: str, at: datetime, labels: Labels | None) -> Outcome:
+    return await learn(
+        deps, unsaved_message(text, at), await in_background(lambda: recent_lines(deps, at)), labels=labels
+    )
 
 
 async def learn_queued(deps: Dependencies, claim: Claim) -> Outcome:

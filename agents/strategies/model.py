@@ -9,6 +9,7 @@ from autogen_core.tools import Tool, ToolSchema
 
 from ltm.agents.dependencies import Dependencies
 from ltm.agents.strategies import notation
+from ltm.memory_store.records import Usage
 from ltm.models.chat.hints import Hints
 
 _REPLY_TOKENS, _TRAINED_REPLY_TOKENS = 4096, 320
@@ -33,6 +34,10 @@ class ManagerModel:
     @property
     def context_tokens(self) -> int:
         return self._client.remaining_tokens([])
+
+    @property
+    def usage(self) -> Usage:
+        return self._client.own_usage
 
     async def complete(
         self,

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from functools import partial, reduce
 from typing import Annotated, Literal
 
 from autogen_core.tools import FunctionTool
@@ -19,11 +19,13 @@ from ltm.agents.tools import READ, REWRITE, OldFacts, Read, Review, new_facts
 from ltm.concurrency import in_background
 from ltm.memory_store.errors import ToolsUnsupportedError
 from ltm.memory_store.facts import pipe_format
+from ltm.memory_store.facts.labels import inheriting
 from ltm.memory_store.guard import UNCONFIRMED, Verdict
 from ltm.memory_store.guard import reflection as guard
 from ltm.memory_store.records import USER, Fact, Progress, Reflection, Revision, fact_key
 from ltm.memory_store.reflection.batches import batches
 from ltm.memory_store.reflection.interests import interests
+from ltm.memory_store.reflection.revisions import would_lose_labels
 from ltm.prompts import as_data
 
 _PART_TOKENS = 800
@@ -86,11 +88,15 @@ class Reflector:
     def __init__(self, deps: Dependencies, now: datetime, progress: Progress) -> None:
         self._deps, self._now, self._progress = deps, now, progress
         self._model = ManagerModel(deps)
-        facts = deps.store.facts()
+        facts = deps.store.unexpired(now.date())
         self._facts = {fact_key(fact.text): fact for fact in facts}
         # A hand edit can leave two spellings of one fact.
-        twins = ((fact.text, self._facts[fact_key(fact.text)].text) for fact in facts)
-        self._revisions = [Revision("duplicate", (text,), (), (kept,)) for text, kept in twins if text != kept]
+        twins = ((fact, self._facts[fact_key(fact.text)]) for fact in facts)
+        self._revisions = [
+            Revision("duplicate", (fact.text,), (), (kept.text,))
+            for fact, kept in twins
+            if fact is not kept and not would_lose_labels("duplicate", [fact], [kept])
+        ]
         self._questions: list[tuple[str, str]] = []
         self._notes: list[str] = []
 
@@ -102,7 +108,8 @@ class Reflector:
         open_pairs = {
             frozenset(pair): pair for pair in self._questions if all(fact_key(t) in self._facts for t in pair)
         }
-        return Reflection(tuple(self._revisions), tuple(open_pairs.values()), tuple(dict.fromkeys(self._notes)))
+        notes, space = tuple(dict.fromkeys(self._notes)), self._deps.store.storage.owner.space
+        return Reflection(tuple(self._revisions), tuple(open_pairs.values()), notes, self._model.usage, space)
 
     async def _by_the_model(self, advance: Callable[[float], None]) -> bool:
         """False if it calls no tools."""
@@ -159,10 +166,19 @@ class Reflector:
     def _add_to_plan(self, plan: Reflection) -> None:
         """Note the revisions, and go on with memory as they leave it."""
         for revision in plan.revisions:
-            latest = max((self._facts.pop(fact_key(text)) for text in revision.before), key=lambda f: f.learned_at)
+            going, staying = (
+                [self._facts[key] for key in map(fact_key, texts) if key in self._facts]
+                for texts in (revision.before, revision.because_of)
+            )
+            if would_lose_labels(revision.reason, going, staying):
+                self._notes.append(guard.refusal(revision, "Their expiry or their metadata differs."))
+                continue
+            for fact in going:
+                del self._facts[fact_key(fact.text)]
+            latest = reduce(inheriting, going, max(going, key=lambda fact: fact.learned_at))
             for text in revision.after:
                 self._facts.setdefault(fact_key(text), replace(latest, text=text))
-        self._revisions += plan.revisions
+            self._revisions.append(revision)
         self._questions += plan.questions
         self._notes += plan.notes
 

@@ -11,7 +11,6 @@ from autogen_core.memory import Memory, MemoryContent, MemoryMimeType, MemoryQue
 from autogen_core.model_context import ChatCompletionContext
 from autogen_core.models import AssistantMessage, LLMMessage, UserMessage
 
-from ltm.agents.chat.choosing import Context, context_for
 from ltm.agents.chat.persona import is_the_user
 from ltm.agents.dependencies import Dependencies
 from ltm.agents.learning.messages import learn, unsaved_message
@@ -20,7 +19,7 @@ from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError, LtmError
 from ltm.memory_store.guard.outside import propose
 from ltm.memory_store.language.off_the_record import OffTheRecord
-from ltm.memory_store.records import Line, Proposal, notices, with_offset
+from ltm.memory_store.records import Context, Line, Proposal, notices, with_offset
 from ltm.models.chat.replies import text_of
 
 _END_OF_RECALL = "\u2063\n\n"  # invisible, and typed by no one
@@ -36,7 +35,17 @@ class AutoGenMemory(Memory):
     A second system message is refused by many servers, and one more each turn would pile up.
     """
 
-    def __init__(self, deps: Dependencies, name: str, notify: Callable[[str], None], *, learns: bool) -> None:
+    def __init__(
+        self,
+        deps: Dependencies,
+        context: Callable[..., Context],
+        name: str,
+        notify: Callable[[str], None],
+        *,
+        learns: bool,
+    ) -> None:
+        """`context` is `Memory.context`."""
+        self._context = context
         self._deps, self._name, self._notify, self.learns = deps, name, notify, learns
         self.is_the_user: Callable[[str], bool] = is_the_user
         self._last_heard: list[Said] = []
@@ -50,9 +59,9 @@ class AutoGenMemory(Memory):
         ]
         await self.learn(spoken)
         context = await asyncio.to_thread(self.recall, spoken)
-        recalled, _WithRecall.of(model_context).blocks[self] = context.recalled, context.text
+        _WithRecall.of(model_context).blocks[self] = context.text
         # Only ids, since a team keeps these results in its state.
-        ids = [*(f"fact {fact.id}" for fact in recalled.facts), *(f"message {hit.id}" for hit in recalled.quoted)]
+        ids = [*(f"fact {fact.id}" for fact in context.facts), *(f"message {hit.id}" for hit in context.messages)]
         return UpdateContextResult(memories=MemoryQueryResult(results=list(map(_content, ids))))
 
     async def query(
@@ -61,7 +70,9 @@ class AutoGenMemory(Memory):
         text = text_of(query if isinstance(query, str) else query.content)[: limits.MESSAGE_CHARS]
         count = limits.checked_number(kwargs.get("k", 10), "`k`", 1, limits.HITS)
         hits = await asyncio.to_thread(self._deps.recall.facts, text, count, date.today()) if text.strip() else []
-        return MemoryQueryResult(results=[_content(hit.text, id=hit.id, score=hit.score) for hit in hits])
+        return MemoryQueryResult(
+            results=[_content(hit.text, id=hit.id, score=hit.score, space=hit.space) for hit in hits]
+        )
 
     async def add(self, content: MemoryContent, cancellation_token: CancellationToken | None = None) -> None:
         if not isinstance(content.content, str):
@@ -81,7 +92,7 @@ class AutoGenMemory(Memory):
     def recall(self, spoken: Sequence[Said]) -> Context:
         heard = [text for speaker, text in spoken if speaker != "assistant"][-1:]
         asked = [text for speaker, text in spoken if self.is_the_user(speaker)][-1:]
-        return context_for(self._deps, "\n".join(dict.fromkeys(asked + heard)), [text for _, text in spoken])
+        return self._context(limits.fitted("\n".join(dict.fromkeys(asked + heard))), seen=[text for _, text in spoken])
 
     async def learn(self, spoken: Sequence[Said]) -> None:
         """From what the user has said since the agent last spoke. A failure is a notice: the reply matters more."""
@@ -155,7 +166,9 @@ class ClassicHook:
         return [changed if message is newest else message for message in messages]
 
 
-def attached(agent: Any, deps: Dependencies, notify: Callable[[str], None]) -> AutoGenMemory:
+def attached(
+    agent: Any, deps: Dependencies, context: Callable[..., Context], notify: Callable[[str], None]
+) -> AutoGenMemory:
     """The memory that this team has in the agent, which is put there unless it has one."""
     is_classic = hasattr(agent, "hook_lists")
     if not is_classic and not isinstance(agent, AssistantAgent):
@@ -164,7 +177,7 @@ def attached(agent: Any, deps: Dependencies, notify: Callable[[str], None]) -> A
     held = [getattr(hook, "memory", None) for hook in agent.hook_lists[_HOOK]] if is_classic else agent._memory or []
     if found := next((each for each in held if isinstance(each, AutoGenMemory) and each._deps is deps), None):
         return found
-    memory = AutoGenMemory(deps, agent.name, notify, learns=False)
+    memory = AutoGenMemory(deps, context, agent.name, notify, learns=False)
     if is_classic:
         agent.register_hook(_HOOK, ClassicHook(memory))
     else:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import date
 from typing import Annotated, Any
 
-from ltm.agents.chat.choosing import OUTSIDE_BUDGET, Chooser
+from ltm.agents.chat.choosing import Chooser
 from ltm.agents.chat.framing import Framing
 from ltm.agents.chat.persona import Access
 from ltm.agents.dependencies import Dependencies
@@ -29,7 +29,7 @@ def memory_tools(deps: Dependencies, name: str, access: Access) -> list[Callable
     def read_from_memory_intent(hint: Annotated[str, "What to look for; empty for everything"] = "") -> str:
         """Search facts about the user, and earlier conversations."""
         framing, chooser = Framing(deps.prompts, date.today()), Chooser(deps.recall, date.today())
-        found = chooser.look_up(hint[: limits.MESSAGE_CHARS], deps.store.facts(), OUTSIDE_BUDGET)
+        found = chooser.look_up(hint[: limits.MESSAGE_CHARS], limits.CONTEXT_TOKENS)
         return framing.block(found) if found else "Nothing is remembered about that."
 
     reading = [] if access == "none" else [_with_own_annotations(read_from_memory_intent)]

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from ltm.cli import commands
+from ltm.cli.labels import add_filter_flags, add_label_flags
 from ltm.cli.options import print_json
 from ltm.cli.output import warn
 from ltm.memory_store.errors import InvalidInputError, LtmError, type_of
+from ltm.memory_store.limits import CONTEXT_TOKENS
 from ltm.settings import STRATEGIES
 
 _FACT: dict[str, Any] = {"metavar": "ID_OR_TEXT", "help": "a fact's id, its text, or words that only it holds"}
@@ -83,6 +85,13 @@ def build_parser() -> argparse.ArgumentParser:
     search.add_argument("query", metavar="QUERY", nargs="+", help="a question, or a few words")
     search.add_argument("-k", type=int, default=10, metavar="N", help="at most N hits (default: 10)")
     search.add_argument("--messages", action="store_true", help="search kept conversations, not facts")
+    add_filter_flags(search)
+    context = command("context", "print what to put in a prompt for MESSAGE: the standing facts and what is relevant")
+    context.add_argument("message", metavar="MESSAGE", help="the message, or - to read it from standard input")
+    context.add_argument(
+        "--budget", type=int, default=CONTEXT_TOKENS, metavar="N", help=f"at most N tokens (default: {CONTEXT_TOKENS})"
+    )
+    add_filter_flags(context)
 
     conversations = command("conversations", "list the kept conversations, or show or delete one")
     conversations.add_argument("session", nargs="?", metavar="ID", help="its id, or the start of it")
@@ -94,15 +103,28 @@ def build_parser() -> argparse.ArgumentParser:
     command("unpin", "have a fact recalled only when it is relevant to a message").add_argument("fact", **_FACT)
 
     learn = command("learn", "do to memory what a chat turn does when you say TEXT")
-    learn.add_argument("text", metavar="TEXT", help="the message, or - to read it from standard input")
+    said = learn.add_mutually_exclusive_group(required=True)
+    said.add_argument("text", nargs="?", metavar="TEXT", help="the message, or - to read it from standard input")
+    said.add_argument(
+        "--messages", type=Path, metavar="FILE", help="a list of chat messages in JSON; - for standard input"
+    )
     learn.add_argument("--at", metavar="ISO", help="when it was said, such as 2026-03-10T10:00")
     learn.add_argument("--yes", action="store_true", help="agree to the changes that would wait for a yes")
+    add_label_flags(learn)
 
-    command("add", "store each TEXT as typed, with no model").add_argument(
-        "texts", metavar="TEXT", nargs="+", help="one fact each"
-    )
+    add = command("add", "store each TEXT as typed, with no model")
+    add.add_argument("texts", metavar="TEXT", nargs="+", help="one fact each")
+    add_label_flags(add)
+    update = command("update", "change a fact's text, tags, metadata or expiry")
+    update.add_argument("fact", **_FACT)
+    update.add_argument("--text", help="its new text")
+    add_label_flags(update, replacing=True)
     listing = command("list", "show the facts, in the file's order")
     listing.add_argument("--as-of", metavar="DATE", help="as they were at this time, or at the end of this day")
+    add_filter_flags(listing)
+    listing.add_argument(
+        "--expired", action=argparse.BooleanOptionalAction, help="only those that have expired, or only the others"
+    )
     command("forget", "take a fact out of memory; undo brings it back").add_argument("fact", **_FACT)
     command("history", "show the changes as diffs").add_argument(
         "-n", "--limit", type=int, metavar="N", help="only the last N"
@@ -121,6 +143,14 @@ def build_parser() -> argparse.ArgumentParser:
     agreement.add_argument("--dry-run", action="store_true", help="only show what would go")
     erase.add_argument("--include", metavar="NUMBERS", help="also what the preview is unsure of: 1,3 or all")
 
+    for name, one in (("users", "user"), ("spaces", "space")):
+        owners = command(name, f"list the {name} with their counts, or erase one whole")
+        owners.add_argument("action", nargs="?", choices=("list", "erase"), default="list", help="default: list")
+        owners.add_argument("name", nargs="?", metavar="NAME", help=f"which {one}")
+        agreement = owners.add_mutually_exclusive_group()
+        agreement.add_argument("--yes", action="store_true", help="do not ask first")
+        agreement.add_argument("--dry-run", action="store_true", help="only show what would go")
+
     export = command("export", "write the memory out")
     export.add_argument("file", nargs="?", type=Path, metavar="FILE", help="default: standard output")
     export.add_argument("-o", "--output", type=Path, metavar="FILE", help="the same as FILE")
@@ -134,9 +164,9 @@ def build_parser() -> argparse.ArgumentParser:
     importing.add_argument("--learn", action="store_true", help="also learn facts from the conversations; resumable")
     importing.add_argument("--encoding", help="for a file that is not Unicode, such as windows-1252")
 
-    migrate = command("migrate", "copy every user, or --user, from the folder (--home) to PostgreSQL (--store) or back")
+    migrate = command("migrate", "copy all, or one --user or --space, from --home to PostgreSQL (--store) or back")
     migrate.add_argument("--to", choices=("postgres", "folder"), required=True, help="which of the two is the target")
-    migrate.add_argument("--replace", action="store_true", help="overwrite a user whose memory there is another")
+    migrate.add_argument("--replace", action="store_true", help="overwrite a memory there that differs")
 
     replay = command("replay", "play scripted conversations and check their expectations")
     replay.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a script, in YAML")
@@ -169,6 +199,13 @@ def _settings_flags() -> argparse.ArgumentParser:
     add("--home", metavar="FOLDER", help="the memory folder (LTM_HOME)")
     add("--store", metavar="URL", help="a postgresql:// URL, in place of the folder (LTM_STORE)")
     add("--user", metavar="NAME", help="whose memory (LTM_USER)")
+    add(
+        "--space",
+        action="append",
+        dest="spaces",
+        metavar="NAME",
+        help="the space to work on; in search or chat, one more to read (LTM_SPACES); in a token, a grant",
+    )
     add("--base-url", metavar="URL", help="an OpenAI-compatible endpoint (OPENAI_BASE_URL; its key is OPENAI_API_KEY)")
     add("--local", action="store_true", default=None, help="the embedded model, whatever key or URL is set (LTM_LOCAL)")
     add("--model", metavar="NAME", help="the endpoint's model; or, embedded, a hub name or a GGUF file (LTM_MODEL)")

@@ -5,12 +5,14 @@ from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import date, datetime, time
+from pathlib import Path
 from typing import Any
 
 from ltm.cli import output
 from ltm.cli.output import Row, print_rows, warn
 from ltm.memory import Memory
-from ltm.memory_store.errors import InvalidInputError, NotFoundError
+from ltm.memory_store import files, limits
+from ltm.memory_store.errors import InvalidInputError, NotFoundError, StoreError
 from ltm.memory_store.records import Conversation, Outcome
 from ltm.settings import VARIABLES
 from ltm.settings.sources import Sources
@@ -27,6 +29,44 @@ def given_settings(options: Namespace) -> dict[str, Any]:
 
 def open_memory(options: Namespace, *, dotenv: bool = True) -> Memory:
     return Memory(notify=warn, trace=trace if options.verbose else None, dotenv=dotenv, **given_settings(options))
+
+
+def open_for_reading(options: Namespace) -> Memory:
+    """The user's memory with its spaces. A misspelt one would leave out what it holds without a word."""
+    memory = open_memory(options)
+    for name in memory.settings.spaces:
+        _require_known(memory.space(name))
+    return memory
+
+
+def open_target(options: Namespace, *, may_be_new: bool = False) -> Memory:
+    """The space that `--space` names, or else the user's own memory. LTM_SPACES never sends a write to a space."""
+    memory = open_memory(options)
+    if not options.spaces:
+        return memory
+    if len(memory.settings.spaces) > 1:
+        raise InvalidInputError(f"ltm {options.command} works on one space at a time.")
+    space = memory.space(*memory.settings.spaces)
+    if not may_be_new:
+        _require_known(space)
+    elif not space.exists():
+        print_rows([Row(f'"{space.owner.name}" is a new space.', "dim")], aside=True)
+    return space
+
+
+def _require_known(space: Memory) -> None:
+    if not space.exists():
+        raise NotFoundError(
+            f'Unknown space "{space.owner.name}". ltm spaces lists them, and ltm add --space starts one.'
+        )
+
+
+def read_piped_or(path: Path) -> str:
+    """The text of a file, or of standard input for `-`."""
+    data = sys.stdin.buffer.read(limits.FILE_BYTES + 1) if str(path) == "-" else files.read_bytes(path)
+    if len(data) > limits.FILE_BYTES:
+        raise StoreError(f"The input is larger than the limit of {limits.FILE_BYTES // 10**6} MB.")
+    return files.decode(data, path)
 
 
 def trace(speaker: str, said: str) -> None:

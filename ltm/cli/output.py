@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import sys
@@ -13,6 +14,7 @@ from ltm.memory_store.records import Change, Conversation, Edit, Fact, FactHit, 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _ANSI = {"dim": "2", "green": "32", "red": "31", "yellow": "33", "bold": "1"}
 _QUOTE_CHARS = 300
+_RELABELLED = "tags, metadata or expiry"
 _ORIGINS = {"turn": "you said", "command": "by command", "found": "found in the file"}
 
 
@@ -39,11 +41,22 @@ def warn(message: str) -> None:
 
 
 def fact_rows(facts: Sequence[Fact]) -> list[Row]:
-    return [Row(f"{fact.id}  {one_line(fact.text)}") for fact in facts]
+    return [Row(f"{fact.id}  {described(fact, with_space=False)}", "dim" * fact.has_expired()) for fact in facts]
+
+
+def described(fact: Fact, *, with_space: bool = True) -> str:
+    parts = [
+        fact.text,
+        f"(in {fact.space})" if fact.space and with_space else "",
+        f"[{', '.join(fact.tags)}]" if fact.tags else "",
+        quoted(json.dumps(fact.metadata, ensure_ascii=False)) if fact.metadata else "",
+        f"({'expired after' if fact.has_expired() else 'until'} {fact.expires})" if fact.expires else "",
+    ]
+    return one_line("  ".join(filter(None, parts)))
 
 
 def fact_hit_rows(hits: Sequence[FactHit]) -> list[Row]:
-    return [Row(f"{hit.id}  {hit.score:4.2f}  {hit.learned_at:%Y-%m-%d}  {one_line(hit.text)}") for hit in hits]
+    return [Row(f"{hit.id}  {hit.score:4.2f}  {hit.learned_at:%Y-%m-%d}  {described(hit)}") for hit in hits]
 
 
 def message_hit_rows(hits: Sequence[MessageHit]) -> Iterator[Row]:
@@ -81,7 +94,9 @@ def outcome_rows(outcome: Outcome, *, quiet: bool = False) -> Iterator[Row]:
     for edit in outcome.edits:
         before, after = one_line(edit.before or ""), one_line(edit.after or "")
         what = (
-            f"updated: {before} → {after}"
+            f"updated: {after}  ({_RELABELLED})"
+            if edit.keeps_text
+            else f"updated: {before} → {after}"
             if before and after
             else f"saved: {after}"
             if after
@@ -101,13 +116,17 @@ def outcome_rows(outcome: Outcome, *, quiet: bool = False) -> Iterator[Row]:
         yield Row(outcome.status)
 
 
-def change_rows(changes: Sequence[Change]) -> Iterator[Row]:
+def change_rows(changes: Sequence[Change], *, in_a_space: bool = False) -> Iterator[Row]:
     for change in changes:
         cause = _ORIGINS.get(change.origin, change.origin)
-        if change.origin == "turn":
+        if change.origin == "turn" and in_a_space:
+            cause = "learned from a message"
+        elif change.origin == "turn":
             cause = f'{cause}: "{quoted(change.said)}"' if change.said else "from your words, since erased"
-        if change.by:
-            cause = f"by the role {change.by}" if change.origin == "role" else f"with {change.by}, {cause}"
+        if change.by and change.origin == "role":
+            cause = f"by the role {change.by}"
+        elif change.by:
+            cause = one_line(f"{'' if in_a_space else 'with '}{change.by}, {cause}")
         yield Row(
             f"#{change.id}  {change.at:%Y-%m-%d %H:%M}  {cause}{f' of #{change.undoes}' if change.undoes else ''}",
             "bold",
@@ -125,6 +144,9 @@ def revision_rows(revisions: Sequence[Revision]) -> Iterator[Row]:
 
 def _diff(edit: Edit) -> Iterator[Row]:
     why = f"  ({edit.reason})" if edit.reason else ""
+    if edit.keeps_text:
+        yield Row(f"  ~ {one_line(edit.after or '')}  [{edit.fact_id}]  ({_RELABELLED})", "yellow")
+        return
     for sign, text, style in (("-", edit.before, "red"), ("+", edit.after, "green")):
         if text:
             yield Row(f"  {sign} {one_line(text)}{f'  [{edit.fact_id}]' if edit.fact_id else ''}{why}", style)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from huggingface_hub import constants
@@ -10,7 +11,7 @@ from ltm.doctor.check import Check, attempt
 from ltm.doctor.model import check_embeddings, check_model
 from ltm.memory import Memory
 from ltm.memory_store import files
-from ltm.memory_store.errors import LtmError
+from ltm.memory_store.errors import LtmError, NotFoundError
 from ltm.models.download import weights
 from ltm.models.download.hub import Hub, size_text
 from ltm.models.embeddings import encoders
@@ -46,6 +47,8 @@ def _settings(settings: Settings) -> Iterator[Check]:
     sources = settings.sources
     for name, variable in VARIABLES.items():
         value = settings.stays_local if name == "local" else getattr(settings, name)
+        if name == "spaces":
+            value = ", ".join(f"{space}:{grant}" for space, grant in settings.spaces.items()) or None
         origin = sources.origin(variable) if sources.get(variable) else "the default"
         if value is None:
             shown = "not used" if sources.get(variable) else "not set"
@@ -63,9 +66,16 @@ def _store(settings: Settings, memory: Memory) -> Iterator[Check]:
         counts = f"facts: {len(memory.facts()):,}, conversations: {len(memory.conversations()):,}"
         return f"{memory.location} ({counts}, messages that wait or have failed in the queue: {jobs:,})"
 
+    def read_space(name: str) -> str:
+        if not (space := memory.space(name)).exists():
+            raise NotFoundError(f'There is no space "{name}" yet. ltm spaces lists those that there are.')
+        return f"{space.location} (facts: {len(space.facts()):,})"
+
     yield attempt("store", "memory", read)
+    for name in settings.spaces if settings.spaces and memory.is_backend_up_to_date() else ():
+        yield attempt("store", f"space {name}", partial(read_space, name))
     if not settings.store and not settings.incognito:
-        folder = files.user_folder(settings.home, settings.user)
+        folder = files.folder_of(settings.home, memory.owner)
         nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
         kept = [path for path in (folder / "MemFile.txt", folder / "memory.db") if path.exists()]
         blocked = [path for path in (nearest, *kept) if not os.access(path, os.W_OK)]

@@ -3,15 +3,14 @@
 import asyncio
 from datetime import date
 
+from ltm.agents.chat.choosing import Chooser
+from ltm.agents.chat.framing import shared, with_expiry
 from ltm.memories.base import PromptMemory
-from ltm.memory_store.language.budget import all_fit, within_budget
-from ltm.prompts import as_data
-
-_RELATED = 10
+from ltm.memory_store.language.budget import within_budget
 
 
 class FactMemory(PromptMemory):
-    """All facts while they fit; then the standing ones and those relevant to the message. They are the user's own."""
+    """All facts while they fit; then the standing ones and those relevant to the message."""
 
     class Config(PromptMemory.Config):
         memory_key: str = "facts"
@@ -20,11 +19,8 @@ class FactMemory(PromptMemory):
         return await asyncio.to_thread(self._text, message)
 
     def _text(self, message: str) -> str:
-        deps = self._context.deps
-        facts = deps.store.facts()
-        if not all_fit(facts, self.tokens):
-            standing = within_budget(deps.recall.standing(), self.tokens * 2 // 3)
-            related = deps.recall.facts(message, _RELATED, date.today())
-            facts = within_budget({fact.id: fact for fact in [*standing, *related]}.values(), self.tokens)
+        facts = within_budget(
+            Chooser(self._context.deps.recall, date.today()).facts_for(message, self.tokens), self.tokens
+        )
         self._context.facts_shown.extend(facts)
-        return "\n".join(f"- {as_data(fact.text)}" for fact in facts)
+        return "\n".join(f"- {f'In {shared(f.space)}: ' if f.space else ''}{with_expiry(f)}" for f in facts)

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.search.embedder import TextEncoder
 from ltm.memory_store.search.vector_space import SharedVectorSpace
 from ltm.models.download.hub import Hub
@@ -24,6 +25,7 @@ class Models:
     def __init__(self, settings: Settings, reporter: Reporter) -> None:
         self._settings = settings
         self.reporter = reporter
+        self._is_played = False
         self._others: dict[object, Models] = {}
         self._hub = Hub(settings.cache, reporter)
         self.encoders = encoders.Encoders(self._hub)
@@ -43,6 +45,8 @@ class Models:
         own = self._settings
         if key == (own.base_url, own.api_key, own.model, own.context):
             return self.client
+        if self._is_played:
+            raise InvalidInputError("A role with a `model` of its own cannot be recorded or played back.")
         if key not in self._others:
             self._others[key] = Models(settings, self.reporter)
             self._others[key].client.usage = self.client.usage
@@ -51,6 +55,7 @@ class Models:
     def play(self, recording: Recording) -> None:
         """Have it answer in place of every model. Call it before any is used."""
         self.transport = self.encoder = recording
+        self._is_played = True
         if self.vector_space:
             self.vector_space.embedder = recording.embedder(self.vector_space.embedder)
 

@@ -28,4 +28,4 @@ class Profile:
         return {"action": action, "longterm_memory_space": self.filled()}
 
     def _values(self) -> dict[str, str]:
-        return self._filler.values(fact.text for fact in self._wiring.store.facts())
+        return self._filler.values(fact.text for fact in self._wiring.store.unexpired())

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -34,6 +35,16 @@ def resolve_role(settings: Settings, name: Role | str | Mapping[str, Any]) -> Ro
         )
         raise InvalidInputError(f"There is no role {name!r}. {hint}")
     return loaders[name]()
+
+
+def descriptions(settings: Settings) -> dict[str, str]:
+    """Of the roles in the folder, by name. None is loaded, so no code runs."""
+    found = {}
+    for name, path in _files(settings.roles) if settings.roles else ():
+        with suppress(InvalidInputError, AttributeError):  # loading it will say why
+            given = read_settings(path)
+            found[name] = " ".join(str(given.get("description") or given.get("prompt") or "").split())[:200]
+    return found
 
 
 def _loaders(settings: Settings) -> dict[str, Callable[[], Role]]:

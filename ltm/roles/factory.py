@@ -14,8 +14,10 @@ from ltm.memories.base import ModelChoice, PromptMemory, RoleContext
 from ltm.memories.scopes import session_id
 from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.language.budget import shortened
+from ltm.memory_store.owners import Grants
 from ltm.memory_store.records import Fact, Message
 from ltm.models.registry import Models
+from ltm.roles.discovery import descriptions
 from ltm.roles.role import Role
 from ltm.settings import EMBEDDED_MODEL, Settings, default_context
 
@@ -50,6 +52,13 @@ def destinations(role: Role, settings: Settings) -> list[str]:
     return list(filter(None, (own.base_url, *models, *(getattr(config, "url", None) for config in configs))))
 
 
+def grants_of(role: Role, settings: Settings) -> Grants:
+    """A role writes to a space only if it says so itself, and never to one that its memory may only read."""
+    if role.spaces is None:
+        return {} if role.access == "none" else dict.fromkeys(settings.spaces, "read")
+    return {name: "read" if settings.spaces.get(name) == "read" else grant for name, grant in role.spaces.items()}
+
+
 def persona_of(
     role: Role, task: str | None, settings: Settings, models: Models, deps: Dependencies, notify: Callable[[str], None]
 ) -> Persona:
@@ -65,7 +74,11 @@ def persona_of(
     variables = RoleMemories(role, task or "", context) if role.memory else None
     # The plain assistant on a small model is better off without tools, but a role's own are what it is for.
     calls_tools = own.calls_tools or bool(role.tools)
-    return Persona(client, calls_tools, role.name, role.description, role.prompt, role.access, role.tools, variables)
+    described = descriptions(settings) if "" in role.handoffs.values() else {}
+    handoffs = {name: purpose or described.get(name, "") for name, purpose in role.handoffs.items()}
+    return Persona(
+        client, calls_tools, role.name, role.description, role.prompt, role.access, role.tools, variables, handoffs
+    )
 
 
 class RoleMemories:

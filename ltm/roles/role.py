@@ -11,11 +11,15 @@ from ltm.agents.chat.persona import Access, is_the_user, variables_in
 from ltm.memories import FactMemory, PromptMemory
 from ltm.memories.base import ModelChoice, Strict
 from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.owners import Grants, checked_grants
 from ltm.roles.files import imported, read_settings
+from ltm.settings import Spaces
 
 M = TypeVar("M", bound=BaseModel)
 MemorySettings = Mapping[str, Any] | Sequence[Mapping[str, Any]] | str | Path
 PROMPT_CHARS = 100_000
+_NAME = "[A-Za-z_][A-Za-z0-9_-]*"
+_MOST_HANDOFFS, _PURPOSE_CHARS = 50, 1_000
 _FORMS = {
     "name": "use letters, digits, _ and - only",
     "prompt": "it is empty",
@@ -23,7 +27,7 @@ _FORMS = {
     "url": "expected a URL such as redis://localhost:6379/0",
     "base_url": "expected a URL such as http://localhost:11434/v1",
 }
-_OUR_TOOLS = re.compile(r"\w+_memory_intent|propose_to_memory|write_to_scratch_pad|(save|read)_artifact")
+_OUR_TOOLS = re.compile(r"\w+_memory_intent|propose_to_(memory|space)|write_to_scratch_pad|(save|read)_artifact")
 
 
 class MemoryEntry(NamedTuple):
@@ -37,13 +41,15 @@ class _Entry(Strict):
 
 
 class _Fields(Strict):
-    name: str = Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]*$", max_length=64)
+    name: str = Field(pattern=f"^{_NAME}$", max_length=64)
     prompt: str = Field(pattern=r"\S", max_length=PROMPT_CHARS)
     access: Literal["none", "read", "write"] = "read"
     description: str = ""
     tools: list[Any] | None = None
     model: Any = None
     memory: Any = None
+    spaces: Any = None
+    handoffs: Any = None
 
 
 class Role:
@@ -57,9 +63,15 @@ class Role:
         tools: Sequence[Callable[..., Any] | str] = (),
         model: str | Mapping[str, Any] | None = None,
         memory: MemorySettings | None = None,
+        spaces: Spaces = None,
+        handoffs: Sequence[str] | Mapping[str, str] = (),
     ) -> None:
         given = {"name": name, "prompt": prompt, "access": access, "description": description, "tools": tools}
-        self._take(given | {"model": model, "memory": memory}, f"the role {name}", Path())
+        self._take(
+            given | {"model": model, "memory": memory, "spaces": spaces, "handoffs": handoffs},
+            f"the role {name}",
+            Path(),
+        )
 
     @classmethod
     def load(cls, source: str | Path | Mapping[str, Any]) -> "Role":
@@ -90,6 +102,8 @@ class Role:
             )
             self.tools = _tools(fields.tools or [], folder)
             self.memory = _entries(fields.memory, folder)
+            self.spaces = _spaces(fields.spaces, self.access)
+            self.handoffs = _handoffs(fields.handoffs, self.name)
             self._check_variables()
         except InvalidInputError as error:
             raise InvalidInputError(f"In {source}, {error}") from None
@@ -144,6 +158,32 @@ def _tools(given: Sequence[Any], folder: Path) -> list[Callable[..., Any]]:
         names.add(name)
         tools.append(tool)
     return tools
+
+
+def _spaces(given: object, access: Access) -> Grants | None:
+    """None leaves it those of its memory, to read."""
+    try:
+        grants = None if given is None else checked_grants(given, "read")
+    except InvalidInputError as error:
+        raise InvalidInputError(f"spaces: {error}") from None
+    if grants and access == "none":
+        raise InvalidInputError("spaces: they need `access: read` or `write`.")
+    return grants
+
+
+def _handoffs(given: object, own_name: str) -> dict[str, str]:
+    names = [given] if isinstance(given, str) else given or []
+    if not isinstance(names, list | tuple | Mapping) or len(names) > _MOST_HANDOFFS:
+        raise InvalidInputError(f"handoffs: expected up to {_MOST_HANDOFFS} names, or names with what each is for.")
+    for name in names:
+        if not (isinstance(name, str) and re.fullmatch(_NAME, name) and len(name) <= 64):
+            raise InvalidInputError(f"handoffs: {name!r:.80} is not an agent's name; {_FORMS['name']}.")
+        if name == own_name:
+            raise InvalidInputError("handoffs: a role cannot hand off to itself.")
+    purposes = {name: (names[name] or "") if isinstance(names, Mapping) else "" for name in names}
+    if not all(isinstance(purpose, str) and len(purpose) <= _PURPOSE_CHARS for purpose in purposes.values()):
+        raise InvalidInputError(f"handoffs: say what each is for in a text of up to {_PURPOSE_CHARS:,} characters.")
+    return purposes
 
 
 def _entries(given: Any, folder: Path) -> list[MemoryEntry]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from anyio import fail_after, to_thread
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.openapi.utils import get_openapi
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
@@ -22,7 +22,7 @@ from ltm.models.chat.embedded import Embedded
 from ltm.models.chat.endpoint import Endpoint
 from ltm.server import schemas
 from ltm.server.auth import STORE_IS_AWAY, Auth
-from ltm.server.dependencies import T, caller_of, named_user_memory
+from ltm.server.dependencies import T, caller_of, named_user_memory, space_in_path, user_in_path
 from ltm.server.errors import EXPECTED, response_for
 from ltm.server.mcp import memory_server
 from ltm.server.middleware import RequestMiddleware
@@ -31,7 +31,7 @@ from ltm.server.openai_api.embedded import EmbeddedRelay
 from ltm.server.openai_api.endpoint import EndpointRelay
 from ltm.server.openai_api.request import Relay
 from ltm.server.pool import MemoryPool
-from ltm.server.routes import facts, history, learning, messages
+from ltm.server.routes import facts, history, learning, messages, owners, search
 from ltm.server.worker import Worker
 
 # Not from the system's table: Windows may call a script text/plain, which a browser refuses to run.
@@ -75,9 +75,24 @@ def create_app(root: Memory, auth: Auth) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers=dict.fromkeys(EXPECTED, _handle),
     )
-    for module in (facts, history, messages, learning):
-        app.include_router(module.router, prefix="/v1/users/{user}", responses=_FAILURES)
-    for router in (learning.storeless, proxy.router, _about_the_caller(settings.destination or "embedded")):
+    for module in (search, facts, history, messages, learning):
+        app.include_router(
+            module.router, prefix="/v1/users/{user}", dependencies=[Depends(user_in_path)], responses=_FAILURES
+        )
+    for module in (search, facts, history):
+        app.include_router(
+            module.router,
+            prefix="/v1/spaces/{space}",
+            dependencies=[Depends(space_in_path)],
+            responses=_FAILURES,
+            generate_unique_id_function=lambda route: f"{route.name}_in_space",
+        )
+    for router in (
+        owners.router,
+        learning.storeless,
+        proxy.router,
+        _about_the_caller(settings.destination or "embedded"),
+    ):
         app.include_router(router, prefix="/v1", responses=_FAILURES)
     app.router.routes.extend(mcp_app.routes)
 
@@ -119,7 +134,7 @@ def _about_the_caller(model: str) -> APIRouter:
     async def who_am_i(request: Request) -> schemas.Identity:
         """The token's user; for the administrator, the server's `--user`, or the default one."""
         caller = caller_of(request)
-        return schemas.Identity(user=caller.user, admin=caller.is_admin, model=model)
+        return schemas.Identity(user=caller.user, admin=caller.is_admin, model=model, spaces=dict(caller.spaces))
 
     return router
 
@@ -128,7 +143,8 @@ def _run_for_mcp(context: Context[Any, Any], work: Callable[[Memory], T]) -> Awa
     request = context.request_context.request
     assert isinstance(request, Request)
     try:
-        return named_user_memory(request, request.query_params.get("user"), "Add ?user=NAME to the URL")(work)
+        run = named_user_memory(request, request.query_params.get("user"), "Add ?user=NAME to the URL")
+        return run.reading(request.query_params.getlist("spaces") or None)(work)
     except HTTPException as error:
         raise ToolError(error.detail) from None
 

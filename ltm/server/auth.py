@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from anyio import to_thread
 from starlette.datastructures import Headers
@@ -14,6 +14,7 @@ from starlette.exceptions import HTTPException
 
 from ltm.memory_store.backends.api_tokens import ApiTokens
 from ltm.memory_store.errors import StoreError
+from ltm.memory_store.owners import Grant, Grants, checked_space
 
 AT_ONCE = 64
 STORE_IS_AWAY = "The database or folder that holds memory cannot be used now. The server's log says why."
@@ -28,6 +29,13 @@ class Caller:
     is_admin: bool
     must_name_a_user: bool = False
     """Or every client that names none would share one memory."""
+    spaces: Grants = field(default_factory=dict)
+    """For the administrator, who may use any, those that are read unless others are named."""
+
+    def grant_for(self, space: str) -> Grant:
+        if (grant := self.spaces.get(checked_space(space))) is None and not self.is_admin:
+            raise HTTPException(403, f'This token has no grant for the space "{space}".')
+        return grant or "write"
 
     def acting_for(self, user: str) -> str:
         if user != self.user and not self.is_admin:
@@ -49,12 +57,12 @@ class Auth:
         if hmac.compare_digest(token.encode("latin-1"), self._admin_token):
             return self._admin
         try:
-            user = self._tokens.known_user_of(token) or await to_thread.run_sync(self._tokens.user_of, token)
+            found = self._tokens.known(token) or await to_thread.run_sync(self._tokens.find, token)
         except StoreError:
             raise HTTPException(503, STORE_IS_AWAY) from None
-        if user is None:
+        if found is None:
             raise HTTPException(401, "That token is unknown, or has been revoked.", _CHALLENGE)
-        return Caller(user, is_admin=False)
+        return Caller(found.user, is_admin=False, spaces=found.spaces)
 
     @contextmanager
     def counted(self, caller: Caller) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """Memory as MCP tools. The client's model supplies the facts, so no chat model runs here."""
 
 from collections.abc import Awaitable, Callable
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import partial
 from importlib.metadata import version
 from typing import Annotated, Any, Protocol, TypeVar
@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 from ltm.memory import Memory
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError, LtmError
-from ltm.memory_store.facts import lookup
+from ltm.memory_store.owners import Grant
 from ltm.memory_store.records import Outcome, with_offset
 from ltm.server import schemas
 from ltm.server.paging import page_of
@@ -30,11 +30,16 @@ _TOO_MANY = (
     f"At most {limits.REMOVALS_WITHOUT_ASKING} facts go in a minute. The user can remove any number with "
     "`ltm forget`, or on ltm's web page."
 )
-_HELD = f"The facts under `held` stay. An allergy or a pinned fact goes only through `forget`. {_TOO_MANY}"
+_HELD = f"What is under `held` was not done. An allergy or a pinned fact goes only through `forget`. {_TOO_MANY}"
 _SIMILAR = "Forget the facts under `similar` if they no longer hold."
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=True, open_world_hint=False)
 _REMOVES = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=False)
+InSpace = Annotated[str | None, Field(description="A shared space, in place of the user's own memory")]
+WithTags = Annotated[list[str] | None, Field(description="Only facts with all of these tags")]
+WithMetadata = Annotated[dict[str, Any] | None, Field(description="Only facts with these entries in their metadata")]
+Since = Annotated[str | None, Field(description="Only facts learned on this day, such as 2026-03-10, or later")]
+Until = Annotated[str | None, Field(description="Only facts learned on this day or earlier")]
 
 
 class Run(Protocol):
@@ -48,6 +53,10 @@ class Fact(BaseModel, from_attributes=True):
     id: str
     text: str
     learned_at: datetime
+    space: str | None = Field(description="The shared space that it is from, or null for the user's own memory")
+    tags: list[str]
+    metadata: dict[str, Any]
+    expires: date | None
 
 
 class Hit(Fact):
@@ -62,6 +71,21 @@ class Facts(BaseModel):
     facts: list[Fact]
     total: int
     next: schemas.Next
+
+
+class Prompt(BaseModel, from_attributes=True):
+    text: str
+    facts: list[Fact]
+
+
+class Space(BaseModel):
+    name: str
+    access: Grant
+    facts: int
+
+
+class Spaces(BaseModel):
+    spaces: list[Space]
 
 
 class Remembered(schemas.Result):
@@ -94,9 +118,9 @@ def memory_server(run: Run) -> MCPServer[Any]:
         "ltm", instructions=_INSTRUCTIONS, version=version("autogen-ltm"), log_level="CRITICAL", subscriptions=False
     )
 
-    async def answer(context: Context[Any, Any], work: Callable[[Memory], T]) -> T:
+    async def answer(context: Context[Any, Any], work: Callable[[Memory], T], space: str | None = None) -> T:
         try:
-            return await run(context, work)
+            return await run(context, lambda memory: work(memory.space(space) if space else memory))
         except LtmError as error:
             raise ToolError(str(error)) from None
 
@@ -105,30 +129,69 @@ def memory_server(run: Run) -> MCPServer[Any]:
         context: Context[Any, Any],
         facts: Annotated[list[str], Field(description='Short, lasting facts, such as "User lives in Porto"')],
         replaces: Annotated[list[str], Field(description="The id of each fact that these make untrue")] = [],  # noqa: B006
+        space: Annotated[str | None, Field(description="Only if the user asks to share them: in which space")] = None,
+        tags: list[str] | None = None,
+        metadata: dict[str, Any] | None = None,
+        expires: Annotated[str | None, Field(description="The last day on which they hold, such as 2027-01-31")] = None,
     ) -> Remembered:
-        """Save facts about the user. Passwords and other secrets are left out. Every change can be undone."""
-        return await answer(context, partial(_remember, facts, replaces))
+        """Save facts about the user, or renew one that has expired. Secrets are left out. It can be undone."""
+        labels = {"tags": tags, "metadata": metadata, "expires": expires}
+        return await answer(context, partial(_remember, facts, replaces, labels), space)
 
     @server.tool(annotations=_READS)
-    async def search(context: Context[Any, Any], query: str, k: Annotated[int, Field(ge=1, le=100)] = 10) -> Hits:
-        """Find the remembered facts relevant to a question or a topic, best first."""
-        return await answer(context, lambda m: Hits.model_validate({"hits": m.search(query, k)}))
+    async def search(
+        context: Context[Any, Any],
+        query: str,
+        k: Annotated[int, Field(ge=1, le=100)] = 10,
+        tags: WithTags = None,
+        metadata: WithMetadata = None,
+        since: Since = None,
+        until: Until = None,
+    ) -> Hits:
+        """Find the facts relevant to a question or a topic, best first, in the user's memory and their spaces."""
+        where: dict[str, Any] = {"tags": tags, "metadata": metadata, "since": since, "until": until}
+        return await answer(context, lambda m: Hits.model_validate({"hits": m.search(query, k, **where)}))
+
+    @server.tool(name="context", annotations=_READS)
+    async def get_context(
+        context: Context[Any, Any],
+        message: Annotated[str, Field(description="The user's message")],
+        budget: Annotated[int, Field(description="The most tokens", ge=1, le=100_000)] = limits.CONTEXT_TOKENS,
+        tags: WithTags = None,
+        metadata: WithMetadata = None,
+    ) -> Prompt:
+        """What to keep in mind for a message: the facts that always matter, and those that are relevant to it."""
+        # Only facts: the other tools let no client read conversations either.
+        given: dict[str, Any] = {"budget": budget, "tags": tags, "metadata": metadata, "messages": False}
+        return await answer(context, lambda m: Prompt.model_validate(m.context(message, **given)))
 
     @server.tool(name="list", annotations=_READS)
     async def list_facts(
         context: Context[Any, Any],
         limit: Annotated[int, Field(ge=1, le=1_000)] = 100,
         cursor: Annotated[str, Field(description="The `next` of the page before")] = "",
+        space: InSpace = None,
+        tags: WithTags = None,
+        metadata: WithMetadata = None,
+        since: Since = None,
+        until: Until = None,
+        expired: Annotated[bool, Field(description="List those that have expired, in place of the others")] = False,
     ) -> Facts:
         """List the remembered facts, oldest first."""
-        return await answer(context, partial(_list, limit, cursor))
+        where = {"tags": tags, "metadata": metadata, "since": since, "until": until, "expired": expired}
+        return await answer(context, partial(_list, limit, cursor, where), space)
+
+    @server.tool(annotations=_READS)
+    async def spaces(context: Context[Any, Any]) -> Spaces:
+        """List the shared spaces that are searched with the user's memory, and whether each may be written to."""
+        return await answer(context, _spaces)
 
     @server.tool(annotations=_REMOVES)
     async def forget(
-        context: Context[Any, Any], fact: Annotated[str, Field(description="Its id or its text")]
+        context: Context[Any, Any], fact: Annotated[str, Field(description="Its id or its text")], space: InSpace = None
     ) -> schemas.Result:
         """Remove one fact, when the user asks for that. They can undo it."""
-        return await answer(context, partial(_forget, fact))
+        return await answer(context, partial(_forget, fact), space)
 
     @server.tool(annotations=_REMOVES)
     async def erase(
@@ -136,29 +199,40 @@ def memory_server(run: Run) -> MCPServer[Any]:
         fact: Annotated[str, Field(description="Its id or its text. It may be one that was forgotten")],
         include: Annotated[list[str], Field(description="Texts from `word_still_in` that the user chose")] = [],  # noqa: B006
         preview: Annotated[str, Field(description="From the call before, once the user has agreed to it")] = "",
+        space: InSpace = None,
     ) -> schemas.Erased:
         """Erase a fact and the messages that reveal it for good, when the user asks for that. It cannot be undone.
 
         Without `preview`, nothing is erased: show the user what would go, and call again if they agree.
         """
-        return await answer(context, partial(_erase, fact, include, preview))
+        return await answer(context, partial(_erase, fact, include, preview), space)
 
     return server
 
 
-def _remember(facts: list[str], replaces: list[str], memory: Memory) -> Remembered:
+def _remember(facts: list[str], replaces: list[str], labels: dict[str, Any], memory: Memory) -> Remembered:
     if replaces and not facts:  # clients do not ask the user before this tool
         raise InvalidInputError("`replaces` needs the facts that take their place. To remove one, use `forget`.")
-    outcome = memory.propose(facts, replaces, by=_AUTHOR)
+    outcome = memory.propose(facts, replaces, by=_author(memory), **labels)
     similar = memory.similar_facts(outcome)
     advice = [note for note, is_due in ((_HELD, outcome.held), (_SIMILAR, similar)) if is_due]
     return Remembered.of(outcome + Outcome(notes=tuple(advice))).model_copy(update={"similar": similar})
 
 
-def _list(limit: int, cursor: str, memory: Memory) -> Facts:
-    facts = memory.facts()
+def _list(limit: int, cursor: str, where: dict[str, Any], memory: Memory) -> Facts:
+    facts = memory.facts(**where)
     page, following = page_of(facts, lambda fact: fact.id, limit, cursor)
     return Facts.model_validate({"facts": page, "total": len(facts), "next": following})
+
+
+def _spaces(memory: Memory) -> Spaces:
+    given = memory.settings.spaces
+    counted = memory.summaries(list(given), spaces=True)
+    return Spaces(spaces=[Space(name=each.name, access=given[each.name], facts=each.facts) for each in counted])
+
+
+def _author(memory: Memory) -> str:
+    return f"{_AUTHOR} ({memory.user})" if memory.owner.is_space else _AUTHOR
 
 
 def _erase(id_or_text: str, include: list[str], preview: str, memory: Memory) -> schemas.Erased:
@@ -173,9 +247,9 @@ def _erase(id_or_text: str, include: list[str], preview: str, memory: Memory) ->
 
 def _forget(id_or_text: str, memory: Memory) -> schemas.Result:
     named = limits.checked_text(id_or_text, "`fact`", limits.MESSAGE_CHARS)
-    fact_id = lookup.find_fact(memory.facts(), named).id
+    fact_id = memory.find(named).id
     # Clients ask the user before they run a tool that is marked as destructive.
-    outcome = memory.propose(replaces=[fact_id], by=_AUTHOR, confirmed=True)
+    outcome = memory.propose(replaces=[fact_id], by=_author(memory), confirmed=True)
     if outcome.held:
         raise ToolError(f"Not removed. {_TOO_MANY}")
     return schemas.Result.of(outcome)

@@ -35,8 +35,7 @@ class MemoryPool:
 
     def memory(self, user: str) -> Memory:
         with self._lock:
-            # A notice about one user's memory quotes it, so it stays out of the log. History has the same news.
-            memory = self._open[user] = self._open.get(user) or self.root.for_user(user, notify=lambda _: None)
+            memory = self._open[user] = self._open.get(user) or self._opened(user)
             self._open.move_to_end(user)
             self._uses += 1
             if self._uses % _WEIGHED_EVERY == 0:
@@ -48,6 +47,11 @@ class MemoryPool:
         async with share:
             with nullcontext() if slow else await self._lane():
                 return await to_thread.run_sync(work, self.memory(user), limiter=self._threads[slow])
+
+    def _opened(self, user: str) -> Memory:
+        """With no spaces: each request adds those of its caller."""
+        # A notice about one user's memory quotes it, so it stays out of the log. History has the same news.
+        return self.root.for_user(user, spaces=(), notify=lambda _: None)
 
     async def _lane(self) -> ExitStack:
         """More busy threads than cores only fight over the interpreter. One that takes long gives up its lane."""

@@ -37,7 +37,8 @@ def serve(host: str, port: int, rate_limit: int, settings: Mapping[str, Any], *,
         _listening(host, port) as listener,
     ):
         Prompts(root.settings.prompts)  # a wrong folder is refused now, and not at the first request
-        admin = Caller(root.user, is_admin=True, must_name_a_user=root.settings.sources.get("LTM_USER") is None)
+        has_no_user = root.settings.sources.get("LTM_USER") is None
+        admin = Caller(root.user, is_admin=True, must_name_a_user=has_no_user, spaces=root.settings.spaces)
         app = create_app(root, Auth(token, admin, root.api_tokens(), rate_limit))
         threading.Thread(target=_warm_up, args=(root,), daemon=True).start()
         _announce(listener, root, token, was_given=bool(given))

@@ -1,24 +1,28 @@
 """The bodies of the API's requests and answers."""
 
 from dataclasses import asdict
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
 from ltm.memory_store import limits
 from ltm.memory_store.messages.queue_table import JobState
+from ltm.memory_store.owners import Grant
 from ltm.memory_store.records import (
     Change,
     Conversation,
     Edit,
     Erasure,
+    Fact,
     FactHit,
+    MemoryInfo,
     Message,
     MessageHit,
     Outcome,
     Proposal,
     Status,
+    Usage,
 )
 
 ITEMS_PER_REQUEST = 10_000
@@ -32,24 +36,49 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class NewFacts(Body):
+class Labelled(Body):
+    tags: list[str] | None = Field(None, examples=[["billing"]])
+    metadata: dict[str, Any] | None = Field(None, examples=[{"ticket": 7}])
+    expires: str | None = Field(None, description="The last day on which it holds", examples=["2027-01-31"])
+
+    def labels(self) -> dict[str, Any]:
+        """Those that were sent, also as null."""
+        return {name: getattr(self, name) for name in Labelled.model_fields if name in self.model_fields_set}
+
+
+class NewFacts(Labelled):
     facts: list[FactText] = Field(max_length=ITEMS_PER_REQUEST, examples=[["User keeps bees"]])
 
 
-class FactUpdate(Body):
+class FactUpdate(Labelled):
     text: FactText | None = None
     pinned: StrictBool | None = None
 
 
-class Said(Body):
-    text: Text = Field(examples=["I moved to Porto"])
+class Said(Labelled):
+    text: Text | None = Field(None, examples=["I moved to Porto"])
+    messages: list[dict[str, Any]] | None = Field(
+        None, description="In place of `text`, each with `role` and `content`"
+    )
     at: datetime | None = Field(None, description="When it was said")
+
+
+class ContextRequest(Body):
+    message: str = Field(max_length=limits.MESSAGE_CHARS, examples=["Can I get my money back?"])
+    budget: int = Field(limits.CONTEXT_TOKENS, description="The most tokens that the text may take")
+    seen: list[str] = Field([], max_length=ITEMS_PER_REQUEST, description="The messages that the prompt has already")
+    spaces: list[str] | None = Field(None, description="Which spaces to read too. By default, those of the token")
+    tags: list[str] | None = None
+    metadata: dict[str, Any] | None = None
+    since: str | None = None
+    until: str | None = None
 
 
 class Held(Body):
     before: FactText | None = None
     after: FactText | None = None
     reason: Name | None = None
+    labels: Labelled | None = None
 
 
 class Approval(Body):
@@ -75,6 +104,7 @@ class Undo(Body):
 class Erase(Body):
     fact: Text | None = Field(None, description="A fact's id, its text, or words that only it holds")
     all: StrictBool = False
+    revoke: StrictBool = Field(False, description="With `all`: also the user's tokens, or the grants for the space")
     dry_run: StrictBool = False
     include: list[Text] = Field([], max_length=ITEMS_PER_REQUEST, description="Texts from a dry run's `word_still_in`")
     preview: Name | None = Field(None, description="From a dry run. Exactly that is erased, or nothing (409)")
@@ -107,6 +137,7 @@ class Result(BaseModel):
     known: list[str] = Field(description="Facts that were already there")
     notes: list[str] = Field(description="What was left out, and why")
     held: list[Proposal] = Field(description="Changes that wait for the user's yes")
+    usage: Usage = Field(description="The calls to the chat model, and their tokens")
 
     @classmethod
     def of(cls, outcome: Outcome) -> Self:
@@ -123,6 +154,10 @@ class ListedFact(BaseModel):
     learned_at: datetime
     source: str | None
     replaces: str | None
+    tags: list[str]
+    metadata: dict[str, Any]
+    expires: date | None
+    space: str | None
     pinned: bool = Field(description="It goes with every chat turn")
 
 
@@ -134,6 +169,23 @@ class Facts(BaseModel):
 
 class FactHits(BaseModel):
     hits: list[FactHit]
+
+
+class ContextAnswer(BaseModel):
+    text: str = Field(description="What to put in the prompt")
+    facts: list[Fact]
+    messages: list[MessageHit]
+    tokens: int
+
+
+class Users(BaseModel):
+    users: list[MemoryInfo]
+    next: Next
+
+
+class Spaces(BaseModel):
+    spaces: list[MemoryInfo]
+    next: Next
 
 
 class MessageHits(BaseModel):
@@ -209,3 +261,4 @@ class Identity(BaseModel):
     user: str
     admin: bool
     model: str = Field(description="Where chat messages go")
+    spaces: dict[str, Grant] = Field(description="The token's grants")

@@ -2,15 +2,16 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict
 from urllib.parse import urlsplit
 
-from ltm.memory_store import files
+from ltm.memory_store import files as files
 from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.owners import DEFAULT_USER, Grant, Grants, checked_grants
 from ltm.settings.sources import Sources
 
 STRATEGIES = ("rewrite", "steps")
@@ -26,6 +27,8 @@ _NAMED_EMBEDDINGS = ("english", "multilingual", "off")
 
 EmbedFunction = Callable[[list[str]], Any]
 """Gives one vector for each text, as lists of numbers or an array."""
+Spaces = str | Iterable[str] | Mapping[str, Grant] | None
+"""Names, each of which may end in `:read` or `:write`; or a dict that says which."""
 
 
 class Options(TypedDict, total=False):
@@ -47,6 +50,7 @@ class Options(TypedDict, total=False):
     keep_conversations: bool | None
     roles: str | Path | None
     store: str | None
+    spaces: Spaces
 
 
 VARIABLES = {name: f"LTM_{name.upper()}" for name in ("home", "user", *Options.__annotations__)} | {
@@ -61,6 +65,7 @@ class Settings:
     store: str | None = field(repr=False)
     """A PostgreSQL URL, which takes the place of `home`."""
     user: str
+    spaces: Grants
     base_url: str | None
     """None means the embedded model."""
     api_key: str | None = field(repr=False)
@@ -146,7 +151,8 @@ def load_settings(given: Mapping[str, object], *, dotenv: bool = True) -> Settin
     return Settings(
         home=_path(found, "home", sources) or _data_folder(),
         store=_database_url(found["store"].strip()) if "store" in found else None,
-        user=found.get("user", files.DEFAULT_USER),
+        user=found.get("user", DEFAULT_USER),
+        spaces=checked_grants(found.get("spaces") if given.get("spaces") is None else given["spaces"], "write"),
         base_url=base_url,
         api_key=None if embedded else chat_key(),
         model=model or (EMBEDDED_MODEL if embedded else OPENAI_MODEL if is_openai else None),

@@ -1,6 +1,6 @@
 """What a back end implements. Nothing above this file knows a folder from a database.
 
-A `Backend` holds every user, and opens a `Storage` for one. Each caller takes only the part that it needs.
+A `Backend` holds every user and space, and opens a `Storage` for one. Each caller takes only the part that it needs.
 """
 
 import threading
@@ -18,7 +18,7 @@ from ltm.memory_store.backends.vector_cache import VectorCache
 from ltm.memory_store.errors import ConflictError, ReadOnlyError
 from ltm.memory_store.facts.draft import Draft, Lookup
 from ltm.memory_store.facts.journal import Journal
-from ltm.memory_store.files import checked_user
+from ltm.memory_store.owners import Owner
 from ltm.memory_store.records import Change, Fact, Origin
 
 LOCK_SECONDS = 60
@@ -28,6 +28,7 @@ T = TypeVar("T")
 class StorageReader(Protocol):
     """For search."""
 
+    owner: Owner
     vectors: VectorCache
 
     def facts(self) -> list[Fact]:
@@ -73,7 +74,7 @@ class UserFiles(Protocol):
 
 
 class Storage(ABC, StorageReader):
-    """One user's facts and journal. It can be shared between threads."""
+    """One user's or space's facts and journal. It can be shared between threads."""
 
     location: str
     """For people to read. It holds no password."""
@@ -81,11 +82,15 @@ class Storage(ABC, StorageReader):
     input_log: InputLog
     files: UserFiles
 
-    def __init__(self, user: str, *, read_only: bool) -> None:
-        self.user, self.read_only = checked_user(user), read_only
+    def __init__(self, owner: Owner, *, read_only: bool) -> None:
+        self.owner, self.read_only = owner.checked(), read_only
         self._thread_lock = threading.RLock()
         self._facts: list[Fact] = []
         self._lookup: Lookup | None = None
+
+    @abstractmethod
+    def exists(self) -> bool:
+        """Whether anything has been written to it, and not erased whole."""
 
     @abstractmethod
     def read(self, action: Callable[[Journal, list[Fact]], T]) -> T:
@@ -116,6 +121,8 @@ class Storage(ABC, StorageReader):
         return len(self._facts)
 
     def require_writable(self) -> None:
+        if self.read_only and self.owner.is_space:
+            raise ReadOnlyError(f'The space "{self.owner.name}" is open for reading only. Nothing was changed.')
         if self.read_only:
             raise ReadOnlyError
 
@@ -146,12 +153,12 @@ class Backend(ABC):
     location: str
 
     @abstractmethod
-    def open(self, user: str, *, read_only: bool, notify: Callable[[str], None]) -> Storage:
+    def open(self, owner: Owner, *, read_only: bool, notify: Callable[[str], None]) -> Storage:
         """Reads and writes nothing."""
 
     @abstractmethod
-    def users(self) -> list[str]:
-        """All for whom something may be kept."""
+    def owners(self) -> list[Owner]:
+        """All users and spaces for whom something may be kept."""
 
     @abstractmethod
     def users_with_queued_messages(self) -> list[str]:
@@ -164,6 +171,10 @@ class Backend(ABC):
     @abstractmethod
     def close(self) -> None:
         """Release connections. The next use makes new ones."""
+
+    def facts_of(self, storages: Sequence[StorageReader]) -> list[list[Fact]]:
+        """Of several of its own storages, in one go where that is faster."""
+        return [storage.facts() for storage in storages]
 
     def stamp_of_tokens(self) -> object:
         """Equal to an earlier stamp only if no token has changed. None where that cannot be told at once."""

@@ -7,7 +7,10 @@ from ltm.memory_store.backends.sql import Db, new_revision
 # Each table's columns, and the one that orders its rows. That one's values are each database's own affair.
 COLUMNS = {
     "changes": ("id, at, origin, said, undoes, imported_by, author, sources", "id"),
-    "edits": ("change_id, fact_id, before, after, position, learned_at, source, replaces, reason", "id"),
+    "edits": (
+        "change_id, fact_id, before, after, position, learned_at, source, replaces, reason, tags, metadata, expires",
+        "id",
+    ),
     "pins": ("fact_id, pinned", "rowid"),
     "messages": ("id, session, speaker, text, at, summary, dated, learned", "number"),
     "jobs": ("id, said, at, asked, state, attempts, error, outcome, due, claim, after_change", "number"),

@@ -10,6 +10,7 @@ from ltm.memory_store.backends.folder.storage import FolderStorage
 from ltm.memory_store.errors import StoreError
 from ltm.memory_store.facts.draft import Draft
 from ltm.memory_store.facts.journal import Journal
+from ltm.memory_store.owners import Owner
 from ltm.memory_store.records import Change, Fact
 
 T = TypeVar("T")
@@ -18,7 +19,7 @@ T = TypeVar("T")
 class InMemoryStorage(FolderStorage):
     def __init__(self, facts: Sequence[Fact]) -> None:
         # Read-only towards the disk, and under a path that cannot exist, so that no index is read or kept.
-        super().__init__(Path(__file__), "none", read_only=True, notify=lambda _: None)
+        super().__init__(Path(__file__), Owner("none"), read_only=True, notify=lambda _: None)
         self._facts = list(facts)
         self._db = sqlite3.connect(":memory:", check_same_thread=False)
         migrate(self._db)

@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from difflib import get_close_matches
 from functools import cached_property
 from typing import NamedTuple
 
 from ltm.memory_store.facts.journal import Entry, Journal
-from ltm.memory_store.records import Fact, MessageKey, Outcome, Proposal, Reason, fact_key
+from ltm.memory_store.facts.labels import have_same_labels, inheriting, labelled
+from ltm.memory_store.records import Fact, Labels, MessageKey, Outcome, Proposal, Reason, fact_key
 
 _MOST_PAIRS_COMPARED = 10_000
 
@@ -38,6 +40,7 @@ class Draft:
         self.sources: Sequence[MessageKey] = ()
         """The messages that `source` quotes."""
         self.by: str | None = None
+        self.space: str | None = None
         self.reason: Reason | None = None
         """For the entries that follow."""
         self.entries: list[Entry] = []
@@ -60,7 +63,7 @@ class Draft:
 
     @property
     def outcome(self) -> Outcome:
-        return Outcome(tuple(entry.edit for entry in self.entries), tuple(self.known))
+        return Outcome(tuple(entry.edit for entry in self.entries), tuple(self.known), space=self.space)
 
     def by_id(self, fact_id: str) -> Fact | None:
         return self._by_id.get(fact_id)
@@ -73,16 +76,31 @@ class Draft:
         old = self.by_text(proposal.before) if proposal.before else None
         twin = self.by_text(proposal.after) if proposal.after else None
         if twin and (twin is not old or twin.text == proposal.after):
-            self.known.append(twin.text)
+            is_stated_again = old is not twin and twin.has_expired(self.at.date())
+            wanted = replace(twin, expires=old.expires if old else None) if is_stated_again else twin
             if old and old is not twin:
                 self.remove(old)
+                wanted = inheriting(wanted, old)
+            if not self.relabel(labelled(wanted, proposal.labels)):
+                self.known.append(twin.text)
         elif proposal.after:
-            self.write(proposal.after, old)
+            self.write(proposal.after, old, proposal.labels)
         elif old:
             self.remove(old)
 
-    def write(self, text: str, old: Fact | None = None) -> None:
-        self.put(Fact(old.id if old else self.new_id(), text, self.at, self.source, old.text if old else None))
+    def write(self, text: str, old: Fact | None = None, labels: Labels | None = None) -> None:
+        """A fact that is reworded keeps its id, tags, metadata and expiry."""
+        if old:
+            fact = replace(old, text=text, learned_at=self.at, source=self.source, replaces=old.text)
+        else:
+            fact = Fact(self.new_id(), text, self.at, self.source)
+        self.put(labelled(fact, labels))
+
+    def relabel(self, fact: Fact) -> bool:
+        """Give a present fact these tags, metadata and expiry. Returns whether they are new."""
+        if is_new := not have_same_labels(fact, self._by_id[fact.id]):
+            self.put(fact)
+        return is_new
 
     def put(self, fact: Fact, position: int | None = None) -> None:
         old = self._by_id.get(fact.id)

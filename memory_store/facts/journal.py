@@ -8,16 +8,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, NamedTuple
 
 from ltm.memory_store.backends.dump import Tables
-from ltm.memory_store.backends.sql import NO_END, Db, new_revision, stored_time
+from ltm.memory_store.backends.sql import NO_END, DamagedRowError, Db, new_revision, stored_time
 from ltm.memory_store.messages.queue_table import QueueTable
 from ltm.memory_store.messages.table import MessageTable
 from ltm.memory_store.records import Change, Edit, Fact, MessageKey, Origin, Reason, with_offset
 
-_FACT = "fact_id, after, learned_at, source, replaces"
+_FACT = "fact_id, after, learned_at, source, replaces, tags, metadata, expires"
 
 
 class Entry(NamedTuple):
@@ -105,7 +105,8 @@ class Journal:
                 (SELECT source FROM edits made WHERE made.fact_id = edits.fact_id AND made.after = edits.before
                     ORDER BY made.id LIMIT 1)
             FROM edits JOIN changes ON changes.id = change_id
-            WHERE before IS NOT NULL AND coalesce(reason, '') NOT IN ('duplicate', 'split')
+            WHERE before IS NOT NULL AND before != coalesce(after, '')
+                AND coalesce(reason, '') NOT IN ('duplicate', 'split')
                 AND (origin != 'undo' OR after IS NOT NULL)
                 AND NOT EXISTS (SELECT 1 FROM changes undone WHERE undone.id = changes.undoes AND origin = 'reflection')
             ORDER BY edits.id
@@ -223,7 +224,7 @@ class Journal:
         with self._writing():
             self._db.executemany("INSERT INTO erased VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", spans)
             blank("edits", "before", (row for row in edits if row[1] in facts))
-            blank("edits", "after source replaces", (row for row in edits if row[2] in facts))
+            blank("edits", "after source replaces tags metadata expires", (row for row in edits if row[2] in facts))
             blank("edits", "replaces", (row for row in edits if row[3] in facts))
             blank("edits", "source", (row for row in edits if row[4:6] in sources))
             blank("changes", "said sources", ((quote.change_id,) for quote in quotes if quote.change_id))
@@ -248,17 +249,28 @@ class Journal:
         row = (change.id, change.at.isoformat(), change.origin, change.said, change.undoes, imported_by, change.by)
         self._db.execute("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, sources))
         self._db.executemany(
-            f"INSERT INTO edits (change_id, before, position, reason, {_FACT}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            f"INSERT INTO edits (change_id, before, position, reason, {_FACT}) VALUES ({', '.join('?' * 12)})",
             ((change.id, e.before, e.position, e.reason, e.fact_id, *_columns(e.after)) for e in entries),
         )
 
 
-def _fact(fact_id: str, text: str, learned_at: str, source: str | None, replaces: str | None) -> Fact:
-    return Fact(fact_id, text, stored_time(learned_at), source, replaces)
+def _fact(fact_id: str, text: str, learned_at: str, source: str | None, replaces: str | None, *labels: Any) -> Fact:
+    if not any(labels):
+        return Fact(fact_id, text, stored_time(learned_at), source, replaces)
+    try:
+        tags, metadata = tuple(json.loads(labels[0] or "[]")), dict(json.loads(labels[1] or "{}"))
+        expires = date.fromisoformat(labels[2]) if labels[2] else None
+    except (TypeError, ValueError) as error:
+        raise DamagedRowError("Could not decode a fact's tags, metadata or expiry in the database.") from error
+    return Fact(fact_id, text, stored_time(learned_at), source, replaces, tags, metadata, expires)
 
 
 def _columns(fact: Fact | None) -> tuple[Any, ...]:
-    return (fact.text, fact.learned_at.isoformat(), fact.source, fact.replaces) if fact else (None,) * 4
+    if fact is None:
+        return (None,) * 7
+    tags, metadata = (json.dumps(each, ensure_ascii=False) if each else None for each in (fact.tags, fact.metadata))
+    expires = fact.expires and fact.expires.isoformat()
+    return fact.text, fact.learned_at.isoformat(), fact.source, fact.replaces, tags, metadata, expires
 
 
 def _past_entry(change: Change, edit: Edit) -> Entry:

@@ -1,6 +1,7 @@
 """The guard's rule for a role or an outside agent: it adds freely, removes only what it names, and keeps no secret."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import date, timedelta
 
 from ltm.memory_store import limits
@@ -10,7 +11,7 @@ from ltm.memory_store.guard import TOO_MANY_REMOVALS
 from ltm.memory_store.language.dates import anchor_dates
 from ltm.memory_store.language.off_the_record import is_off_the_record
 from ltm.memory_store.language.secrets import MASK, mask_secrets
-from ltm.memory_store.records import Fact, Outcome, Proposal, fact_key, with_offset
+from ltm.memory_store.records import Fact, Labels, Outcome, Proposal, fact_key, with_offset
 from ltm.memory_store.search.recall import Recall
 from ltm.memory_store.search.standing import OTHERS_ALLERGY, OWN_ALLERGY, kind_of
 from ltm.memory_store.store import Store
@@ -19,20 +20,27 @@ _ONE_TURN = timedelta(minutes=1)
 _CHANGES_READ = 200
 _SIMILAR_SHOWN = 3
 _SIMILAR = 0.25
+_EXPIRES_SOONER = "A fact that is already there does not expire sooner on a model's word alone."
 _NEEDS_THE_USER = "An allergy or a pinned fact does not go on a model's word alone."
 
 
 def propose_from_outside(
-    store: Store, by: str, memories: Iterable[str], replaces: Iterable[str], *, confirmed: bool = False
+    store: Store,
+    by: str,
+    memories: Iterable[str],
+    replaces: Iterable[str],
+    *,
+    confirmed: bool = False,
+    labels: Labels | None = None,
 ) -> Outcome:
     """For an agent whose turns cannot be seen, so that its removals are counted by the minute."""
     if not replaces:
-        return propose(store, by, memories, ())
+        return propose(store, by, memories, (), labels=labels)
     with store.storage.locked():  # or calls side by side would each be within the limit
         since = with_offset() - _ONE_TURN
         own = (c for c in store.changes(_CHANGES_READ) if (c.origin, c.by) == ("role", by) and c.at > since)
-        removed = sum(bool(edit.before) for change in own for edit in change.edits)
-        return propose(store, by, memories, replaces, removed, at_the_users_wish=confirmed)
+        removed = sum(edit.removes_text for change in own for edit in change.edits)
+        return propose(store, by, memories, replaces, removed, at_the_users_wish=confirmed, labels=labels)
 
 
 def propose(
@@ -43,6 +51,7 @@ def propose(
     removed_before: int = 0,
     *,
     at_the_users_wish: bool = False,
+    labels: Labels | None = None,
 ) -> Outcome:
     """`replaces` names facts by their whole text or their id."""
     typed, replaces = limits.checked_texts(memories), limits.checked_texts(replaces or ())
@@ -53,7 +62,7 @@ def propose(
     new = [anchor_dates(text, now.date()) for text in on_the_record if MASK not in mask_secrets(text)]
     notes = ["A fact was left out, because it is off the record."] if len(on_the_record) < len(typed) else []
     notes += ["A fact was left out, because it holds a secret."] if len(new) < len(on_the_record) else []
-    facts = store.facts() if replaces else []
+    facts = store.facts() if replaces or (labels and labels.expires) else []
     named = {key: fact.text for fact in facts for key in (fact.id, fact_key(fact.text))}
     notes += [f'Not removed, as no fact reads so: "{text[:200]}"' for text in replaces if fact_key(text) not in named]
     # Its successor may be the fact that was left out.
@@ -66,16 +75,32 @@ def propose(
     is_many = bool(old) and removed_before + len(old) > limits.REMOVALS_WITHOUT_ASKING
     if is_many or (not at_the_users_wish and _any_is_pinned_or_an_allergy(store, facts, old)):
         held, old = tuple(Proposal(text, reason=TOO_MANY_REMOVALS if is_many else _NEEDS_THE_USER) for text in old), []
-    made = [*(Proposal(before=text) for text in old), *(Proposal(after=text) for text in new)]
-    if len(old) == len(new) == 1:
-        made = [Proposal(old[0], new[0])]
-    return store.apply(made, "role", at=now, by=by) + Outcome(notes=tuple(notes), held=held)
+    additions = [Proposal(after=text, labels=labels) for text in new]
+    if shortened := _made_to_expire_sooner(facts, additions):
+        held, additions = (*held, *shortened), [each for each in additions if each not in shortened]
+    made = [*(Proposal(before=text) for text in old), *additions]
+    if len(old) == len(additions) == 1:
+        made = [replace(additions[0], before=old[0])]
+    return store.apply(made, "role", at=now, by=by) + Outcome(
+        notes=tuple(notes), held=held, space=store.storage.owner.space
+    )
+
+
+def _made_to_expire_sooner(facts: Sequence[Fact], additions: Sequence[Proposal]) -> list[Proposal]:
+    """An expiry would remove a fact past all these limits."""
+    ends = {fact_key(fact.text): fact.expires or date.max for fact in facts}
+    return [
+        replace(each, reason=_EXPIRES_SOONER)
+        for each in additions
+        if each.labels and (each.labels.expires or date.max) < ends.get(fact_key(each.after or ""), date.min)
+    ]
 
 
 def may_be_outdated(recall: Recall, outcome: Outcome) -> list[str]:
     """The facts that resemble those just added, since an outside agent may not have looked first."""
     new = [edit.after for edit in outcome.edits if edit.after]
-    hits = [hit for text in new[:_SIMILAR_SHOWN] for hit in recall.facts(text, _SIMILAR_SHOWN + 1, date.today())]
+    own = recall.beside([])
+    hits = [hit for text in new[:_SIMILAR_SHOWN] for hit in own.facts(text, _SIMILAR_SHOWN + 1, date.today())]
     return list(dict.fromkeys(hit.text for hit in hits if hit.text not in new and hit.score >= _SIMILAR))
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Literal
 
 from ltm.memory_store.backends.sql import Db, stored_time
-from ltm.memory_store.records import Edit, Outcome, Proposal
+from ltm.memory_store.records import Edit, Outcome, Proposal, Usage
 
 JobState = Literal["waiting", "failed", "done"]
 _COLUMNS = "id, said, at, asked, state, attempts, error, outcome, due"
@@ -114,4 +114,5 @@ def _job(
 def _outcome(stored: str) -> Outcome:
     fields = json.loads(stored)
     edits, held = (Edit(**each) for each in fields["edits"]), (Proposal(**each) for each in fields["held"])
-    return Outcome(tuple(edits), tuple(fields["known"]), tuple(fields["notes"]), tuple(held))
+    usage = Usage(**fields.get("usage", {}))
+    return Outcome(tuple(edits), tuple(fields["known"]), tuple(fields["notes"]), tuple(held), 0, usage)

@@ -16,7 +16,7 @@ from ltm.memory_store.backends.base import StorageReader
 from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.language.passages import ends, passages
 from ltm.memory_store.language.periods import Period
-from ltm.memory_store.records import ARTIFACTS, ASSISTANT, USER, Message, MessageHit
+from ltm.memory_store.records import ARTIFACTS, ASSISTANT, USER, Message, MessageHit, Progress
 from ltm.memory_store.search import ranking
 from ltm.memory_store.search.dates import Calendar, mentioned_in
 from ltm.memory_store.search.embedder import Vectors
@@ -24,6 +24,7 @@ from ltm.memory_store.search.keywords import Keywords, Rows, Scores
 from ltm.memory_store.search.query import Query
 from ltm.memory_store.search.stale import StaleMessages
 from ltm.memory_store.search.terms import terms
+from ltm.memory_store.search.vector_space import VectorSpace
 from ltm.memory_store.search.vectors import VectorTable
 
 # From benchmarks/fit_recall.py; docs/search.md says what each signal is.
@@ -94,7 +95,10 @@ class MessageIndex:
             self._add(message, read_before.get(message) or _read(message))
             self._last_number = number
 
-    def are_still_kept(self, texts: Sequence[str]) -> bool:
+    def embed(self, space: VectorSpace, progress: Progress) -> None:
+        self.vectors.catch_up(space, self.texts, self._are_still_kept, progress)
+
+    def _are_still_kept(self, texts: Sequence[str]) -> bool:
         return self._storage.peek(lambda journal: journal.messages.revision()) == self._revision
 
     def search(
@@ -158,7 +162,8 @@ class MessageIndex:
         closeness = None if asked is None else self.vectors.closeness(asked)
         needed = _NEEDED["by name" if set(query.speakers) - {USER, ASSISTANT} else query.kind]
         needed *= ranking.crowding(len(self.texts), least=0.95)  # even a few hold an "ok" that is close to anything
-        found = ranking.match(query, self._keywords, closeness, needed)
+        postings = self._keywords.postings(query.terms)
+        found = ranking.match(query, postings, closeness, needed)
         signals = dict(zip(_TRAITS, np.array(self._traits, np.float32).reshape(-1, len(_TRAITS)).T, strict=True))
         before, after = self._neighbours(self._previous), self._neighbours(self._next)
         own = np.append(np.maximum(found.relevance, 0), np.float32(0))  # the last stands for "no such message"
@@ -176,7 +181,7 @@ class MessageIndex:
         return signals | {
             "meaning": found.closeness,
             "keywords": found.share,
-            "keywords nearby": self._keywords.share(query.terms, with_nearby),
+            "keywords nearby": postings.share(query.terms, with_nearby),
             "keywords in the conversation": self._keywords.share_by_group(query.terms, sittings),
             "turns around": np.max(around, 0),
             "answers a match": around[0] * signals["follows a question"],
@@ -209,7 +214,7 @@ class MessageIndex:
             embedded = ends(parts, _PASSAGES_AT_EACH_END)
             by_text = dict(zip(embedded, self.vectors.closeness_of_passages(asked, row), strict=False))
             closeness = np.array([by_text.get(part, np.median(list(by_text.values()))) for part in parts], np.float32)
-        return parts[int(ranking.match(query, keywords, closeness, 0).relevance.argmax())]
+        return parts[int(ranking.match(query, keywords.postings(query.terms), closeness, 0).relevance.argmax())]
 
     def _neighbours(self, links: "array[int]") -> list[Rows]:
         """For each message the one a turn away, two turns away and so on; -1 where there is none."""

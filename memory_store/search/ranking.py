@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ltm.memory_store.search.keywords import Keywords, Rows, Scores
+from ltm.memory_store.search.keywords import Postings, Rows, Scores
 from ltm.memory_store.search.query import Query
 
 # A shared word says little in a long request and much in a short query, so its share counts more as it grows.
@@ -32,9 +32,9 @@ class Match(NamedTuple):
         return max(_WEAKEST * self.needed, min(self.needed, _BESIDE_THE_BEST * best))
 
 
-def match(query: Query, keywords: Keywords, closeness: Scores | None, needed: float) -> Match:
+def match(query: Query, postings: Postings, closeness: Scores | None, needed: float) -> Match:
     """`needed` holds for a search by meaning."""
-    share, codes = keywords.share(query.terms), keywords.share(query.codes)
+    share, codes = postings.share(query.terms), postings.share(query.codes)
     if closeness is None:
         needed = _by_words(_MOST_OF_IT if query.kind != "personal" and query.is_english else _ANY_SHARE)
         closeness = np.zeros_like(share)

@@ -1,9 +1,10 @@
-"""Tells which messages state something that has since been forgotten or corrected."""
+"""Tells which messages state something that has since been forgotten or corrected, or has expired."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from datetime import datetime, timedelta
+from copy import copy
+from datetime import date, datetime, time, timedelta
 from functools import cache, cached_property, lru_cache
 from itertools import chain
 from typing import Literal, NamedTuple
@@ -13,12 +14,13 @@ from ltm.memory_store.language.cues import asks_to_forget, what_to_forget
 from ltm.memory_store.language.dates import without_dates
 from ltm.memory_store.language.passages import sentences
 from ltm.memory_store.language.words import among, content, is_english, names, stem, stems, topics, words
-from ltm.memory_store.records import ASSISTANT, Fact, Message, MessageKey
+from ltm.memory_store.records import ASSISTANT, Fact, Message, MessageKey, with_offset
 from ltm.memory_store.search.terms import is_code
 
 Staleness = Literal["current", "outdated", "forgotten"]
 
 _SAME_TURN = timedelta(minutes=10)  # the reply that confirms a removal may repeat the fact
+_EARLIEST = date(1971, 1, 1)  # Windows knows no local time before 1970
 _INDEXED_LETTERS = 3
 _VERDICTS_KEPT = 5_000
 _TELLING_FROM_LETTERS = 6
@@ -44,9 +46,13 @@ class StaleMessages:
         facts: Sequence[Fact],
         requests: Sequence[Message],
         hidden: Mapping[MessageKey, str],
+        today: date,
     ) -> None:
         """`requests` are kept messages that may ask to forget something which never became a fact."""
-        self._facts, self._hidden = facts, hidden
+        expired = [fact for fact in facts if fact.expires and fact.has_expired(today)]
+        self._facts = [fact for fact in facts if not fact.has_expired(today)] if expired else facts
+        self._hidden = hidden
+        self._of_spaces: Sequence[StaleMessages] = ()
         self._by_message: dict[str, Staleness] = {}
         self._gone: list[_Gone] = []
         self._by_word: defaultdict[str, list[int]] = defaultdict(list)
@@ -64,13 +70,21 @@ class StaleMessages:
             is_forgotten = event.fact_id not in now and _was_asked_for(last_events[event.fact_id])
             status: Staleness = "forgotten" if is_forgotten else "outdated"
             self._retire(event.text, now.get(event.fact_id, ""), status, event.at, event.said, event.source)
+        for fact in expired:
+            ended = max(
+                with_offset(datetime.combine(max(fact.expires or today, _EARLIEST), time.max)),
+                fact.learned_at + _SAME_TURN,
+            )
+            self._retire(fact.text, "", "outdated", ended, None, fact.source)
         answered = {event.said for event in events}
         for request in requests:
             if request.text not in answered and topics(target := what_to_forget(request.text)) - _SAYS_LITTLE:
                 self._retire(target, "", "forgotten", request.at, request.text, None)
 
     @classmethod
-    def read(cls, journal: Journal, facts: Sequence[Fact], without: Collection[str] = ()) -> "StaleMessages":
+    def read(
+        cls, journal: Journal, facts: Sequence[Fact], without: Collection[str] = (), today: date | None = None
+    ) -> "StaleMessages":
         """With `without`, as it will be once those facts and words are erased."""
         events = [
             event._replace(
@@ -81,12 +95,22 @@ class StaleMessages:
             if event.text not in without
         ]
         requests = [message for message in journal.messages.may_ask_to_forget() if message.text not in without]
-        return cls(events, facts, requests, journal.messages.hidden())
+        return cls(events, facts, requests, journal.messages.hidden(), today or date.today())
+
+    def beside(self, spaces: Sequence["StaleMessages"]) -> "StaleMessages":
+        """A reply may have passed on what a space no longer says. A space has no say over the user's own words."""
+        both = copy(self)
+        both._of_spaces = spaces
+        return both
 
     def status(self, message: Message, previous: Message | None = None) -> Staleness:
         """`previous` is the message before it, since a bare "Shellfish." states what that one asked."""
         found = {self._by_message.get(message.text), self._hidden.get(message.key)}
         found.add(self._status(message, previous.text if previous else "") if self._gone else None)
+        if message.speaker == ASSISTANT and any(
+            each.status(message, previous) != "current" for each in self._of_spaces
+        ):
+            found.add("outdated")
         return "forgotten" if "forgotten" in found else "outdated" if "outdated" in found else "current"
 
     def without_forgotten(self, conversation: Sequence[Message]) -> list[Message]:

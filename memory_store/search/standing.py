@@ -41,14 +41,17 @@ class Standing:
         self._kinds: dict[str, int | None] = {}
 
     def among(self, facts: Sequence[Fact], pins: Mapping[str, bool]) -> list[Fact]:
-        """Pinned facts, then names, allergies and how to answer, without those that were unpinned."""
+        """Pinned facts, then names, allergies and how to answer, without those that were unpinned.
+
+        A name or an allergy in a space is not the reader's.
+        """
         known = self._kinds
         kinds = self._kinds = {
             fact.text: known[fact.text] if fact.text in known else kind_of(fact.text) for fact in facts
         }
         by_kind: list[list[Fact]] = [[] for _ in range(OTHERS_ALLERGY + 1)]
         for fact in reversed(facts):
-            if (kind := kinds[fact.text]) is not None and fact.id not in pins:
+            if (kind := kinds[fact.text]) is not None and fact.id not in pins and fact.space is None:
                 by_kind[kind].append(fact)
         del by_kind[OTHERS_ALLERGY][_OTHERS_KEPT:]
         return [fact for fact in facts if pins.get(fact.id)] + [fact for found in by_kind for fact in found]

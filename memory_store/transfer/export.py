@@ -6,17 +6,19 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import asdict
-from datetime import datetime
+from datetime import date
 from typing import Any
 
 from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.facts import pipe_format
 from ltm.memory_store.facts.journal import Journal
+from ltm.memory_store.facts.labels import has_labels, joined_tags
 from ltm.memory_store.records import Fact
 
 FORMATS = {"pipe": ".txt", "json": ".json", "csv": ".csv", "markdown": ".md"}
 JSON_VERSION = 1
 CSV_COLUMNS = ("id", "text", "learned_at", "source", "replaces")
+_LABELS = ("tags", "metadata", "expires")
 MARKDOWN_MARK = "<!-- ltm export: special characters are escaped -->"
 # A spreadsheet runs a cell that opens like this as a formula, unless an apostrophe comes first.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -24,12 +26,15 @@ _ACTS_ON_A_TERMINAL = re.compile(r"[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # an
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>&|~]|^[#+=-]|(?<=\d)[.)](?= )")
 
 
-def export(journal: Journal, facts: Sequence[Fact], format_name: str) -> str:
+def export(journal: Journal, facts: Sequence[Fact], format_name: str, space: str | None) -> str:
     if format_name == "pipe":
         return pipe_format.render(fact.text for fact in facts)
     if format_name == "json":
         rest = {"history": journal.changes(), "pins": journal.pins(), "conversations": _conversations(journal)}
-        return to_json({"ltm_export": JSON_VERSION, "facts": facts, **rest}) + "\n"
+        listed = [{name: getattr(fact, name) for name in (*CSV_COLUMNS, *_LABELS)} for fact in facts]
+        return (
+            to_json({"ltm_export": JSON_VERSION, **({"space": space} if space else {}), "facts": listed, **rest}) + "\n"
+        )
     if format_name == "csv":
         return _csv(facts)
     if format_name == "markdown":
@@ -51,7 +56,7 @@ def _conversations(journal: Journal) -> list[dict[str, Any]]:
 
 
 def _plain(value: Any) -> object:
-    if isinstance(value, datetime):
+    if isinstance(value, date):
         return value.isoformat()
     return asdict(value) if hasattr(value, "__dataclass_fields__") else str(value)
 
@@ -59,10 +64,13 @@ def _plain(value: Any) -> object:
 def _csv(facts: Sequence[Fact]) -> str:
     output = io.StringIO()
     writer = csv.writer(output)
-    writer.writerow(CSV_COLUMNS)
+    columns = CSV_COLUMNS + _LABELS * any(map(has_labels, facts))
+    writer.writerow(columns)
     for fact in facts:
         cells = (fact.id, fact.text, fact.learned_at.isoformat(), fact.source or "", fact.replaces or "")
-        writer.writerow("'" + cell if FORMULA.match(cell) else cell for cell in cells)
+        metadata = json.dumps(fact.metadata, ensure_ascii=False) if fact.metadata else ""
+        row = (*cells, joined_tags(fact.tags), metadata, str(fact.expires or ""))[: len(columns)]
+        writer.writerow("'" + cell if FORMULA.match(cell) else cell for cell in row)
     return output.getvalue()
 
 

@@ -5,13 +5,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from ltm.memory_store.backends.base import Storage
 from ltm.memory_store.facts.journal import Journal
-from ltm.memory_store.records import Change, Fact, Outcome, fact_key, with_offset
+from ltm.memory_store.facts.labels import has_labels, labels_of, with_labels
+from ltm.memory_store.records import Change, Fact, Outcome, fact_key
+from ltm.memory_store.store import Store
 
 
 def merge_facts(
-    storage: Storage,
+    store: Store,
     incoming: Sequence[Fact],
     past: Sequence[Change],
     pins: Mapping[str, bool],
@@ -22,24 +23,27 @@ def merge_facts(
     """Add facts from elsewhere with their ids, dates, past and pins. An empty or taken id is replaced."""
 
     def action(journal: Journal, facts: list[Fact]) -> Outcome:
-        draft = storage.draft(journal, with_offset())
+        draft = store.draft(journal)
         kept_ids, skipped = set(), _superseded(journal, facts, incoming, saved_at)
         for fact in (fact for fact in incoming if fact not in skipped):
             if twin := draft.by_text(fact.text):
-                draft.known.append(twin.text)
+                # Labels that were taken off this very fact stay off.
+                is_bare = twin.id != fact.id and not has_labels(twin)
+                if not (is_bare and draft.relabel(with_labels(twin, labels_of(fact)))):
+                    draft.known.append(twin.text)
             elif fact.id and not draft.by_id(fact.id) and not journal.knows(fact.id):
                 draft.put(fact)
                 kept_ids.add(fact.id)
             else:
                 draft.put(replace(fact, id=draft.new_id()))
         if not dry_run:
-            storage.commit(journal, draft, "import", past=_importable(journal, past, kept_ids))
+            store.storage.commit(journal, draft, "import", past=_importable(journal, past, kept_ids))
             if kept_pins := {fact_id: pinned for fact_id, pinned in pins.items() if fact_id in kept_ids}:
                 journal.set_pins(kept_pins)
         note = f"Facts skipped, as forgotten, corrected or erased since: {len(skipped):,}. add stores one anyway."
         return draft.outcome + Outcome(notes=(note,) if skipped else ())
 
-    return storage.read(action) if dry_run else storage.write(action)
+    return store.storage.read(action) if dry_run else store.storage.write(action)
 
 
 def _superseded(journal: Journal, present: Sequence[Fact], incoming: Sequence[Fact], saved_at: datetime) -> set[Fact]:

@@ -1,6 +1,6 @@
-"""Copies every user's memory from one home to another, and checks each copy by reading it back.
+"""Copies every user's and space's memory from one home to another, and checks each copy by reading it back.
 
-Each user is copied whole, and one who is already there is passed over, so a run can stop at any point and be repeated.
+Each is copied whole, and one that is already there is passed over, so a run can stop at any point and be repeated.
 """
 
 from collections.abc import Callable
@@ -14,6 +14,7 @@ from ltm.memory_store.backends.sql import storable
 from ltm.memory_store.backends.vector_cache import KEYS_AT_ONCE, keys_in_use
 from ltm.memory_store.errors import ConflictError, LtmError, NotFoundError, StoreError
 from ltm.memory_store.facts.journal import Journal
+from ltm.memory_store.owners import Owner
 from ltm.memory_store.records import Fact, Progress
 
 
@@ -25,6 +26,10 @@ class Migration:
     already_there: list[str] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)
     only_in_target: list[str] = field(default_factory=list)
+    grants_left_out: list[str] = field(default_factory=list)
+    """The spaces of which the target has another memory, which no copied token may open."""
+    users: int = 0
+    spaces: int = 0
     facts: int = 0
     messages: int = 0
     tokens: int = 0
@@ -42,46 +47,61 @@ class _Contents(NamedTuple):
 def migrate(
     source: Backend,
     target: Backend,
-    only: str | None,
+    only: Owner | None,
     notify: Callable[[str], None],
     progress: Progress,
     *,
     replace: bool,
 ) -> Migration:
-    """All users, or `only` one. With `replace`, a user's memory and tokens in the target give way if they differ."""
-    with_tokens = {token.user for token in ApiTokens(source).all() if only in (None, token.user)}
-    users, done = [user for user in source.users() if only in (None, user)], Migration(source.location, target.location)
-    if not users and not with_tokens:
+    """All, or `only` one. With `replace`, a memory and a user's tokens in the target give way if they differ."""
+    tokens = [token for token in ApiTokens(source).all() if only in (None, Owner(token.user))]
+    owners, done = (
+        [each for each in source.owners() if only in (None, each)],
+        Migration(source.location, target.location),
+    )
+    if not owners and not tokens:
         raise NotFoundError(f"{source.location} holds no memory{f' of {only}' if only else ''}.")
-    done.only_in_target = [] if only else sorted(set(target.users()).difference(users))
-    with progress(f"Copying {len(users):,} users") as advance:
-        for user in users:
+    done.only_in_target = [] if only else sorted(map(str, set(target.owners()).difference(owners)))
+    arrived, failed = set(), set()
+    with progress(f"Copying {len(owners):,} memories") as advance:
+        for owner in owners:
             try:
-                _migrate_user(source.open(user, read_only=False, notify=notify), target, done, replace=replace)
+                if _copy(source.open(owner, read_only=False, notify=notify), target, done, replace=replace):
+                    arrived.add(owner)
             except LtmError as error:
                 for backend in (source, target):  # one that is away would fail every other user too
                     backend.check()
-                done.failed[user] = str(error)
-            advance(1 / len(users))
+                done.failed[str(owner)] = str(error)
+                failed.add(owner)
+            advance(1 / len(owners))
     # A token must not come to open somebody else's memory.
-    arrived = {*done.copied, *done.already_there}
-    holders = arrived | with_tokens.difference(target.users(), done.failed)
-    done.tokens = ApiTokens(source).copy_to(ApiTokens(target), holders, replace=replace)
+    foreign = {*target.owners(), *failed} - arrived
+    holders = {owner.name for owner in {*arrived, *(Owner(t.user) for t in tokens)} - foreign if not owner.is_space}
+    granted = {Owner(name, is_space=True) for token in tokens if token.user in holders for name in token.spaces}
+    done.grants_left_out = sorted(
+        space.name for space in granted & foreign if space in failed or _read(source, space) != _read(target, space)
+    )
+    done.tokens = ApiTokens(source).copy_to(ApiTokens(target), holders, done.grants_left_out, overwrite=replace)
     return done
 
 
-def _migrate_user(origin: Storage, target: Backend, done: Migration, *, replace: bool) -> None:
+def _read(backend: Backend, owner: Owner) -> _Contents:
+    return backend.open(owner, read_only=True, notify=lambda _: None).read(_contents)
+
+
+def _copy(origin: Storage, target: Backend, done: Migration, *, replace: bool) -> bool:
+    """False if there is nothing to copy."""
     wanted, keys = origin.read(lambda journal, facts: (_contents(journal, facts), keys_in_use(journal, facts)))
     typed = origin.input_log.read()
     if wanted.is_empty and not typed:
-        return
-    copy = target.open(origin.user, read_only=False, notify=lambda _: None)
+        return False
+    copy = target.open(origin.owner, read_only=False, notify=lambda _: None)
 
     def put(journal: Journal, facts: list[Fact]) -> bool:
         found = _contents(journal, facts)
         is_new = found != wanted
         if is_new and not (replace or found.is_empty or _is_the_bare_file(found, wanted)):
-            raise ConflictError("The target has another memory of this user. --replace overwrites it.")
+            raise ConflictError("The target has another memory of this name. --replace overwrites it.")
         if is_new:
             copy.restore(journal, wanted.dump, wanted.facts)
             copy.vectors.prune(keys)
@@ -93,13 +113,16 @@ def _migrate_user(origin: Storage, target: Backend, done: Migration, *, replace:
 
     is_new = copy.write(put)
     _copy_vectors(origin, copy, list(keys))
-    if target.open(origin.user, read_only=True, notify=lambda _: None).read(_contents) != wanted:
+    if _read(target, origin.owner) != wanted:
         raise StoreError("The copy differs from the original. Is a server using the target?")
     if origin.read(_contents) != wanted:
         raise StoreError("The original changed while it was copied. Stop what uses it, and repeat with --replace.")
-    (done.copied if is_new else done.already_there).append(origin.user)
+    (done.copied if is_new else done.already_there).append(str(origin.owner))
+    done.users += not origin.owner.is_space
+    done.spaces += origin.owner.is_space
     done.facts += len(wanted.facts)
     done.messages += len(wanted.dump.rows["messages"])
+    return True
 
 
 def _contents(journal: Journal, facts: list[Fact]) -> _Contents:

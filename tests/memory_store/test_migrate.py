@@ -49,7 +49,7 @@ def test_there_and_back_keeps_everything(folder, store, tmp_path):
     assert everything(Memory()) == everything(folder)
     ltm("migrate", "--to", "folder", "--home", "back")
     back = Memory(tmp_path / "back", store="")
-    assert everything(back) == everything(folder) and back.api_tokens().user_of(token) == "Ines"
+    assert everything(back) == everything(folder) and back.api_tokens().find(token).user == "Ines"
     assert back.undo().edits[0].before == "User typed this"
 
 
@@ -85,7 +85,7 @@ def test_another_memory_in_the_target_is_overwritten_only_when_asked(folder, hom
     assert "--replace" in ltm("migrate", "--to", "folder", status=1).stderr and "User lives in Porto" in texts(folder)
     ltm("migrate", "--to", "folder", "--replace")
     assert everything(folder) == everything(Memory()) and b"Porto" not in all_bytes(home)
-    assert folder.api_tokens().user_of(secret) is None
+    assert folder.api_tokens().find(secret) is None
 
 
 def test_a_copy_that_differs_is_reported(folder, store):

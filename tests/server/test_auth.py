@@ -26,7 +26,7 @@ def test_every_route_needs_a_token(server):
     with httpx2.Client(base_url=server.url) as anyone:
         for method, path in [*routes(server), ("POST", "/mcp"), ("GET", "/docs")]:
             for header in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": f"Basic {ADMIN}"}):
-                failed(anyone.request(method, path.format(user="ines", id="f1"), headers=header), 401)
+                failed(anyone.request(method, path.format(user="ines", space="support", id="f1"), headers=header), 401)
         assert [anyone.get(path).status_code for path in ("/", "/health", "/page/main.js")] == [200] * 3
         assert anyone.get("/page/%2e%2e/app.py").status_code == 404
 
@@ -48,6 +48,7 @@ def test_a_users_token_reaches_no_one_else_by_any_route_id_or_field(server, ines
         "approve": {"held": [{"before": fact}]},
         "undo": {"change": fact},
         "erase": {"fact": fact},
+        "context": {"message": "What medication am I on?"},
         "learn": {"text": "Forget my medication"},
         "profile": {"memory_template": TEMPLATE},
         "messages": {"session": "t", "messages": []},
@@ -58,13 +59,13 @@ def test_a_users_token_reaches_no_one_else_by_any_route_id_or_field(server, ines
     described = httpx2.get(f"{server.url}/openapi.json").json()["paths"]
     for method, path in routes(server):
         takes = [p["name"] for p in described[path][method.lower()].get("parameters", ()) if p["in"] == "query"]
-        params = {name: query[name] for name in takes if name in query} if "{user}" in path else {"user": other.name}
+        params = {name: query[name] for name in takes if name in query} if "{" in path else {"user": other.name}
         for user in (other.name, other.name.upper(), f"..%2F{other.name}", "default", ines.name):
-            url = server.url + path.format(user=user, id=job if "queue" in path else fact)
+            url = server.url + path.format(user=user, space=user, id=job if "queue" in path else fact)
             body = None if method == "GET" else bodies.get(path.rpartition("/")[2])
             response = ines.request(method, url, params=params, json=body)
             assert "insulin" not in response.text, (method, url)
-            if "{user}" in path and user != ines.name:
+            if "{space}" in path or ("{user}" in path and user != ines.name):
                 failed(response, 403)
     assert "Forget my medication" in server.endpoint.sent() and "I take medication" in server.endpoint.sent()
     assert "insulin" not in server.endpoint.sent() and (other.get("/export").text, other.jobs()) == before

@@ -1,39 +1,15 @@
 """The MCP tools, with the SDK's own client, over stdio and over HTTP."""
 
-import asyncio
 import os
 import sys
 from pathlib import Path
 
-import httpx2
 import pytest
 from command import ltm_json
-from mcp import Client, StdioServerParameters
-from mcp.client.streamable_http import streamable_http_client
-from serving import ADMIN
+from mcp import StdioServerParameters
+from serving import ADMIN, over_http, use
 
 pytestmark = pytest.mark.contract
-
-
-def over_http(server, token, query=""):
-    http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=60)
-    return streamable_http_client(f"{server.url}/mcp{query}", http_client=http)
-
-
-def use(transport, *calls, **options):
-    async def run():
-        async with Client(transport, **options) as client:
-            assert {tool.name for tool in (await client.list_tools()).tools} == {
-                "remember",
-                "search",
-                "list",
-                "forget",
-                "erase",
-            }
-            results = [await client.call_tool(name, arguments) for name, arguments in calls]
-            return [result.content[0].text if result.is_error else result.structured_content for result in results]
-
-    return asyncio.run(run())
 
 
 @pytest.mark.parametrize("way", ["stdio", "auto", "legacy"])
@@ -75,7 +51,9 @@ def test_a_misspelt_argument_is_refused_and_nothing_is_saved(server, ines):
     ines.post("/facts", json={"facts": ["User lives in Ghent"]})
     misspelt = ("remember", {"facts": ["User lives in Porto"], "replace": ["User lives in Ghent"]})
     (refusal,) = use(over_http(server, ines.token), misspelt)
-    assert "takes facts, replaces, but not 'replace'" in refusal and ines.texts() == ["User lives in Ghent"]
+    assert "takes facts, replaces, space, tags, metadata, expires, but not 'replace'" in refusal and ines.texts() == [
+        "User lives in Ghent"
+    ]
 
 
 def test_only_the_administrator_may_name_a_user(server, ines):

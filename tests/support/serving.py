@@ -1,5 +1,6 @@
 """`ltm serve` in a process of its own, in front of a scripted endpoint."""
 
+import asyncio
 import os
 import re
 import time
@@ -9,6 +10,8 @@ import forked
 import httpx2
 import openai
 from endpoint import Endpoint
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
 
 from ltm import Memory
 
@@ -52,11 +55,11 @@ class Server:
     def client(self, token, path=""):
         return httpx2.Client(base_url=self.url + path, headers={"Authorization": f"Bearer {token}"}, timeout=120)
 
-    def new_user(self):
+    def new_user(self, **grants):
         """A client, with that user's own token, for the routes under /v1/users/{user}."""
         name = f"user{next(_numbers)}"
         with self.memory(name) as memory:
-            _, token = memory.api_tokens().create(name, None)
+            _, token = memory.api_tokens().create(name, None, grants)
         client = self.client(token, f"/v1/users/{name}")
         client.name, client.token = name, token
         client.texts = lambda: [fact["text"] for fact in client.get("/facts").json()["facts"]]
@@ -82,3 +85,20 @@ def failed(response, status):
     body = response.json()
     assert body["status"] == "failed" and set(body["error"]) == {"type", "message"}
     return body["error"]["message"]
+
+
+def over_http(server, token, query=""):
+    http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=60)
+    return streamable_http_client(f"{server.url}/mcp{query}", http_client=http)
+
+
+def use(transport, *calls, **options):
+    """Call MCP tools, each given as its name and its arguments. An error comes back as its text."""
+
+    async def run():
+        async with Client(transport, **options) as client:
+            assert {name for name, _ in calls} <= {tool.name for tool in (await client.list_tools()).tools}
+            results = [await client.call_tool(name, arguments) for name, arguments in calls]
+            return [result.content[0].text if result.is_error else result.structured_content for result in results]
+
+    return asyncio.run(run())

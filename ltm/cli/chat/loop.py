@@ -37,7 +37,7 @@ def chat(
     role, servers = None, []
     if role_name is not None:
         from ltm.roles.discovery import resolve_role
-        from ltm.roles.factory import destinations, settings_for
+        from ltm.roles.factory import destinations, grants_of, settings_for
 
         role = resolve_role(settings, role_name)
         chat_settings, servers = settings_for(settings, role.model), destinations(role, settings)
@@ -63,6 +63,9 @@ def chat(
         Row(f"user    {memory.user}{', incognito: nothing is written' if settings.incognito else not_kept}"),
         Row(f"memory  {memory.location} ({counted(count, 'fact')})"),
     ]
+    spaces = settings.spaces if role is None else grants_of(role, settings)
+    shared = [f"{name} ({counted(len(memory.with_spaces(spaces).space(name).facts()), 'fact')})" for name in spaces]
+    rows += [Row(f"spaces  {', '.join(shared)}")] if shared else []
     rows += [Row(f"role    {role.name}, which {_MAY[role.access]} memory")] if role else []
     rows += [Row("learns  when the conversation ends")] if learn == "end" else []
     screen.banner(rows)

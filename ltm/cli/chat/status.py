@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 from ltm.cli import output
 from ltm.cli.output import Row
 from ltm.memory import Memory
-from ltm.memory_store.records import Conversation
+from ltm.memory_store.records import Conversation, Usage
 
 if TYPE_CHECKING:
     from ltm.agents.conversing import ConversingAgent
-    from ltm.models.chat.client import Usage
 
 _HEADINGS = {
     "prompt": "In the role's prompt:",
@@ -33,9 +32,7 @@ def recalled_rows(agent: ConversingAgent) -> Iterator[Row]:
     for way, found in recalled.items():
         if found:
             yield Row(_HEADINGS[way], "bold")
-            yield from (
-                Row(f"{fact.id}  {fact.learned_at:%Y-%m-%d}  {output.one_line(fact.text)}") for fact in found.facts
-            )
+            yield from (Row(f"{fact.id}  {fact.learned_at:%Y-%m-%d}  {output.described(fact)}") for fact in found.facts)
             yield from output.message_hit_rows(found.quoted)
             yield from (Row(f"scratch pad: {output.one_line(note)}") for note in found.notes)
 

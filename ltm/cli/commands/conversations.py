@@ -1,18 +1,21 @@
 """The commands for conversations, and for search."""
 
+import sys
 from argparse import Namespace
 from dataclasses import asdict
 
 from ltm.cli import output
-from ltm.cli.options import agrees, find_conversation, open_memory, show
+from ltm.cli.labels import given_labels
+from ltm.cli.options import agrees, find_conversation, open_for_reading, open_memory, open_target, show
 from ltm.cli.output import Row, print_rows
+from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError, NotFoundError, StoreError
 
 
 def run_chat(options: Namespace) -> int:
     from ltm.cli.chat.loop import chat
 
-    with open_memory(options) as memory:
+    with open_for_reading(options) as memory:
         return chat(memory, options.resume, options.role, options.task, options.learn)
 
 
@@ -31,7 +34,7 @@ def run_replay(options: Namespace) -> int:
 
 
 def run_conversations(options: Namespace) -> int:
-    memory = open_memory(options)
+    memory = open_target(options)
     if options.delete and not (options.session or "").strip():
         raise InvalidInputError("Say which conversation to delete, by its id.")
     if options.session is None:
@@ -53,11 +56,20 @@ def run_conversations(options: Namespace) -> int:
 
 
 def run_search(options: Namespace) -> int:
-    memory, query = open_memory(options), " ".join(options.query)
+    memory, query = open_for_reading(options), " ".join(options.query)
+    where = given_labels(options)
+    if options.messages and where:
+        raise InvalidInputError("--tag, --metadata, --since and --until filter facts, and not --messages.")
     if options.messages:
         messages = memory.search_messages(query, options.k)
         return show(options, messages, output.message_hit_rows(messages), "No message is relevant to that.")
-    facts = memory.search(query, options.k)
+    facts = memory.search(query, options.k, **where)
     return show(
         options, facts, output.fact_hit_rows(facts), "No fact is relevant to that. --messages searches conversations."
     )
+
+
+def run_context(options: Namespace) -> int:
+    message = sys.stdin.read(limits.MESSAGE_CHARS + 1) if options.message == "-" else options.message
+    context = open_for_reading(options).context(message, budget=options.budget, **given_labels(options))
+    return show(options, context if options.json else context.text, [Row(context.text)], "Memory has nothing for that.")

@@ -5,47 +5,58 @@ from dataclasses import asdict
 from datetime import time
 
 from ltm.cli import erase_dialog, output
-from ltm.cli.options import answer, open_memory, parse_time, show, show_outcome
+from ltm.cli.labels import given_labels
+from ltm.cli.options import answer, open_target, parse_time, show, show_outcome
 from ltm.cli.output import Row, print_rows
-from ltm.memory_store.errors import StoreError
+from ltm.memory_store.errors import InvalidInputError, StoreError
 from ltm.memory_store.records import Erasure
 
 
 def run_add(options: Namespace) -> int:
-    return show_outcome(options, open_memory(options).add(options.texts))
+    return show_outcome(options, open_target(options, may_be_new=True).add(options.texts, **given_labels(options)))
 
 
 def run_list(options: Namespace) -> int:
-    facts = open_memory(options).facts(as_of=parse_time(options.as_of, time.max) if options.as_of else None)
-    return show(options, facts, output.fact_rows(facts), "Memory is empty.")
+    as_of, where = parse_time(options.as_of, time.max) if options.as_of else None, given_labels(options)
+    facts = open_target(options).facts(as_of=as_of, expired=options.expired, **where)
+    is_filtered = where or options.expired is not None
+    return show(options, facts, output.fact_rows(facts), "No fact matches." if is_filtered else "Memory is empty.")
+
+
+def run_update(options: Namespace) -> int:
+    if not (changes := given_labels(options)) and options.text is None:
+        raise InvalidInputError("Say what to change, with --text, --tag, --metadata or --expires.")
+    return show_outcome(options, open_target(options).update(options.fact, text=options.text, **changes))
 
 
 def run_forget(options: Namespace) -> int:
-    return show_outcome(options, open_memory(options).forget(options.fact))
+    return show_outcome(options, open_target(options).forget(options.fact))
 
 
 def run_history(options: Namespace) -> int:
-    changes = open_memory(options).history(options.limit)
-    return show(options, changes, output.change_rows(changes), "Nothing has changed yet.")
+    changes = open_target(options).history(options.limit)
+    return show(
+        options, changes, output.change_rows(changes, in_a_space=bool(options.spaces)), "Nothing has changed yet."
+    )
 
 
 def run_why(options: Namespace) -> int:
-    changes = open_memory(options).why(options.fact)
-    return show(options, changes, output.change_rows(changes))
+    changes = open_target(options).why(options.fact)
+    return show(options, changes, output.change_rows(changes, in_a_space=bool(options.spaces)))
 
 
 def run_undo(options: Namespace) -> int:
-    return show_outcome(options, open_memory(options).undo(options.change))
+    return show_outcome(options, open_target(options).undo(options.change))
 
 
 def run_edit(options: Namespace) -> int:
     from ltm.cli.editor import open_in_editor
 
-    return show_outcome(options, open_memory(options).edit(open_in_editor))
+    return show_outcome(options, open_target(options, may_be_new=True).edit(open_in_editor))
 
 
 def run_erase(options: Namespace) -> int:
-    memory, include = open_memory(options), list[str]()
+    memory, include = open_target(options), list[str]()
 
     def planned() -> Erasure:
         return (
@@ -54,7 +65,7 @@ def run_erase(options: Namespace) -> int:
 
     if options.include:
         include += erase_dialog.chosen(planned(), options.include.lower())
-    whole = f", with all history and conversations of {output.one_line(memory.user)}" if options.all else ""
+    whole = f", with all history and conversations of {output.one_line(str(memory.owner))}" if options.all else ""
     place = memory.location if memory.settings.store else memory.settings.home
     heading = Row(f"This will be erased for good from {place}{whole}:")
     if options.dry_run:
@@ -76,7 +87,7 @@ def run_erase(options: Namespace) -> int:
 
 
 def run_pin(options: Namespace) -> int:
-    memory = open_memory(options)
+    memory = open_target(options)
     if options.fact is None:
         standing = memory.standing()
         return show(options, standing, output.fact_rows(standing), "No fact goes with every turn.")
@@ -85,5 +96,5 @@ def run_pin(options: Namespace) -> int:
 
 
 def run_unpin(options: Namespace) -> int:
-    fact = open_memory(options).unpin(options.fact)
+    fact = open_target(options).unpin(options.fact)
     return show(options, {"status": "unpinned", **asdict(fact)}, [Row(f"unpinned: {fact.text}")])

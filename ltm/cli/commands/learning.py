@@ -4,9 +4,22 @@ import sys
 from argparse import Namespace
 from dataclasses import asdict, replace
 from datetime import time
+from pathlib import Path
+from typing import Any
 
 from ltm.cli import output
-from ltm.cli.options import agrees, answer, given_settings, open_memory, parse_time, print_json, show, show_outcome
+from ltm.cli.labels import given_labels
+from ltm.cli.options import (
+    agrees,
+    answer,
+    given_settings,
+    open_target,
+    parse_time,
+    print_json,
+    read_piped_or,
+    show,
+    show_outcome,
+)
 from ltm.cli.output import Row, print_rows, warn
 from ltm.memory_store import files, limits
 from ltm.memory_store.errors import InvalidInputError, StoreError, type_of
@@ -15,14 +28,27 @@ from ltm.memory_store.records import Outcome
 
 def run_learn(options: Namespace) -> int:
     said = sys.stdin.read(limits.MESSAGE_CHARS + 1) if options.text == "-" else options.text
-    with open_memory(options) as memory:
-        outcome = memory.learn(said, parse_time(options.at, time(12)) if options.at else None)
+    said = _messages(options.messages) if options.messages else said
+    with open_target(options, may_be_new=True) as memory:
+        outcome = memory.learn(said, parse_time(options.at, time(12)) if options.at else None, **given_labels(options))
         if outcome.held:
             print_rows([] if options.yes else output.outcome_rows(Outcome(held=outcome.held)), aside=True)
             if not options.yes and not agrees("Go ahead?"):
                 return _not_agreed(options, outcome)
-            outcome = Outcome(outcome.edits, outcome.known, outcome.notes) + memory.approve(outcome)
+            outcome = replace(outcome, held=()) + memory.approve(outcome)
     return show_outcome(options, outcome)
+
+
+def _messages(path: Path) -> list[Any]:
+    """A list, JSON Lines, or the body of a chat request."""
+    from ltm.memory_store.transfer.importers.base import parse_json_items
+
+    try:
+        items = parse_json_items(read_piped_or(path))
+    except InvalidInputError as error:
+        raise InvalidInputError(f"Cannot learn from {path}: {error}") from None
+    inside = items[0].get("messages") if len(items) == 1 and isinstance(items[0], dict) else None
+    return inside if isinstance(inside, list) else items
 
 
 def _not_agreed(options: Namespace, outcome: Outcome) -> int:
@@ -34,7 +60,7 @@ def _not_agreed(options: Namespace, outcome: Outcome) -> int:
 
 
 def run_reflect(options: Namespace) -> int:
-    with open_memory(options) as memory:
+    with open_target(options) as memory:
         plan = memory.reflect()
     asks = not options.yes and not options.dry_run
     if asks or not options.json:
@@ -50,7 +76,7 @@ def run_reflect(options: Namespace) -> int:
     rows = [
         Row(f'These disagree, and both stay: "{first}" and "{second}"', "yellow") for first, second in plan.questions
     ]
-    outcome = Outcome(notes=plan.notes) + outcome
+    outcome = Outcome(notes=plan.notes, usage=plan.usage) + outcome
     rows += [Row(note, "yellow") for note in outcome.notes]
     unmade = "Nothing was changed. Add --yes to agree." if plan.revisions else "There is nothing to tidy."
     rows.append(Row("Done. ltm undo reverses all of it." if outcome.edits else unmade))
@@ -62,12 +88,8 @@ def run_extract(options: Namespace) -> int:
     from ltm.memory import extract
     from ltm.memory_store.transfer.importers.base import parse_json_items
 
-    is_piped = str(options.file) == "-"
-    data = sys.stdin.buffer.read(limits.FILE_BYTES + 1) if is_piped else files.read_bytes(options.file)
-    if len(data) > limits.FILE_BYTES:
-        raise StoreError(f"The input is larger than the limit of {limits.FILE_BYTES // 10**6} MB.")
     try:
-        given, *more = parse_json_items(files.decode(data, options.file)) or [None]
+        given, *more = parse_json_items(read_piped_or(options.file)) or [None]
         if more or not isinstance(given, dict) or "chat_history" not in given:
             raise InvalidInputError("expected one JSON object with `chat_history`, `memories` and `is_talk`.")
         settings = {name: value for name, value in given_settings(options).items() if name not in ("home", "user")}
@@ -81,5 +103,5 @@ def run_extract(options: Namespace) -> int:
 
 
 def run_profile(options: Namespace) -> int:
-    filled = open_memory(options).profile(files.decode(files.read_bytes(options.template), options.template))
+    filled = open_target(options).profile(files.decode(files.read_bytes(options.template), options.template))
     return show(options, {"longterm_memory_space": filled}, [Row(filled)])

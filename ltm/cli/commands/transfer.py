@@ -5,10 +5,11 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from ltm.cli import output
-from ltm.cli.options import agrees, given_settings, open_memory, show, show_outcome
+from ltm.cli.options import agrees, given_settings, open_memory, open_target, show, show_outcome
 from ltm.cli.output import Row, warn
 from ltm.memory_store import files
 from ltm.memory_store.errors import InvalidInputError, StoreError
+from ltm.memory_store.owners import Owner
 from ltm.memory_store.records import Outcome
 from ltm.settings import load_settings
 
@@ -18,7 +19,7 @@ _NAMED = 10
 def run_export(options: Namespace) -> int:
     from ltm.memory_store.transfer.export import FORMATS
 
-    memory, path = open_memory(options), options.output or options.file
+    memory, path = open_target(options), options.output or options.file
     by_suffix = {suffix: name for name, suffix in FORMATS.items()}.get(path.suffix.lower()) if path else None
     format_name = options.format or ("json" if options.json else by_suffix or "pipe")
     exported = memory.export(format_name)
@@ -44,7 +45,7 @@ def run_export(options: Namespace) -> int:
 
 
 def run_import(options: Namespace) -> int:
-    with open_memory(options) as memory:
+    with open_target(options, may_be_new=True) as memory:
         outcome = memory.import_file(
             options.file, dry_run=options.dry_run, encoding=options.encoding, learn=options.learn
         )
@@ -59,19 +60,28 @@ def run_import(options: Namespace) -> int:
 
 
 def run_migrate(options: Namespace) -> int:
-
     options.store = load_settings(given_settings(options)).store or ""  # both it and the folder are meant
     with open_memory(options) as memory:
-        done = memory.migrate(options.to, options.user, overwrite=options.replace)
+        named = [Owner(name, is_space=True) for name in memory.settings.spaces if options.spaces]
+        named += [Owner(options.user)] if options.user else []
+        if len(named) > 1:
+            raise InvalidInputError("Name one --user or one --space, or neither to copy all.")
+        done = memory.migrate(options.to, named[0] if named else None, overwrite=options.replace)
     for user, problem in done.failed.items():
         warn(output.one_line(f"Not copied, {user}: {problem}"))
-    counts = {"user": len(done.copied + done.already_there), "fact": done.facts, "message": done.messages}
+    counts = {
+        "user": done.users,
+        **({"space": done.spaces} if done.spaces else {}),
+        "fact": done.facts,
+        "message": done.messages,
+    }
     held = ", ".join(output.counted(number, what) for what, number in (counts | {"token": done.tokens}).items())
     rows = [Row(f"Copied to {done.target} and verified: {held}.")]
     for label, users in (
         ("Of these, copied in this run", done.copied if done.already_there or options.replace else []),
         ("Not copied", list(done.failed)),
         ("Only in the target, and left as they are", done.only_in_target),
+        ("Grants left out, since the target has another space of that name", done.grants_left_out),
     ):
         names = ", ".join(users[:_NAMED]) + (f" and {len(users) - _NAMED:,} more" if users[_NAMED:] else "")
         rows += [Row(output.one_line(f"{label}: {names}."), "yellow")] if users else []

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from ltm.memory_store import files, limits
 from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.facts import pipe_format
+from ltm.memory_store.owners import checked_space
 
 _SCRIPT_BYTES = 5_000_000
 
@@ -27,16 +28,28 @@ Patterns = Annotated[
 ]
 
 
+Facts = Annotated[list[str], BeforeValidator(lambda v: pipe_format.parse(v) if isinstance(v, str) else v)]
+Names = Annotated[list[str], BeforeValidator(lambda v: [v] * bool(v) if isinstance(v, str) else v)]
+
+
 class Step(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     user: str | None = Field(None, min_length=1)
+    role: str | None = None
+    spaces: Names | None = None
     restart: bool = False
     say: str | None = Field(None, min_length=1, max_length=limits.MESSAGE_CHARS)
     reply_has: Patterns = []
     reply_lacks: Patterns = []
     memory_has: Patterns = []
     memory_lacks: Patterns = []
+    space_has: Patterns = []
+    space_lacks: Patterns = []
+
+    @property
+    def starts_anew(self) -> bool:
+        return bool(self.user or self.restart) or self.role is not None or self.spaces is not None
 
     @model_validator(mode="after")
     def _replies_need_a_message(self) -> Self:
@@ -48,8 +61,35 @@ class Step(BaseModel):
 class Script(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    memory: Annotated[list[str], BeforeValidator(lambda v: pipe_format.parse(v) if isinstance(v, str) else v)] = []
+    memory: Facts = []
+    spaces: dict[Annotated[str, AfterValidator(checked_space)], Facts] = {}
+    role: str | None = None
     steps: list[Step] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _spaces_are_listed(self) -> Self:
+        for number, step in enumerate(self.steps, 1):
+            if unknown := [name for name in step.spaces or () if name not in self.spaces]:
+                raise ValueError(
+                    f"step {number} names the space {unknown[0]!r}, which is not among the script's `spaces`"
+                )
+        return self
+
+    def spoken(self) -> dict[str, Any]:
+        """All but the expectations: what a recording must have been made of."""
+        steps = [
+            [
+                step.user,
+                step.restart,
+                step.say,
+                *([step.role, step.spaces] if step.role is not None or step.spaces is not None else []),
+            ]
+            for step in self.steps
+            if step.starts_anew or step.say
+        ]
+        return {"memory": self.memory, "steps": steps} | self.model_dump(
+            include={"spaces", "role"}, exclude_defaults=True
+        )
 
 
 def load_script(path: Path) -> Script:

@@ -10,7 +10,6 @@ import threading
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 from autogen_core import CancellationToken
@@ -26,6 +25,7 @@ from autogen_core.tools import Tool, ToolSchema
 from ltm.concurrency import in_background
 from ltm.memory_store.errors import ContextOverflowError, ModelError
 from ltm.memory_store.language.budget import estimate_tokens
+from ltm.memory_store.records import Usage
 from ltm.models.chat.hints import Hints
 from ltm.models.chat.replies import Reply
 from ltm.models.chat.requests import Json, wire_messages, wire_request, wire_tool
@@ -69,15 +69,6 @@ async def events_of(
         sending.cancel()
 
 
-@dataclass
-class Usage:
-    calls: int = 0
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-    is_estimate: bool = False
-    """The server did not count some of them."""
-
-
 class ChatModel(ChatCompletionClient):
     def __init__(self, transport: Transport, context_tokens: int, notify: Callable[[str], None]) -> None:
         self._transport, self._notify = transport, notify
@@ -85,6 +76,8 @@ class ChatModel(ChatCompletionClient):
         self._last_usage = RequestUsage(0, 0)
         self.usage: defaultdict[str, Usage] = defaultdict(Usage)
         """By agent."""
+        self.own_usage = Usage()
+        """Of this copy alone."""
 
     def __copy__(self) -> Self:
         """For one conversation: an overflow lowers the limit of that copy alone. Tokens are counted together."""
@@ -147,11 +140,9 @@ class ChatModel(ChatCompletionClient):
         sent = json.dumps([request["messages"], request.get("tools", [])], ensure_ascii=False)
         written = reply.text + "".join(call.arguments for call in reply.calls)
         self._last_usage = RequestUsage(*(counted if counted[0] else map(estimate_tokens, (sent, written))))
-        usage = self.usage[agent]
-        usage.calls += 1
-        usage.prompt_tokens += self._last_usage.prompt_tokens
-        usage.completion_tokens += self._last_usage.completion_tokens
-        usage.is_estimate |= not counted[0]
+        spent = Usage(1, self._last_usage.prompt_tokens, self._last_usage.completion_tokens, not counted[0])
+        self.usage[agent] += spent
+        self.own_usage += spent
 
     def _result(self, reply: Reply) -> CreateResult:
         usage = self._last_usage

@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator
 import httpx2
 
 from ltm.memory import Memory
+from ltm.memory_store import limits
 from ltm.memory_store.errors import ModelError
 from ltm.models.chat.endpoint import Endpoint, address
 from ltm.server.openai_api.request import Answer, Chat, Json, error_event, plain_text, whole_answer
@@ -32,12 +33,13 @@ class EndpointRelay:
         if chat.newest is None or chat.is_the_front_ends:
             return request
         seen = list(map(plain_text, chat.messages))
-        context = memory.context(chat.said, already_seen=seen, off_the_record=chat.is_off_the_record)
-        chat.facts_shown = [fact.text for fact in context.recalled.facts]
-        if not context.text:
+        context = memory.context(limits.fitted(chat.said), seen=seen)
+        chat.facts_shown = list(context.facts)
+        block = "\n\n".join(filter(None, [context.text, memory.prompt("off_the_record") * chat.is_off_the_record]))
+        if not block:
             return request
         # Beside the message, not in a system one: what comes before stays as the endpoint has cached it.
-        messages, block = list(chat.messages), context.text
+        messages = list(chat.messages)
         said = messages[chat.newest]["content"]
         content = f"{block}\n\n{said}" if isinstance(said, str) else [{"type": "text", "text": block}, *said]
         messages[chat.newest] = messages[chat.newest] | {"content": content}

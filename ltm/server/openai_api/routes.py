@@ -70,6 +70,7 @@ async def chat_completion(
     x_ltm_session: Annotated[str | None, Header(description="Keep the exchange in this conversation")] = None,
     x_ltm_user: Annotated[str | None, Header(description="As `user`, percent-encoded")] = None,
     x_openwebui_user_id: Annotated[str | None, Header(description="As `user`")] = None,
+    x_ltm_spaces: Annotated[str | None, Header(description="The spaces to read, percent-encoded")] = None,
     x_ltm_learn: Annotated[bool, Header(description="With false, recall only")] = True,
 ) -> Response:
     """The OpenAI protocol, with recalled facts added. The header `X-LTM-Job` names the message in the queue."""
@@ -83,7 +84,8 @@ async def chat_completion(
         *map(chat.request.get, ("user", "safety_identifier")),
     )
     named = next((name for name in names if name is not None), None) if caller_of(request).is_admin else None
-    run = named_user_memory(request, named, _HOW_TO_NAME_A_USER)
+    spaces = None if x_ltm_spaces is None else [unquote(x_ltm_spaces)]
+    run = named_user_memory(request, named, _HOW_TO_NAME_A_USER).reading(spaces)
     settings = run.pool.root.settings
     session = x_ltm_session and checked_name(x_ltm_session, "X-LTM-Session")
     learns = x_ltm_learn and not settings.incognito and chat.is_new_turn and not chat.is_off_the_record

@@ -18,7 +18,7 @@ export async function showFacts() {
   const [query, number] = [$("search").value.trim(), ++latestRequest];
   const [page, found] = await Promise.all([
     read("facts", { limit: query ? MOST : wanted, newest_first: true }),
-    query && read("search", { q: query, k: 50 }),
+    query && read("search", { q: query, k: 50, spaces: "" }),
   ]);
   const facts = query ? matches(query, found.hits, page.facts) : page.facts;
   const state = JSON.stringify([facts, page.total, query, wanted]);

@@ -3,13 +3,14 @@
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
+from starlette.exceptions import HTTPException
 
 from ltm.memory import Memory
 from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.records import Erasure
 from ltm.memory_store.transfer.export import FORMATS
 from ltm.server import schemas
-from ltm.server.dependencies import PAGE, Cursor, Limit, PathUserMemory
+from ltm.server.dependencies import PAGE, Cursor, Limit, ReadMemory, WriteMemory
 from ltm.server.paging import page_of
 
 _MEDIA_TYPES = {"json": "application/json", "pipe": "text/plain", "csv": "text/csv", "markdown": "text/markdown"}
@@ -18,7 +19,7 @@ router = APIRouter(tags=["history"])
 
 @router.get("/history")
 async def list_changes(
-    run: PathUserMemory, limit: Limit = PAGE, cursor: Annotated[str | None, Query(pattern="^[0-9]{0,18}$")] = None
+    run: ReadMemory, limit: Limit = PAGE, cursor: Annotated[str | None, Query(pattern="^[0-9]{0,18}$")] = None
 ) -> schemas.Changes:
     """Each change, with the user's words that caused it."""
     changes = (await run(lambda memory: memory.history(limit + 1, before=int(cursor) if cursor else None)))[::-1]
@@ -26,9 +27,7 @@ async def list_changes(
 
 
 @router.get("/facts/{id}/history")
-async def list_changes_of_fact(
-    run: PathUserMemory, id: str, limit: Limit = PAGE, cursor: Cursor = None
-) -> schemas.Changes:
+async def list_changes_of_fact(run: ReadMemory, id: str, limit: Limit = PAGE, cursor: Cursor = None) -> schemas.Changes:
     """Where one fact, present or past, came from and what it replaced."""
     changes = (await run(lambda memory: memory.why(id)))[::-1]
     page, following = page_of(changes, lambda change: str(change.id), limit, cursor)
@@ -36,31 +35,33 @@ async def list_changes_of_fact(
 
 
 @router.post("/undo")
-async def undo(run: PathUserMemory, body: schemas.Undo | None = None) -> schemas.Result:
+async def undo(run: WriteMemory, body: schemas.Undo | None = None) -> schemas.Result:
     """Reverse a change."""
     return schemas.Result.of(await run(lambda memory: memory.undo(body.change if body else None)))
 
 
 @router.post("/erase")
-async def erase(run: PathUserMemory, body: schemas.Erase) -> schemas.Erased:
-    """Remove every trace of a fact, or all that is kept for the user. This cannot be undone."""
+async def erase(run: WriteMemory, body: schemas.Erase) -> schemas.Erased:
+    """Remove every trace of a fact, or all that is kept for the user or space. This cannot be undone."""
     if body.all == (body.fact is not None):
         raise InvalidInputError('Give either `fact`, or "all": true.')
 
     if body.all and (body.include or body.preview):
         raise InvalidInputError("`include` and `preview` are for erasing one fact.")
+    if body.revoke and not (body.all and run.caller.is_admin):
+        raise HTTPException(403, "`revoke` is for the administrator, together with `all`.")
     fact, dry_run = body.fact, body.dry_run
 
     def work(memory: Memory) -> Erasure:
         if fact is None:
-            return memory.erase_all(dry_run=dry_run)
+            return memory.erase_all(dry_run=dry_run, revoke=body.revoke)
         return memory.erase(fact, dry_run=dry_run, include=body.include, preview=body.preview)
 
     return schemas.Erased.of(await run(work, slow=True), dry_run=dry_run)
 
 
 @router.get("/export", response_class=Response, responses={200: {"content": {t: {} for t in _MEDIA_TYPES.values()}}})
-async def export(run: PathUserMemory, format: Literal["json", "pipe", "csv", "markdown"] = "json") -> Response:
+async def export(run: ReadMemory, format: Literal["json", "pipe", "csv", "markdown"] = "json") -> Response:
     """The whole memory, in a form that `ltm import` reads. `json` has history and conversations too."""
     download = {"Content-Disposition": f'attachment; filename="memory{FORMATS[format]}"'}
     return Response(await run(lambda memory: memory.export(format)), 200, download, _MEDIA_TYPES[format])

@@ -1,4 +1,4 @@
-"""The routes that run the manager, and the proxy's queue."""
+"""Profiles, extraction, and the proxy's queue."""
 
 from typing import Any
 
@@ -7,21 +7,15 @@ from fastapi import APIRouter, Request
 from ltm.memory import Memory
 from ltm.memory_store.messages.queue_table import Job
 from ltm.server import schemas
-from ltm.server.dependencies import PAGE, Cursor, Limit, PathUserMemory, user_memory
+from ltm.server.dependencies import PAGE, Cursor, Limit, ReadMemory, WriteMemory, user_memory
 from ltm.server.paging import page_of
 
 router = APIRouter(tags=["learning"])
 storeless = APIRouter(tags=["learning"])
 
 
-@router.post("/learn")
-async def learn(run: PathUserMemory, body: schemas.Said) -> schemas.Result:
-    """Do to memory what a chat turn does when the user says `text`. It answers once that is done."""
-    return schemas.Result.of(await run(lambda memory: memory.learn(body.text, body.at), slow=True))
-
-
 @router.post("/profile", response_model_exclude_unset=True)
-async def update_profile(run: PathUserMemory, body: schemas.ProfileStep) -> schemas.Profile:
+async def update_profile(run: WriteMemory, body: schemas.ProfileStep) -> schemas.Profile:
     """Learn what fits an XML template from `user_input`, and return the template filled from the user's facts."""
     template, said = body.memory_template, (body.user_input or "").strip()
     if not said:
@@ -44,7 +38,7 @@ async def extract(request: Request, body: schemas.Extraction) -> schemas.Extract
 
 
 @router.get("/queue")
-async def list_queue(run: PathUserMemory, limit: Limit = PAGE, cursor: Cursor = None) -> schemas.Queue:
+async def list_queue(run: ReadMemory, limit: Limit = PAGE, cursor: Cursor = None) -> schemas.Queue:
     """The proxy's messages that wait to be learned from or have failed, and the last that are done; newest first."""
     jobs = await run(lambda memory: memory.queue().jobs())
     page, following = page_of(jobs[::-1], lambda job: job.id, limit, cursor)
@@ -52,7 +46,7 @@ async def list_queue(run: PathUserMemory, limit: Limit = PAGE, cursor: Cursor = 
 
 
 @router.post("/queue/retry")
-async def retry_failed(request: Request, run: PathUserMemory) -> schemas.Queue:
+async def retry_failed(request: Request, run: WriteMemory) -> schemas.Queue:
     """Put the messages that failed back in the queue."""
     again = await run(lambda memory: memory.queue().retry())
     request.state.worker.wake(run.user)
@@ -60,7 +54,7 @@ async def retry_failed(request: Request, run: PathUserMemory) -> schemas.Queue:
 
 
 @router.delete("/queue/{id}")
-async def discard_queued(run: PathUserMemory, id: str) -> schemas.Done:
+async def discard_queued(run: WriteMemory, id: str) -> schemas.Done:
     """Take a message out of the queue."""
     await run(lambda memory: memory.queue().discard(id))
     return schemas.Done(status="deleted")

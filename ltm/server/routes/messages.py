@@ -6,14 +6,14 @@ from ltm.memory import Memory
 from ltm.memory_store.errors import NotFoundError
 from ltm.memory_store.records import Status
 from ltm.server import schemas
-from ltm.server.dependencies import PAGE, Cursor, Limit, PathUserMemory
+from ltm.server.dependencies import PAGE, Cursor, Limit, ReadMemory, WriteMemory
 from ltm.server.paging import page_of
 
 router = APIRouter(tags=["messages"])
 
 
 @router.get("/conversations")
-async def list_conversations(run: PathUserMemory, limit: Limit = PAGE, cursor: Cursor = None) -> schemas.Conversations:
+async def list_conversations(run: ReadMemory, limit: Limit = PAGE, cursor: Cursor = None) -> schemas.Conversations:
     """In the order in which they began."""
     kept = sorted(await run(Memory.conversations), key=lambda conversation: conversation.started_at)
     page, following = page_of(kept, lambda conversation: conversation.session, limit, cursor)
@@ -21,16 +21,14 @@ async def list_conversations(run: PathUserMemory, limit: Limit = PAGE, cursor: C
 
 
 @router.delete("/conversations")
-async def delete_conversation(run: PathUserMemory, session: str) -> schemas.Done:
+async def delete_conversation(run: WriteMemory, session: str) -> schemas.Done:
     """Delete a conversation for good. Facts that were learned from it stay."""
     await run(lambda memory: memory.forget_session(session))
     return schemas.Done(status="deleted")
 
 
 @router.get("/messages")
-async def list_messages(
-    run: PathUserMemory, session: str, limit: Limit = PAGE, cursor: Cursor = None
-) -> schemas.Messages:
+async def list_messages(run: ReadMemory, session: str, limit: Limit = PAGE, cursor: Cursor = None) -> schemas.Messages:
     """One conversation, in order."""
     if not (messages := await run(lambda memory: memory.messages(session))):
         raise NotFoundError(f'There is no conversation "{session}".')
@@ -39,7 +37,7 @@ async def list_messages(
 
 
 @router.post("/messages")
-async def record_messages(run: PathUserMemory, body: schemas.NewMessages) -> schemas.Recorded:
+async def record_messages(run: WriteMemory, body: schemas.NewMessages) -> schemas.Recorded:
     """Keep messages, with secrets masked. No chat model is called, and no facts are learned."""
     given, notes = [each.model_dump() for each in body.messages], list[str]()
     new = await run(lambda memory: memory.record(given, body.session, notify=notes.append))
@@ -49,15 +47,13 @@ async def record_messages(run: PathUserMemory, body: schemas.NewMessages) -> sch
 
 
 @router.delete("/messages")
-async def delete_message(run: PathUserMemory, session: str, id: str) -> schemas.Done:
+async def delete_message(run: WriteMemory, session: str, id: str) -> schemas.Done:
     """Delete one message for good. Facts that were learned from it stay."""
     await run(lambda memory: memory.forget_message(session, id))
     return schemas.Done(status="deleted")
 
 
 @router.get("/messages/search")
-async def search_messages(
-    run: PathUserMemory, q: str, k: Limit = 10, session: str | None = None
-) -> schemas.MessageHits:
+async def search_messages(run: ReadMemory, q: str, k: Limit = 10, session: str | None = None) -> schemas.MessageHits:
     """The kept messages relevant to `q`, best first."""
     return schemas.MessageHits(hits=await run(lambda memory: memory.search_messages(q, k, session=session)))

@@ -1,47 +1,53 @@
-"""The folder that holds every user's memory, and their tokens."""
+"""The folder that holds every user's and space's memory, and their tokens."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from ltm.memory_store import files
 from ltm.memory_store.backends.base import Backend
 from ltm.memory_store.backends.folder.storage import FolderStorage
-from ltm.memory_store.backends.folder.user_files import NAME_FILE, WAITING
+from ltm.memory_store.backends.folder.user_files import NAME_FILE, WAITING, holds_a_memory
 from ltm.memory_store.errors import StoreError
+from ltm.memory_store.owners import DEFAULT_USER, Owner
 
-_VERSION = 1
-_TABLES = """
-CREATE TABLE IF NOT EXISTS tokens (
-    id TEXT PRIMARY KEY, user_name TEXT NOT NULL, name TEXT, created_at TEXT NOT NULL, hash TEXT NOT NULL UNIQUE
+# As for memory.db: never edit a released one.
+_TOKEN_MIGRATIONS = (
+    """CREATE TABLE IF NOT EXISTS tokens (
+        id TEXT PRIMARY KEY, user_name TEXT NOT NULL, name TEXT, created_at TEXT NOT NULL, hash TEXT NOT NULL UNIQUE
+    )""",
+    "ALTER TABLE tokens ADD COLUMN grants TEXT",
 )
-"""
 
 
 class FolderBackend(Backend):
     def __init__(self, path: Path) -> None:
         self._path, self.location = path, str(path)
 
-    def open(self, user: str, *, read_only: bool, notify: Callable[[str], None]) -> FolderStorage:
-        return FolderStorage(self._path, user, read_only=read_only, notify=notify)
+    def open(self, owner: Owner, *, read_only: bool, notify: Callable[[str], None]) -> FolderStorage:
+        return FolderStorage(self._path, owner, read_only=read_only, notify=notify)
 
-    def users(self) -> list[str]:
-        inside = self._path / "users"
+    def owners(self) -> list[Owner]:
         try:
-            folders = [self._path, *(sorted(inside.iterdir()) if inside.exists() else ())]
-            used = [path for path in folders if (path / "MemFile.txt").is_symlink() or _holds_a_memory(path)]
+            found = [Owner(DEFAULT_USER)] if holds_a_memory(self._path) else []
+            for inside in filter(Path.exists, (self._path / "users", self._path / "spaces")):
+                found += map(self._owner_of, filter(holds_a_memory, sorted(inside.iterdir())))
         except OSError as error:
             raise StoreError(f"Cannot read {error.filename}: {error.strerror}.") from error
-        return [files.DEFAULT_USER if path == self._path else self._owner_of(path) for path in used]
+        return found
 
-    def _owner_of(self, folder: Path) -> str:
+    def _owner_of(self, folder: Path) -> Owner:
         from urllib.parse import unquote
 
-        user = files.read_bytes(folder / NAME_FILE, missing_ok=True).decode(errors="replace") or unquote(folder.name)
-        if files.user_folder(self._path, user) != folder:
-            raise StoreError(f"{folder} holds a memory, but is not named as any user's folder is. Move it away.")
-        return user
+        name = files.read_bytes(folder / NAME_FILE, missing_ok=True).decode(errors="replace") or unquote(folder.name)
+        owner = Owner(name, is_space=folder.parent.name == "spaces")
+        if files.folder_of(self._path, owner) != folder:
+            raise StoreError(
+                f"{folder} holds a memory, but is not named as ltm names its folders, in which capitals and "
+                "unusual characters are percent-encoded. Rename it, or move it away."
+            )
+        return owner
 
     def close(self) -> None:
         """Nothing stays open."""
@@ -63,17 +69,26 @@ class FolderBackend(Backend):
             if writing:
                 files.make_private_folder(self._path)
                 path.touch(mode=0o600)
-            with closing(sqlite3.connect(path if path.exists() else ":memory:", timeout=30)) as db, db:
-                version = db.execute("PRAGMA user_version").fetchone()[0]
-                if version > _VERSION:
-                    raise StoreError(f"{path} has format version {version}, from a newer ltm. Upgrade ltm.")
-                if version == 0:
-                    db.executescript(f"{_TABLES}; PRAGMA user_version = {_VERSION};")
+            with ExitStack() as stack:
+                db = stack.enter_context(closing(sqlite3.connect(path if path.exists() else ":memory:", timeout=30)))
+                if not writing and _version_of(db, path) < len(_TOKEN_MIGRATIONS):  # a reader changes nothing
+                    db.backup(copy := stack.enter_context(closing(sqlite3.connect(":memory:"))))
+                    db = copy
                 db.execute("PRAGMA synchronous = EXTRA")
-                yield db
+                db.execute("PRAGMA secure_delete = ON")
+                with db:
+                    db.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+                    version = _version_of(db, path)
+                    for number, statement in enumerate(_TOKEN_MIGRATIONS[version:], version + 1):
+                        db.execute(statement)
+                        db.execute(f"PRAGMA user_version = {number}")
+                    yield db
         except (OSError, sqlite3.Error) as error:
             raise StoreError(f"Cannot use {path}: {getattr(error, 'strerror', None) or error}.") from error
 
 
-def _holds_a_memory(folder: Path) -> bool:
-    return (folder / "MemFile.txt").exists() or (folder / "memory.db").exists()
+def _version_of(tokens: sqlite3.Connection, path: Path) -> int:
+    version: int = tokens.execute("PRAGMA user_version").fetchone()[0]
+    if version > len(_TOKEN_MIGRATIONS):
+        raise StoreError(f"{path} has format version {version}, from a newer ltm. Upgrade ltm.")
+    return version

@@ -46,5 +46,10 @@ MIGRATIONS = {
     );
     CREATE TABLE hidden (session TEXT NOT NULL, id TEXT NOT NULL, verdict TEXT NOT NULL, PRIMARY KEY (session, id));
     """,
+    6: """
+    ALTER TABLE edits ADD COLUMN tags TEXT;
+    ALTER TABLE edits ADD COLUMN metadata TEXT;
+    ALTER TABLE edits ADD COLUMN expires TEXT;
+    """,
 }
 VERSION = max(MIGRATIONS)

@@ -6,6 +6,7 @@ the change is taken back, and any other difference between file and journal is a
 """
 
 import os
+import shlex
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -17,12 +18,13 @@ from ltm.memory_store import files
 from ltm.memory_store.backends.base import LOCK_SECONDS, Storage
 from ltm.memory_store.backends.dump import Dump
 from ltm.memory_store.backends.folder.sqlite import is_damage, open_journal, peek_at_journal
-from ltm.memory_store.backends.folder.user_files import FileLease, FolderFiles, InputFile
+from ltm.memory_store.backends.folder.user_files import FileLease, FolderFiles, InputFile, holds_a_memory
 from ltm.memory_store.backends.folder.vectors import VectorFile
 from ltm.memory_store.errors import StoreError
 from ltm.memory_store.facts import pipe_format
 from ltm.memory_store.facts.draft import Draft
 from ltm.memory_store.facts.journal import Journal
+from ltm.memory_store.owners import DEFAULT_USER, Owner
 from ltm.memory_store.records import Change, Fact, with_offset
 
 if TYPE_CHECKING:
@@ -45,13 +47,13 @@ class _EditedMeanwhileError(Exception):
 
 
 class FolderStorage(Storage):
-    def __init__(self, home: Path, user: str, *, read_only: bool, notify: Callable[[str], None]) -> None:
-        super().__init__(user, read_only=read_only)
-        self.files = own = FolderFiles(home, self.user)
+    def __init__(self, home: Path, owner: Owner, *, read_only: bool, notify: Callable[[str], None]) -> None:
+        super().__init__(owner, read_only=read_only)
+        self.files = own = FolderFiles(home, self.owner)
         self.path, self.file, self.database = own.folder, own.memory_file, own.folder / "memory.db"
         self.location, self._name_file = str(self.file), own.name_file
         self.vectors = VectorFile(self, self.path / "index.db")
-        self.queue_lease, self.input_log = FileLease(home, self.user), InputFile(own.input_history)
+        self.queue_lease, self.input_log = FileLease(home, self.owner), InputFile(own.input_history)
         self._notify = notify
         self._notices: list[str] = []
         self._depth = 0
@@ -68,6 +70,10 @@ class FolderStorage(Storage):
                     self.read(lambda *_: None)
                 self._stamp = stamp
             return self._facts
+
+    def exists(self) -> bool:
+        with self._explained("read"):
+            return holds_a_memory(self.path)
 
     def peek(self, action: Callable[[Journal], T]) -> T:
         with suppress(sqlite3.Error), peek_at_journal(self.database) as journal:
@@ -155,6 +161,12 @@ class FolderStorage(Storage):
         for path in self.files.owned():
             path.write_bytes(b"") if path.is_symlink() else path.unlink(missing_ok=True)
         self.queue_lease.mark_waiting(False)
+        locks = [self.path / ".learning.lock", self.path / ".lock"]
+        if self.owner != Owner(DEFAULT_USER) and set(self.path.iterdir()) <= set(locks):  # its name tells whose it was
+            with suppress(OSError):  # Windows keeps a lock that is held, and another process may be writing again
+                for lock in locks:
+                    lock.unlink(missing_ok=True)
+                self.path.rmdir()
 
     def _writable_target(self) -> Path:
         """A link to a synced folder stays a link. A rename would replace a read-only file without asking."""
@@ -179,8 +191,8 @@ class FolderStorage(Storage):
 
     def _run(self, action: Callable[[Journal, list[Fact]], T]) -> T:
         with self._locked():
-            if self._name_file and files.read_bytes(self._name_file, missing_ok=True) != self.user.encode():
-                files.write_durably(self._name_file, self.user.encode())
+            if self._name_file and files.read_bytes(self._name_file, missing_ok=True) != self.owner.name.encode():
+                files.write_durably(self._name_file, self.owner.name.encode())
             for _ in range(_ATTEMPTS):
                 data = files.read_bytes(self.file, missing_ok=True)
                 if data != self._snapshot.data:
@@ -214,7 +226,7 @@ class FolderStorage(Storage):
             draft = Draft(recorded, journal, self._edited_at())
             facts = draft.match_file(texts)
             journal.record(Change(last_id + 1, draft.at, "hand edit" if last_id else "found", ()), draft.entries)
-            _announce_losses(draft, last_id + 1, notify)
+            _announce_losses(draft, last_id + 1, self.owner, notify)
         self._keep(_Snapshot(data, journal.revision()), facts)
         return facts
 
@@ -269,11 +281,12 @@ def _in_order(facts: list[Fact], texts: list[str]) -> list[Fact] | None:
     return [by_text[text] for text in texts] if len(facts) == len(texts) and by_text.keys() == set(texts) else None
 
 
-def _announce_losses(draft: Draft, change_id: int, notify: Callable[[str], None]) -> None:
+def _announce_losses(draft: Draft, change_id: int, owner: Owner, notify: Callable[[str], None]) -> None:
     """An editor that saves a stale copy drops facts that its user never saw."""
     losses = [entry.edit for entry in draft.entries if entry.before is not None]
+    undo = f"ltm undo --space {shlex.quote(owner.name)}" if owner.is_space else "ltm undo"
     for edit in losses[:_REMOVALS_NAMED]:
         what = f'changed "{edit.before}" to "{edit.after}"' if edit.after else f'removed "{edit.before}"'
-        notify(f"A hand edit {what}. To get it back: ltm undo {edit.fact_id}")
+        notify(f"A hand edit {what}. To get it back: {undo} {edit.fact_id}")
     if len(losses) > _REMOVALS_NAMED:
-        notify(f"That edit removed or changed {len(losses)} facts in all. To reverse it: ltm undo {change_id}")
+        notify(f"That edit removed or changed {len(losses)} facts in all. To reverse it: {undo} {change_id}")

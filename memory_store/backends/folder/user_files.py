@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ltm.memory_store import files
 from ltm.memory_store.errors import StoreError
+from ltm.memory_store.owners import DEFAULT_USER, Owner
 
 NAME_FILE = "user.txt"
 """Holds a user's name where it is too long to be the folder's."""
@@ -25,9 +26,13 @@ _EDITORS = (
 )
 
 
+def holds_a_memory(folder: Path) -> bool:
+    return (folder / "MemFile.txt").is_symlink() or (folder / "MemFile.txt").exists() or (folder / "memory.db").exists()
+
+
 class FolderFiles:
-    def __init__(self, home: Path, user: str) -> None:
-        self.folder = folder = files.user_folder(home, user)
+    def __init__(self, home: Path, owner: Owner) -> None:
+        self.folder = folder = files.folder_of(home, owner)
         self.memory_file, self.input_history = folder / "MemFile.txt", folder / "input-history.jsonl"
         self.name_file = folder / NAME_FILE if folder != home and "~" in folder.name else None
 
@@ -70,9 +75,11 @@ class InputFile:
 
 
 class FileLease:
-    def __init__(self, home: Path, user: str) -> None:
-        self._user, self._folder = user, files.user_folder(home, user)
-        self._mark = home / WAITING / (files.DEFAULT_USER if self._folder == home else self._folder.name)
+    def __init__(self, home: Path, owner: Owner) -> None:
+        self._user, self._folder = owner.name, files.folder_of(home, owner)
+        # A space has no queue, and must leave the mark of a user of the same name alone.
+        name = DEFAULT_USER if self._folder == home else self._folder.name
+        self._mark = None if owner.is_space else home / WAITING / name
 
     @contextmanager
     def hold(self) -> Iterator[bool]:
@@ -89,6 +96,8 @@ class FileLease:
             yield held is not None
 
     def mark_waiting(self, is_waiting: bool) -> None:
+        if self._mark is None:
+            return
         if not is_waiting:
             self._mark.unlink(missing_ok=True)
         elif files.read_bytes(self._mark, missing_ok=True) != self._user.encode():

@@ -11,12 +11,14 @@ from contextlib import contextmanager, suppress
 
 from ltm.memory_store.backends.postgres.connections import Connections
 from ltm.memory_store.errors import StoreError
+from ltm.memory_store.owners import Owner
 
 LEASE_SECONDS = 10
 _RENEWALS_PER_LEASE = 5
 _UNTIL = "now() + make_interval(secs => $3)"
 _TAKE = f"""
-    INSERT INTO ltm.all_turns AS turn (owner, holder, until) SELECT id, $2, {_UNTIL} FROM ltm.users WHERE name = $1
+    INSERT INTO ltm.all_turns AS turn (owner, holder, until) SELECT id, $2, {_UNTIL} FROM ltm.users
+        WHERE name = $1 AND is_space = $4
     ON CONFLICT (owner) DO UPDATE SET holder = $2, until = {_UNTIL} WHERE turn.until < now() OR turn.holder = $2
     RETURNING owner
 """
@@ -24,13 +26,13 @@ _OURS = "WHERE owner = $1 AND holder = $2"
 
 
 class RowLease:
-    def __init__(self, connections: Connections, user: str) -> None:
-        self._query, self._user = connections.query, user
+    def __init__(self, connections: Connections, owner: Owner) -> None:
+        self._query, self._owner = connections.query, owner
 
     @contextmanager
     def hold(self) -> Iterator[bool]:
         holder, ended = os.urandom(8).hex(), threading.Event()
-        taken = self._query(_TAKE, [self._user, holder, LEASE_SECONDS])
+        taken = self._query(_TAKE, [self._owner.name, holder, LEASE_SECONDS, int(self._owner.is_space)])
         if not taken:
             yield False
             return

@@ -109,6 +109,17 @@ MIGRATIONS = (
         key="fact_id, first_change",
     )
     + _per_user("hidden", "session text, id text, verdict text NOT NULL", key="session, id"),
+    f"""
+    ALTER TABLE users ADD COLUMN is_space smallint NOT NULL DEFAULT 0, DROP CONSTRAINT users_name_key,
+        ADD UNIQUE (name, is_space);
+    ALTER TABLE tokens ADD COLUMN grants text;
+    ALTER TABLE all_edits ADD COLUMN tags text, ADD COLUMN metadata text, ADD COLUMN expires text,
+        ALTER tags SET STATISTICS 0, ALTER metadata SET STATISTICS 0, ALTER expires SET STATISTICS 0;
+    CREATE OR REPLACE VIEW edits AS
+        SELECT id, change_id, fact_id, before, after, position, learned_at, source, replaces, reason, tags, metadata,
+            expires
+        FROM all_edits WHERE owner = {_OWNER};
+    """,
 )
 
 

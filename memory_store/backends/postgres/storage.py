@@ -18,6 +18,7 @@ from ltm.memory_store.backends.sql import new_revision
 from ltm.memory_store.facts import pipe_format
 from ltm.memory_store.facts.draft import Draft
 from ltm.memory_store.facts.journal import Journal
+from ltm.memory_store.owners import Owner
 from ltm.memory_store.records import Change, Fact
 
 T = TypeVar("T")
@@ -25,11 +26,11 @@ _BECOME = "set_config('ltm.owner', id::text, true)"
 
 
 class PostgresStorage(Storage):
-    def __init__(self, connections: Connections, user: str, *, read_only: bool) -> None:
-        super().__init__(user, read_only=read_only)
-        self._connections = connections
+    def __init__(self, connections: Connections, owner: Owner, *, read_only: bool) -> None:
+        super().__init__(owner, read_only=read_only)
+        self._connections, self._key = connections, [self.owner.name, int(self.owner.is_space)]
         self.location, self.vectors = connections.location, VectorRows(self)
-        self.queue_lease, self.input_log, self.files = RowLease(connections, user), _InputRow(self), _NoFiles()
+        self.queue_lease, self.input_log, self.files = RowLease(connections, self.owner), _InputRow(self), _NoFiles()
         self._open: Transaction | None = None
         self._revision = b""
         self._bytes: int | None = None
@@ -37,11 +38,15 @@ class PostgresStorage(Storage):
     def facts(self) -> list[Fact]:
         """One round trip while nothing has changed."""
         with self._thread_lock:
-            if self._open is None:
-                rows = self._connections.query("SELECT revision FROM ltm.users WHERE name = $1", [self.user])
-                if (rows[0][0] if rows else b"") == self._revision:
-                    return self._facts
-            return self.read(lambda _, facts: facts)
+            return self.facts_at(None if self._open else self._stored_revision())
+
+    def facts_at(self, revision: bytes | None) -> list[Fact]:
+        """`revision` has just been read from the database."""
+        with self._thread_lock:
+            return self._facts if revision == self._revision else self.read(lambda _, facts: facts)
+
+    def exists(self) -> bool:
+        return bool(self._stored_revision())
 
     def peek(self, action: Callable[[Journal], T]) -> T:
         with self.reading() as db:
@@ -83,6 +88,10 @@ class PostgresStorage(Storage):
         # Should the transaction fail, no row will ever have this revision, and the next read starts afresh.
         self._revision, self._facts, self._bytes = journal.revision(), facts, size
 
+    def _stored_revision(self) -> bytes:
+        rows = self._connections.query("SELECT revision FROM ltm.users WHERE name = $1 AND is_space = $2", self._key)
+        return bytes(rows[0][0]) if rows else b""
+
     def _set_order(self, facts: list[Fact]) -> None:
         with self.locked() as db:
             order = " ".join(fact.id for fact in facts)
@@ -107,12 +116,14 @@ class PostgresStorage(Storage):
                 return
             with self._connections.transaction(writing=writing, lock_seconds=seconds) as connection:
                 db, lock = Transaction(connection), "FOR NO KEY UPDATE" if writing else ""
-                is_known = db.execute(f"SELECT {_BECOME} FROM users WHERE name = ? {lock}", [self.user]).rowcount
+                query = f"SELECT {_BECOME} FROM users WHERE name = ? AND is_space = ? {lock}"
+                is_known = db.execute(query, self._key).rowcount
                 if writing and not is_known:
                     db.execute(
-                        "INSERT INTO users (name, revision, message_revision) VALUES (?1, ?2, ?2) "
-                        f"ON CONFLICT (name) DO UPDATE SET last_change = users.last_change RETURNING {_BECOME}",
-                        [self.user, new_revision()],
+                        "INSERT INTO users (name, is_space, revision, message_revision) VALUES (?1, ?2, ?3, ?3) "
+                        "ON CONFLICT (name, is_space) DO UPDATE SET last_change = users.last_change "
+                        f"RETURNING {_BECOME}",
+                        [*self._key, new_revision()],
                     )
                 self._open = db
                 try:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Annotated, Any
@@ -12,8 +12,9 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, Validation
 
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.facts.labels import checked_labels, labelled, parsed_metadata, split_tags
 from ltm.memory_store.messages.conversations import ImportedConversation
-from ltm.memory_store.records import Change, Fact, with_offset
+from ltm.memory_store.records import Change, Fact, Labels, with_offset
 
 JSON_SUFFIXES = (".json", ".jsonl")
 TEXT_FIELDS = ("text", "memory", "fact", "facts", "memories")
@@ -72,9 +73,10 @@ class Imported:
     pins: dict[str, bool] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     """For the user: what was left out or guessed."""
+    is_of_a_space: bool = False
 
     def add_fact(self, fields: Mapping[str, Any], where: str, limit: int = limits.FACT_CHARS) -> None:
-        """`fields` has `text`, and perhaps `id`, `learned_at`, `source` and `replaces`. `where` is such as "line 3"."""
+        """`fields` has `text`, and perhaps the other fields of a `Fact`. `where` is such as "line 3"."""
         try:
             row = _Row.model_validate(fields)
         except ValidationError as error:
@@ -90,4 +92,25 @@ class Imported:
             self.notes.append(f"{where}: {stamp!r} is not an ISO date such as 2026-03-09, so the fact is dated today.")
             learned_at = with_offset()
         text = limits.checked_text(row.text, f"the fact in {where}", limit)
-        self.facts.append(Fact(row.id if re.match(FACT_ID, row.id) else "", text, learned_at, row.source, row.replaces))
+        fact = Fact(row.id if re.match(FACT_ID, row.id) else "", text, learned_at, row.source, row.replaces)
+        try:
+            self.facts.append(labelled(fact, _labels(fields)))
+        except InvalidInputError as error:
+            raise InvalidInputError(f"in {where}: {error}") from None
+
+    def for_a_space(self) -> "Imported":
+        """Every reader of a space can export it, so it gets nobody's own words, and no user's forgotten facts."""
+        facts = [replace(fact, source=None, replaces=None) if not self.is_of_a_space else fact for fact in self.facts]
+        is_cut = not self.is_of_a_space and (self.conversations or self.history or facts != self.facts)
+        notes = ["A space takes only the facts, so conversations, history and sources were left out."] * bool(is_cut)
+        return Imported(facts, [], self.history if self.is_of_a_space else [], self.pins, self.notes + notes)
+
+
+def _labels(fields: Mapping[str, Any]) -> Labels | None:
+    """mem0 has names of its own, and a table holds them as text."""
+    given = {name: value for name, value in fields.items() if not isinstance(value, str) or value.strip()}
+    tags, metadata = given.get("tags") or given.get("categories"), given.get("metadata")
+    if isinstance(metadata, str):
+        metadata = parsed_metadata(metadata)
+    tags = split_tags(tags) if isinstance(tags, str) else tags
+    return checked_labels(tags, metadata, given.get("expires") or given.get("expiration_date"))

@@ -4,14 +4,14 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.language.off_the_record import OffTheRecord
-from ltm.memory_store.messages.conversations import ImportedConversation, checked_name, speaker_of
+from ltm.memory_store.messages.conversations import ImportedConversation, checked_name, new_id, speaker_of
 from ltm.memory_store.records import Message, with_offset
 from ltm.memory_store.transfer.importers.base import Imported, Source
 from ltm.memory_store.transfer.importers.chatgpt import shown_branch
@@ -58,6 +58,23 @@ def read_conversations(conversations: Iterable[Any], *, is_our_export: bool = Fa
             raise InvalidInputError(f"conversation {number} is not laid out as ChatGPT exports it.") from None
     found.notes += (f"Left out, as {reason}: {count:,}." for reason, count in left_out.items() if count)
     return found
+
+
+def read_chat(items: Sequence[Any], at: datetime) -> list[Message]:
+    """The spoken messages of one conversation that a program hands over. `at` is for those without a time."""
+    messages = []
+    for number, item in enumerate(items, 1):
+        if not is_message(item := dict(item) if isinstance(item, Mapping) else item):
+            raise InvalidInputError(
+                f"Message {number} must be a dict with `role` and `content`, or `speaker` and `text`."
+            )
+        speaker, text = speaker_of(item, number), _text(item.get("text", item.get("content")), number)
+        stated = item["at"] if isinstance(item.get("at"), datetime) else _time(item, f"Message {number}")
+        at = limits.checked_time(stated or at, f"The time of message {number}")
+        if text and speaker not in _NOT_SPOKEN:
+            text = limits.checked_text(text, f"Message {number}", limits.MESSAGE_CHARS)
+            messages.append(Message(new_id("m"), "", speaker, text, at))
+    return messages
 
 
 def _read_one(

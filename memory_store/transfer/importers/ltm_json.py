@@ -45,6 +45,7 @@ def read(source: Source) -> Imported | None:
         raise InvalidInputError(f"it has export version {version}, and this ltm reads version {JSON_VERSION}.")
     conversations, pins = whole.get("conversations"), whole.get("pins")
     found = read_conversations(conversations if isinstance(conversations, list) else [], is_our_export=True)
+    found.is_of_a_space = bool(whole.get("space"))
     found.history = _history(whole.get("history") or [])
     found.pins = {fact_id: pinned is True for fact_id, pinned in pins.items()} if isinstance(pins, dict) else {}
     add_facts(found, whole.get("facts", []), limits.MESSAGE_CHARS)  # a hand edit may have made a long one

@@ -1,16 +1,17 @@
-"""The conversation API of `Memory`, in the shapes that users of chatmemorydb know."""
+"""Kept conversations, also in the shapes that users of chatmemorydb know."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Any, Literal, NamedTuple, overload
 
+from ltm.api.base import Api, in_a_thread, run_sync
 from ltm.memory_store import limits
+from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.messages.conversations import ImportedConversation, checked_messages, checked_name, new_id
-from ltm.memory_store.records import ASSISTANT, USER, Message, MessageHit, Outcome
-from ltm.wiring import Wiring
+from ltm.memory_store.records import ASSISTANT, USER, Conversation, Message, MessageHit, Outcome
 
 Row = dict[str, Any]
 _RELATED_MESSAGES = 2
@@ -22,9 +23,30 @@ class Memorized(NamedTuple):
     answer_id: str
 
 
-class ConversationApi:
-    _wiring: Wiring
+class ConversationApi(Api):
     _summarize: Callable[[str], str] | None
+
+    def record(
+        self,
+        messages: Iterable[Mapping[str, Any]],
+        session: str | None = None,
+        *,
+        notify: Callable[[str], None] | None = None,
+    ) -> list[Message]:
+        """Keep messages, each with `speaker` and `text` and perhaps `id` and `at`. Returns those that were new.
+
+        `notify` is told of those that are off the record, in place of the memory's own.
+        """
+        checked = checked_messages(messages, new_id("c") if session is None else checked_name(session, "The session"))
+        return self._keep(checked, notify or self._wiring.notify)
+
+    def conversations(self) -> list[Conversation]:
+        """The kept conversations, the latest last."""
+        return self._wiring.store.conversations.all()
+
+    def messages(self, session: str) -> list[Message]:
+        """One conversation, in order."""
+        return self._wiring.store.conversations.messages(checked_name(session, "The session"))
 
     def memorize(self, question: str, answer: str, session_id: str | None = None) -> Memorized:
         """Keep a question and its answer. Without a `session_id`, a new session starts."""
@@ -99,7 +121,13 @@ class ConversationApi:
 
         erase_messages(self._wiring.store.storage, _session(session_id))
 
+    arecord, aconversations, amessages = in_a_thread(record), in_a_thread(conversations), in_a_thread(messages)
+    amemorize, aremember, alist_messages = in_a_thread(memorize), in_a_thread(remember), in_a_thread(list_messages)
+    aforget_message, aforget_session = in_a_thread(forget_message), in_a_thread(forget_session)
+
     def _keep(self, messages: list[Message], notify: Callable[[str], None]) -> list[Message]:
+        if self._wiring.store.storage.owner.is_space:
+            raise InvalidInputError("A space holds only facts. Keep a conversation in its user's memory.")
         conversations = self._wiring.store.conversations
         if withheld := conversations.off_the_record(messages):
             notify(f"Messages left out, as off the record or a reply to that: {len(withheld)}.")
@@ -117,7 +145,6 @@ class ConversationApi:
             wiring.recall.catch_up()
             if learn:
                 from ltm.agents.learning.conversations import learn_imported
-                from ltm.concurrency import run_sync
 
                 outcome += run_sync(learn_imported(wiring.deps, messages, wiring.resources.models.reporter.task))
         return outcome

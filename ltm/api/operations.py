@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
+from ltm.api.base import Api, run_sync
+from ltm.memory_store.directory import summary_of
 from ltm.memory_store.errors import InvalidInputError, StoreError
 from ltm.memory_store.facts.journal import Journal
-from ltm.memory_store.records import Line, Message, Outcome
+from ltm.memory_store.owners import Grants, Owner
+from ltm.memory_store.records import Fact, Line, MemoryInfo, Message, Outcome
 from ltm.settings import Settings
-from ltm.wiring import Wiring, open_backend
+from ltm.wiring import open_backend
 
 if TYPE_CHECKING:
-    from ltm.agents.chat.choosing import Context
     from ltm.agents.chat.relayed import FittedPrompt
     from ltm.memory_store.backends.api_tokens import ApiTokens
     from ltm.memory_store.messages.input_history import InputHistory
@@ -23,9 +25,7 @@ if TYPE_CHECKING:
     from ltm.models.registry import Models
 
 
-class Operations:
-    _wiring: Wiring
-
+class Operations(Api):
     @property
     def settings(self) -> Settings:
         return self._wiring.settings
@@ -43,7 +43,25 @@ class Operations:
     def cached_texts(self) -> int:
         """How many texts it holds in this process."""
         wiring = self._wiring
-        return max(wiring.recall.size if "recall" in vars(wiring) else 0, wiring.store.storage.cached_facts)
+        return max(wiring.own_recall.size if "own_recall" in vars(wiring) else 0, wiring.store.storage.cached_facts)
+
+    @property
+    def owner(self) -> Owner:
+        return self._wiring.store.storage.owner
+
+    def exists(self) -> bool:
+        return self._wiring.store.storage.exists()
+
+    def names(self, *, spaces: bool) -> list[str]:
+        """Of all spaces, or of all users."""
+        return sorted(name for name, is_space in self._wiring.resources.backend.owners() if is_space == spaces)
+
+    def summaries(self, names: Sequence[str], *, spaces: bool) -> list[MemoryInfo]:
+        return [summary_of(self._wiring.resources.backend, Owner(name, spaces)) for name in names]
+
+    def with_spaces(self, grants: Grants) -> Self:
+        """The same user's, with just these spaces. It shares all that has been loaded, so one a request is cheap."""
+        return self._on(self._wiring.with_spaces(grants))
 
     def check_backend(self, *, writing: bool) -> None:
         """Raise StoreError if the folder or the database cannot be used now."""
@@ -57,8 +75,8 @@ class Operations:
 
         return ApiTokens(self._wiring.resources.backend, read_only=self.settings.incognito)
 
-    def migrate(self, to: Literal["postgres", "folder"], user: str | None, *, overwrite: bool) -> Migration:
-        """Copy every user, or one, between the folder and the database that the settings name."""
+    def migrate(self, to: Literal["postgres", "folder"], only: Owner | None, *, overwrite: bool) -> Migration:
+        """Copy every user and space, or one, between the folder and the database that the settings name."""
         from ltm.memory_store.transfer.migrate import migrate
         from ltm.models.progress import Reporter
 
@@ -70,7 +88,7 @@ class Operations:
         ends = (open_backend(replace(self.settings, store=None)), self._wiring.resources.backend)
         source, target = ends if to == "postgres" else ends[::-1]
         notify = self._wiring.notify
-        return migrate(source, target, user, notify, Reporter(notify).task, replace=overwrite)
+        return migrate(source, target, only, notify, Reporter(notify).task, replace=overwrite)
 
     def input_history(self) -> InputHistory:
         from ltm.memory_store.messages.input_history import InputHistory
@@ -83,9 +101,6 @@ class Operations:
 
     def without_forgotten(self, conversation: Sequence[Message]) -> list[Message]:
         return self._wiring.recall.stale().without_forgotten(conversation)
-
-    def needs_catch_up(self) -> bool:
-        return not self.settings.incognito and bool(self._wiring.store.conversations.pending())
 
     def similar_facts(self, outcome: Outcome) -> list[str]:
         """The older facts that resemble those which it added."""
@@ -104,11 +119,8 @@ class Operations:
 
         return extract_with(replace(self._wiring, notify=notify or self._wiring.notify), chat, memories, is_talk)
 
-    def context(self, message: str, *, already_seen: Collection[str] = (), off_the_record: bool = False) -> Context:
-        """What to put before this message in another program's prompt."""
-        from ltm.agents.chat.choosing import context_for
-
-        return context_for(self._wiring.deps, message, already_seen, off_the_record=off_the_record)
+    def prompt(self, name: str) -> str:
+        return self._wiring.resources.prompts(name)
 
     def small_model_prompt(self, lines: Sequence[Line], query: str | None, system: str, reserved: int) -> FittedPrompt:
         """Another program's conversation, fitted to the embedded model, with what is recalled for `query`."""
@@ -116,7 +128,7 @@ class Operations:
 
         return fit_prompt(self._wiring.deps, lines, query, system, self.settings.context, reserved)
 
-    def record_exchange(self, heard: Message, reply: str, earlier: Sequence[Line], facts_shown: Sequence[str]) -> None:
+    def record_exchange(self, heard: Message, reply: str, earlier: Sequence[Line], facts_shown: Sequence[Fact]) -> None:
         """Keep a message and its reply as the chat does. The lines before them may make them private."""
         from ltm.agents.chat.transcript import Transcript
 
@@ -133,6 +145,5 @@ class Operations:
 
     def learn_queued(self, claim: Claim) -> Outcome:
         from ltm.agents.learning.messages import learn_queued
-        from ltm.concurrency import run_sync
 
         return run_sync(learn_queued(self._wiring.deps, claim))

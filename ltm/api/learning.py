@@ -1,0 +1,107 @@
+"""The calls that run the manager."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from ltm.api.base import Api, in_a_thread, run_sync
+from ltm.memory_store import limits
+from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.facts.labels import Day, Tags, checked_labels
+from ltm.memory_store.records import Message, Outcome, Reflection
+
+if TYPE_CHECKING:
+    from ltm.agents.dependencies import Dependencies
+
+Said = str | Sequence[Mapping[str, Any]]
+
+
+class LearningApi(Api):
+    def learn(
+        self,
+        text: Said,
+        at: datetime | None = None,
+        *,
+        space: str | None = None,
+        tags: Tags = None,
+        metadata: Mapping[str, Any] | None = None,
+        expires: Day = None,
+    ) -> Outcome:
+        """Do to memory what a chat turn does when the user says `text` at that time. It may be a list of messages."""
+        return run_sync(self.alearn(text, at, space=space, tags=tags, metadata=metadata, expires=expires))
+
+    async def alearn(
+        self,
+        text: Said,
+        at: datetime | None = None,
+        *,
+        space: str | None = None,
+        tags: Tags = None,
+        metadata: Mapping[str, Any] | None = None,
+        expires: Day = None,
+    ) -> Outcome:
+        """Unlike the other async calls, cancelling it stops the work."""
+        from ltm.concurrency import in_background
+
+        wiring, labels = self._target(space), checked_labels(tags, metadata, expires)
+        when = limits.checked_time(at, "`at`")
+        wiring.store.storage.require_writable()
+
+        def prepared() -> tuple[Dependencies, str | list[Message]]:  # importing AutoGen takes a second
+            if isinstance(text, list | tuple):
+                return wiring.deps, _spoken(text, when)
+            return wiring.deps, limits.checked_text(text, "The message", limits.MESSAGE_CHARS)
+
+        deps, said = await in_background(prepared)
+
+        from ltm.agents.learning.conversations import learn_chat
+        from ltm.agents.learning.messages import learn_text
+
+        work = learn_text(deps, said, when, labels) if isinstance(said, str) else learn_chat(deps, said, labels)
+        return replace(await work, space=wiring.store.storage.owner.space)
+
+    def reflect(self, *, at: datetime | None = None) -> Reflection:
+        """What the manager would tidy up, with no new input. Nothing changes until it is given to `approve`."""
+        from ltm.agents.strategies.reflection import Reflector
+
+        progress = self._wiring.resources.models.reporter.task
+        return run_sync(Reflector(self._wiring.deps, limits.checked_time(at, "`at`"), progress).run())
+
+    def profile(self, memory_template: str) -> str:
+        """An XML template with `${fields}`, filled from the facts. It calls no chat model."""
+        from ltm.profile.profile import Profile
+
+        return Profile(self._wiring, memory_template).filled()
+
+    def update_profile(
+        self, memory_template: str, user_input: str, *, notify: Callable[[str], None] | None = None
+    ) -> dict[str, str]:
+        """Learn what fits the template. Returns the `action` taken, and the profile as `longterm_memory_space`."""
+        from ltm.profile.profile import Profile
+
+        return run_sync(Profile(self._wiring, memory_template).update(user_input, notify or self._wiring.notify))
+
+    def needs_catch_up(self) -> bool:
+        return not self._wiring.settings.incognito and bool(self._wiring.store.conversations.pending())
+
+    def catch_up(self) -> Outcome:
+        """Learn from conversations that were to be learned from at their end, and never reached it."""
+        if not self.needs_catch_up():
+            return Outcome()
+        from ltm.agents.learning.conversations import catch_up
+
+        return run_sync(catch_up(self._wiring.deps))
+
+    areflect, acatch_up = in_a_thread(reflect), in_a_thread(catch_up)
+    aprofile, aupdate_profile = in_a_thread(profile), in_a_thread(update_profile)
+
+
+def _spoken(given: Sequence[object], at: datetime) -> list[Message]:
+    from ltm.memory_store.transfer.importers.json_chats import read_chat
+
+    if len(given) > limits.MESSAGES_LEARNED:
+        raise InvalidInputError(f"That is {len(given):,} messages; the limit is {limits.MESSAGES_LEARNED:,} a call.")
+    return read_chat(given, at)

@@ -1,0 +1,73 @@
+"""Taking memory in, writing it out, and erasing it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+
+from ltm.api.base import checked_reference, in_a_thread
+from ltm.api.conversations import ConversationApi
+from ltm.memory_store import limits
+from ltm.memory_store.facts.labels import has_labels
+from ltm.memory_store.records import Erasure, Outcome, with_offset
+
+_NEAREST_JUDGED = 300
+
+
+class TransferApi(ConversationApi):
+    def export(self, format: str = "pipe") -> str:
+        """The memory as `pipe`, `json` (with history), `csv` or `markdown`."""
+        from ltm.memory_store.transfer.export import export
+
+        storage = self._wiring.store.storage
+        exported = storage.read(lambda journal, facts: export(journal, facts, format, storage.owner.space))
+        if format in ("pipe", "markdown") and any(map(has_labels, storage.facts())):
+            self._wiring.notify(f"The format {format} leaves out tags, metadata and expiry. json and csv keep them.")
+        return exported
+
+    def import_file(
+        self, path: str | Path, *, dry_run: bool = False, encoding: str | None = None, learn: bool = False
+    ) -> Outcome:
+        """Add the facts of a file as one change, and keep its conversations. A bad row stops all of it.
+
+        With `learn`, facts are also learned from what the user said in those conversations.
+        """
+        from ltm.memory_store.transfer import importers, merge
+
+        path, store = Path(path).expanduser(), self._wiring.store
+        found = importers.read_file(path, encoding)
+        found = found.for_a_space() if store.storage.owner.is_space else found
+        saved_at = with_offset(datetime.fromtimestamp(path.stat().st_mtime))
+        outcome = merge.merge_facts(store, found.facts, found.history, found.pins, saved_at, dry_run=dry_run)
+        outcome += Outcome(notes=tuple(found.notes))
+        return outcome + self._import_conversations(found.conversations, dry_run=dry_run, learn=learn)
+
+    def erase(
+        self, id_or_text: str, *, dry_run: bool = False, include: Iterable[str] = (), preview: str | None = None
+    ) -> Erasure:
+        """Remove a fact, its earlier versions and the messages that reveal it, for good.
+
+        `include` adds texts from a dry run's `word_still_in`. With its `preview`, exactly that goes, or nothing.
+        """
+        from ltm.memory_store.erasure import erase
+        from ltm.memory_store.erasure.judge import Judge
+
+        wiring, named = self._wiring, checked_reference(id_or_text)
+        also = limits.checked_texts(include, "An item of `include`", limits.MESSAGE_CHARS)
+        judge = Judge(lambda: wiring.resources.models.encoders, lambda f: wiring.recall.nearest(f, _NEAREST_JUDGED))
+        return erase.erase(wiring.store.storage, judge, named, also, dry_run=dry_run, preview=preview)
+
+    def erase_all(self, *, dry_run: bool = False, revoke: bool = False) -> Erasure:
+        """Remove everything that is kept for this user or space, for good. With `revoke`, its tokens or grants too."""
+        from ltm.memory_store.backends.api_tokens import ApiTokens
+        from ltm.memory_store.erasure import erase
+
+        storage = self._wiring.store.storage
+        if revoke and not dry_run:  # first, or a program that holds one could write again at once
+            storage.require_writable()
+            ApiTokens(self._wiring.resources.backend).revoke_for(storage.owner)
+        return (erase.plan_all if dry_run else erase.erase_all)(storage)
+
+    aexport, aimport_file = in_a_thread(export), in_a_thread(import_file)
+    aerase, aerase_all = in_a_thread(erase), in_a_thread(erase_all)
