@@ -92,7 +92,7 @@ class ConversingAgent(BaseChatAgent):
             self._message(USER if is_the_user(m.source) else m.source, m.to_model_text(), m.id)
             for m in spoken(messages)
         ]
-        handoffs = Handoffs(self._persona.handoffs)
+        handoffs = Handoffs(self._persona.handoffs, messages)
         pieces = self._reply_to(heard, handoffs)
         while (piece := await unless_cancelled(anext(pieces, None), cancellation_token)) is not None:
             yield ModelClientStreamingChunkEvent(source=self.name, content=piece, full_message_id=self._reply_id)
@@ -178,7 +178,13 @@ class ConversingAgent(BaseChatAgent):
         is_alone = all(message.speaker == USER for message in heard)
         said = "\n\n".join(m.text if is_alone else f"{m.speaker}: {m.text}" for m in heard) or "Go on."
         exchange = self._exchange = Exchange(said, by_the_user=is_alone and bool(heard))
+        if not prompt.calls_tools and (asked := [message for message in heard if message.speaker == USER]):
+            recall, purpose, today = self._deps.recall, self._persona.description, self.clock().date()
+            await in_background(lambda: handoffs.route(recall, asked[-1].text, purpose, today))
         await in_background(prompt.refresh)
+        if handoffs.chosen:
+            prompt.window.exchanges.append(exchange)
+            return
         if variables := self._persona.variables:
             if variables.keeps_history:
                 prompt.window.exchanges.clear()

@@ -53,7 +53,7 @@ def fill(memory: Memory, places: list[str | None]) -> None:
     memory.search("Where do I live?", tags=TAGS[:1])
 
 
-def measure(root: Memory) -> list[list[object]]:
+def measure(root: Memory) -> list[list[str]]:
     one, four = root.for_user("one"), root.for_user("four", spaces=SPACES)
     fill(one, [None])
     fill(four, [None, *SPACES])

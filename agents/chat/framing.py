@@ -1,6 +1,7 @@
 """The words in which a model is shown what memory gives."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from datetime import date
 from itertools import groupby
 
@@ -25,9 +26,10 @@ class Framing:
         return f"{self.block(recalled)}\n\n{said}" if recalled else said
 
     def _lines(self, recalled: Recalled) -> Iterator[str]:
-        for (space, day), facts in groupby(sorted(recalled.facts, key=_place_of), _place_of):
-            yield f"Noted on {day}{f' in {shared(space)}' if space else ''}:"
-            yield from (f"- {with_expiry(fact)}" for fact in facts)
+        for place, of_one_memory in by_memory(recalled.facts):
+            yield from place
+            for day, facts in groupby(sorted(of_one_memory, key=_day_of), _day_of):
+                yield from (f"Noted on {day}:", *(f"- {with_expiry(fact)}" for fact in facts))
         for heading, lines in (
             ("From earlier conversations:", _past(recalled)),
             (_recap_heading(recalled), _recap(recalled)),
@@ -46,21 +48,29 @@ class SmallModelFraming(Framing):
 
     def _lines(self, recalled: Recalled) -> Iterator[str]:
         yield from _past(recalled)
-        yield from (as_data(fact.text) for fact in sorted(recalled.facts, key=lambda fact: fact.learned_at))
+        yield from (as_data(_told_apart(fact)) for fact in sorted(recalled.facts, key=lambda fact: fact.learned_at))
         yield from (_recap_heading(recalled), *_recap(recalled)) if recalled.recap else ()
         yield from (f'Earlier in this chat: "{as_data(note)}"' for note in recalled.notes)
 
 
-def shared(space: str) -> str:
-    return f'the shared space "{as_data(space)}" (its notes are not about this user)'
+def by_memory(facts: Sequence[Fact]) -> Iterator[tuple[list[str], list[Fact]]]:
+    """The user's own, and then each space's under a heading."""
+    for space, its_own in groupby(sorted(facts, key=lambda fact: fact.space or ""), lambda fact: fact.space):
+        heading = f'From the shared space "{as_data(space or "")}", where "User" may be anyone:'
+        yield [heading] if space else [], list(its_own)
 
 
 def with_expiry(fact: Fact) -> str:
     return as_data(fact.text) + (f" (holds until {fact.expires})" if fact.expires else "")
 
 
-def _place_of(fact: Fact) -> tuple[str, date]:
-    return fact.space or "", fact.learned_at.date()
+def _told_apart(fact: Fact) -> str:
+    """The manager calls every speaker "User". Whatever a heading says, a small model takes that for its reader."""
+    return re.sub(r"^User\b", "A colleague", fact.text) if fact.space else fact.text
+
+
+def _day_of(fact: Fact) -> date:
+    return fact.learned_at.date()
 
 
 def _past(recalled: Recalled) -> list[str]:

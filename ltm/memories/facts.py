@@ -4,7 +4,7 @@ import asyncio
 from datetime import date
 
 from ltm.agents.chat.choosing import Chooser
-from ltm.agents.chat.framing import shared, with_expiry
+from ltm.agents.chat.framing import by_memory, with_expiry
 from ltm.memories.base import PromptMemory
 from ltm.memory_store.language.budget import within_budget
 
@@ -23,4 +23,5 @@ class FactMemory(PromptMemory):
             Chooser(self._context.deps.recall, date.today()).facts_for(message, self.tokens), self.tokens
         )
         self._context.facts_shown.extend(facts)
-        return "\n".join(f"- {f'In {shared(f.space)}: ' if f.space else ''}{with_expiry(f)}" for f in facts)
+        groups = ([*heading, *(f"- {with_expiry(fact)}" for fact in its_own)] for heading, its_own in by_memory(facts))
+        return "\n".join(line for lines in groups for line in lines)

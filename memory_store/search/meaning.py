@@ -78,6 +78,17 @@ class Meaning:
         self._warnings.discard("model")
         return vectors
 
+    def closeness(self, query: Query, texts: Sequence[str]) -> list[float] | None:
+        """Of a few texts that are in no index. None if the model cannot tell."""
+        if self._vector_space is None or (self._is_by_the_english_model and not query.is_english):
+            return None
+        if not query.pieces or (asked := self.index([], query.pieces)) is None:
+            return None
+        with suppress(ModelError):
+            space = self._vector_space.current()
+            return [float(each) for each in space.closeness((space.adjusted(space.embed(texts)) @ asked.T).max(1))]
+        return None
+
     def load_model(self) -> None:
         if self._vector_space and self._is_by_the_english_model:
             with suppress(ModelError):

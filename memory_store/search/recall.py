@@ -101,6 +101,10 @@ class Recall:
         with self._lock:
             return self._chances_alone(parse(text, today))["chat"] > _SURELY_SMALL_TALK
 
+    def closeness(self, text: str, others: Sequence[str], today: date) -> list[float] | None:
+        """How close each of the others is to it in meaning, from about 0 to 1, if the embedding model can tell."""
+        return self._meaning.closeness(parse(text, today), others)
+
     def later_fact(self, hit: MessageHit, today: date, where: Filter = ANY) -> Fact | None:
         """One on the message's subject that was learned after it, and so holds where the two differ."""
 
