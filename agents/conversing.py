@@ -308,7 +308,10 @@ class ConversingAgent(BaseChatAgent):
 
     def _writable(self, space: str) -> Store:
         if space not in self._persona.writable_spaces:
-            raise InvalidInputError(f'The role {self.name} has no "{space}:write" among its `spaces`.')
+            raise InvalidInputError(
+                f'The role {self.name} may not write there. It needs "{space}:write" among its `spaces`, and a memory '
+                "that was not given that space for reading only."
+            )
         return self._persona.writable_spaces[space]
 
     def _new_prompt(self) -> PromptBuilder:

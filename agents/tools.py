@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Annotated, NamedTuple
 
 from autogen_core.tools import FunctionTool
@@ -15,6 +16,7 @@ from ltm.memory_store.facts import pipe_format
 from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.guard import Verdict
 from ltm.memory_store.guard import turn as guard
+from ltm.memory_store.guard.protected import is_protected
 from ltm.memory_store.guard.quotes import is_in_own_words, keywords
 from ltm.memory_store.language.budget import shortened
 from ltm.memory_store.language.secrets import mask_secrets
@@ -91,10 +93,11 @@ class MemoryTools:
         refused = (*checked.refused, *judged.refused)
         pinned = await asyncio.to_thread(self._pinned, facts) if any(each.before for each in judged.passed) else []
         safe = guard.hold_back(judged.passed, (*refused, *judged.held), turn, pinned)
-        held = self._labelled((*safe.held, *judged.held))
+        held = (*safe.held, *judged.held)
+        held = await asyncio.to_thread(self._labelled, held) if turn.labels else held
         if not safe.passed and (refused or held):  # the outcome would quote what was erased meanwhile
             await asyncio.to_thread(self._store.conversations.require_not_erased, read)
-        written = await asyncio.to_thread(self._write, self._labelled(safe.passed), read)
+        written = await asyncio.to_thread(self._write, safe.passed, read)
         outcome = written + Outcome(notes=(*map(guard.refusal, refused), *review.notes), held=held)
         known = [*written.known, *filter(None, map(old.find, repeated)), *(() if changes else said_again(read, turn))]
         touched = {*(change.before for change in changes), *(edit.after for edit in written.edits)}
@@ -123,7 +126,19 @@ class MemoryTools:
         return guard.Triage(passed, held, (*unknown, *checked.refused))
 
     def _labelled(self, changes: Sequence[Proposal]) -> tuple[Proposal, ...]:
-        return tuple(replace(change, labels=self._turn.labels) if change.after else change for change in changes)
+        """The caller's expiry is for what is new. It must not become a way for a model to remove what was there."""
+        if (labels := self._turn.labels) is None:
+            return tuple(changes)
+        facts = self._store.unexpired(self._turn.at.date())
+        last_days, pinned = {f.text: f.expires or date.max for f in facts}, {f.text for f in self._pinned(facts)}
+
+        def labelled(change: Proposal) -> Proposal:
+            old = change.before or change.after or ""
+            is_guarded = not change.before or old in pinned or is_protected(old)
+            is_sooner = (labels.expires or date.max) < last_days.get(old, date.min)
+            return replace(change, labels=replace(labels, expires=None) if is_guarded and is_sooner else labels)
+
+        return tuple(labelled(change) if change.after else change for change in changes)
 
     def _was_removed(self, text: str) -> bool:
         return fact_key(text) in map(fact_key, self._store.storage.peek(Journal.removed_facts))
@@ -146,12 +161,12 @@ class MemoryTools:
 
     def _relabel(self, texts: Sequence[str]) -> Outcome:
         present = {fact.text for fact in self._store.facts()}
-        return self._write(self._labelled([Proposal(after=text) for text in texts if text in present]), texts)
+        return self._write([Proposal(after=text) for text in texts if text in present], texts)
 
     def _write(self, changes: Sequence[Proposal], read: Sequence[str]) -> Outcome:
         said, sources = _source_messages(changes, self._turn)
         source = shortened(mask_secrets(said), _SOURCE_TOKENS)  # a secret that is to be kept is in its fact alone
-        return self._store.apply(changes, "turn", source, self._turn.at, self._turn.by, read, sources)
+        return self._store.apply(self._labelled(changes), "turn", source, self._turn.at, self._turn.by, read, sources)
 
 
 class OldFacts:

@@ -45,7 +45,7 @@ async def main(home: str) -> None:
         await ask(jerry, "Hello, I live in Ghent. When does the shop open?")
         await ask(jerry, "How long does a refund take?")
         for customer in (ines, jerry):
-            await ask(customer, "Do I have a voucher?")
+            await ask(customer, "How much is my voucher worth?")
 
         for customer in (ines, jerry):  # what a program with a prompt of its own would put there
             print(f"For {customer.user}:\n{await customer.acontext('Can I get my money back?', messages=False)}\n")

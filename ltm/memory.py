@@ -53,8 +53,9 @@ class Memory(FactApi, LearningApi, TransferApi, AgentApi, Operations):
     def for_user(self, user: str, *, spaces: Spaces = None, notify: Callable[[str], None] | None = None) -> Self:
         """Another user's memory, with the same settings, models and connections. Closing this one closes those."""
         own = self._wiring
-        grants = own.settings.spaces if spaces is None else checked_grants(spaces, "write")
-        settings, notify = replace(own.settings, user=user, spaces=grants), notify or own.notify
+        settings, notify = replace(own.settings, user=user), notify or own.notify
+        if spaces is not None:
+            settings = replace(settings, spaces=checked_grants(spaces, "write"), has_only_those=True)
         return self._on(Wiring(settings, own.resources, own.resources.store_of(user, notify), notify, own.trace))
 
     def __enter__(self) -> Self:

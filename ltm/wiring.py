@@ -107,7 +107,9 @@ class Wiring:
     def with_spaces(self, grants: Grants) -> Wiring:
         if grants == self.settings.spaces:
             return self
-        return replace(self, settings=replace(self.settings, spaces=grants), base=self.base or self)
+        return replace(
+            self, settings=replace(self.settings, spaces=grants, has_only_those=True), base=self.base or self
+        )
 
     def of_space(self, name: str) -> Wiring:
         """A space is reached only through here, so only if it was given."""
@@ -120,12 +122,13 @@ class Wiring:
         storage = space.storage
         if grant == "read":
             storage = self.resources.backend.open(storage.owner, read_only=True, notify=self.notify)
+            storage.why_read_only = f'The space "{name}" was given for reading only. Nothing was changed.'
         return replace(self.over(Store(storage, author=self.settings.user)), is_in=space)
 
     def over(self, store: Store) -> Wiring:
         """The same models on another store, and with no spaces."""
         keeps = self.settings.keep_conversations and not store.storage.owner.is_space
-        settings = replace(self.settings, spaces={}, keep_conversations=keeps)
+        settings = replace(self.settings, spaces={}, has_only_those=True, keep_conversations=keeps)
         return Wiring(settings, self.resources, store, self.notify, self.trace)
 
     @cached_property

@@ -34,8 +34,8 @@ def checked_user(user: str) -> str:
 
 def checked_space(space: str) -> str:
     name = _checked_name(space, "The space's name")
-    if "," in name or name.endswith((":read", ":write")):
-        raise InvalidInputError(f"A space's name cannot hold a comma, or end in :read or :write, as {name!r} does.")
+    if "," in name or name.endswith((":read", ":write")) or len(name.splitlines()) > 1:
+        raise InvalidInputError(f"A space's name has no comma, line break or ending :read or :write, unlike {name!r}.")
     return name
 
 

@@ -116,6 +116,8 @@ class Edit:
     after: str | None
     reason: Reason | None = None
     """Why reflection made it."""
+    labels: Labels | None = field(default=None, compare=False)
+    """Those that the fact has afterwards."""
 
     @property
     def keeps_text(self) -> bool:

@@ -1,6 +1,6 @@
 """What can be done to one user's memory. Each write is one change, made under the lock."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 from typing import Any
@@ -71,7 +71,7 @@ class Store:
             for proposal in proposals:
                 draft.propose(proposal)
             self.storage.commit(journal, draft, origin)
-            return draft.outcome
+            return draft.outcome + Outcome(notes=tuple(_inherited_expiries(draft.outcome, proposals)))
 
         return self.storage.write(action) if proposals else Outcome()
 
@@ -83,7 +83,7 @@ class Store:
             if pins != journal.pins():
                 journal.set_pins(pins)
             notes = (f'Left as it is, since memory has changed meanwhile: "{each.before[0]}"' for each in skipped)
-            return replace(draft.outcome, known=(), notes=tuple(notes))
+            return draft.outcome + Outcome(notes=tuple(notes))
 
         return self.storage.write(action) if revisions else Outcome()
 
@@ -133,3 +133,11 @@ class Store:
             return fact
 
         return self.storage.write(action)
+
+
+def _inherited_expiries(outcome: Outcome, proposals: Sequence[Proposal]) -> Iterator[str]:
+    """A larger voucher lapses with the old one. A paid plan does not lapse with its trial, so the user is told."""
+    dated = {proposal.after for proposal in proposals if proposal.labels and proposal.labels.expires}
+    for edit in outcome.edits:
+        if edit.removes_text and edit.labels and edit.labels.expires and edit.after not in dated:
+            yield f'"{edit.after}" holds until {edit.labels.expires}, like the fact before it. update changes that.'

@@ -1,18 +1,22 @@
 """The two promises: released programs keep working, and released data opens whole. See tests/released/README.md."""
 
+import itertools
 import json
 import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import forked
 import pytest
 from cluster import run_sql
 from command import ltm
 from command_reference import REFERENCE, reference
+from stored import all_rows
 from surface import SURFACE, surface
 
 from ltm import Memory, StoreError
+from ltm.memory_store.backends.postgres import schema
 from ltm.models.recording import Recording
 
 RELEASES = [path for path in SURFACE.parent.iterdir() if path.is_dir()]
@@ -99,6 +103,45 @@ def test_a_migrated_database_has_the_tables_of_a_new_one(release, tmp_path):
     for name in ("old", "new"):
         Memory(tmp_path / name).add("User sails")
     assert schema_of(tmp_path / "old" / "memory.db") == schema_of(tmp_path / "new" / "memory.db")
+
+
+@each_release
+def test_a_folder_whose_upgrade_is_killed_at_any_statement_opens_whole(release, tmp_path):
+    expected = json.loads((release / "expected.json").read_text(encoding="utf-8"))
+    for statements in itertools.count():
+        home = shutil.copytree(release / "home", tmp_path / str(statements))
+        status = forked.upgrade_and_die(home, statements)
+        memory = Memory(home)
+        assert memory.api_tokens().find(expected["token"]).user == "Ines"
+        assert holds(json.loads(memory.export("json")), expected["exports"]["default"])
+        assert memory.add("User sails", tags=["sport"]).edits and memory.api_tokens().create("bo", None, {"a": "read"})
+        if status != 9:
+            break
+    assert status == 0 and statements > 10
+
+
+@each_release
+@pytest.mark.postgres
+@pytest.mark.parametrize("store", ["postgres"], indirect=True)
+def test_a_database_whose_upgrade_is_killed_half_way_opens_whole(release, store, monkeypatch):
+    run_sql(store, (release / "postgres.sql").read_text(encoding="utf-8"))
+    before = all_rows(store)
+    with monkeypatch.context() as patched:
+        *earlier, last = schema.MIGRATIONS
+        dying = last.replace("ALTER TABLE tokens", "SELECT pg_terminate_backend(pg_backend_pid()); ALTER TABLE tokens")
+        patched.setattr(schema, "MIGRATIONS", (*earlier, dying))
+        with pytest.raises(StoreError), Memory() as memory:
+            memory.facts()
+    assert all_rows(store) == before
+    expected = json.loads((release / "expected.json").read_text(encoding="utf-8"))["exports"]["default"]
+    assert holds(json.loads(Memory().export("json")), expected)
+
+
+@each_release
+def test_reading_released_tokens_leaves_their_file_as_it_is(release, home):
+    shutil.copytree(release / "home", home)
+    assert [token.spaces for token in Memory().api_tokens().all()] == [{}]
+    assert (home / "tokens.db").read_bytes() == (release / "home" / "tokens.db").read_bytes()
 
 
 @pytest.mark.parametrize("version", [1, 3])

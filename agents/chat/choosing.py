@@ -136,7 +136,7 @@ def context_for(chooser: Chooser, prompts: Prompts, message: str, seen: set[str]
             return Context(text, tuple(detached(f, f.space) for f in recalled.facts), tuple(recalled.quoted), tokens)
         # Dates and headings took the rest. Cutting the end off would drop what may matter most.
         used = recalled.tokens()
-        room = min(room - 1, max(used - (tokens - budget), used * budget // tokens // 2))
+        room = min(room - 1, max(used - (tokens - budget), used * 3 // 4))
     return Context("", (), (), 0)
 
 

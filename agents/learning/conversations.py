@@ -8,7 +8,7 @@ from ltm.agents.dependencies import Dependencies
 from ltm.agents.learning.messages import learn
 from ltm.concurrency import in_background
 from ltm.memory_store.errors import ModelError
-from ltm.memory_store.language import off_the_record, secrets
+from ltm.memory_store.language import secrets
 from ltm.memory_store.language.budget import estimate_tokens
 from ltm.memory_store.language.off_the_record import OffTheRecord
 from ltm.memory_store.records import ASSISTANT, USER, Age, Labels, Line, Message, Outcome, Progress, notices
@@ -52,9 +52,12 @@ async def learn_chat(deps: Dependencies, chat: Sequence[Message], labels: Labels
     private, stale = OffTheRecord(), await in_background(deps.recall.beside([]).stale)
     admitted = [message for message in chat if private.admits(message.speaker, message.text)]
     said = [message for message in admitted if message.speaker == USER]
-    learned = Outcome(notes=(off_the_record.NOTE,) if len(admitted) < len(chat) else ())
+    left_out = len(chat) - len(admitted)
+    learned = Outcome(notes=(f"Messages left out, as off the record or a reply to that: {left_out}.",) * bool(left_out))
     if not any(message.speaker == USER for message in chat):
-        return learned + Outcome(notes=("None of these messages has the role `user`, so nothing was learned.",))
+        return learned + Outcome(
+            notes=("None of these messages has the role `user` and a text, so nothing was learned.",)
+        )
     wanted = [message for message in said if message is said[-1] or stale.status(message) == "current"]
     try:
         async for _, outcome in learn_conversation(deps, admitted, wanted, labels=labels):

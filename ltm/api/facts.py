@@ -62,8 +62,7 @@ class FactApi(Api):
         """
         store, given = self._target(space).store, labels.checked_labels(tags, metadata, expires)
         additions = [Proposal(after=text, labels=given) for text in limits.checked_texts(facts)]
-        outcome = store.apply(additions, "command", at=at and limits.checked_time(at, "`at`"))
-        return outcome + _if_past(given.expires if given else None)
+        return store.apply(additions, "command", at=at and limits.checked_time(at, "`at`"))
 
     def propose(
         self,
@@ -81,10 +80,7 @@ class FactApi(Api):
         from ltm.memory_store.guard.outside import propose_from_outside
 
         store, given = self._target(space).store, labels.checked_labels(tags, metadata, expires)
-        outcome = propose_from_outside(
-            store, checked_name(by, "`by`"), facts, replaces, confirmed=confirmed, labels=given
-        )
-        return outcome + _if_past(given.expires if given else None)
+        return propose_from_outside(store, checked_name(by, "`by`"), facts, replaces, confirmed=confirmed, labels=given)
 
     def approve(self, outcome: Outcome | Reflection) -> Outcome:
         """Give the user's yes to a reflection, or to the changes that `outcome.held` lists."""
@@ -104,7 +100,7 @@ class FactApi(Api):
         text = None if text is None else limits.checked_text(text, "A fact", limits.FACT_CHARS)
         checked: dict[str, Any] = {name: _CHECKS[name](value) for name, value in changes.items()}
         with self._finding(id_or_text) as named:
-            return self._wiring.store.update(named, text, checked) + _if_past(checked.get("expires"))
+            return self._wiring.store.update(named, text, checked)
 
     def forget(self, id_or_text: str) -> Outcome:
         """Take a fact out of memory. `undo` brings it back."""
@@ -179,10 +175,3 @@ class FactApi(Api):
             raise NotFoundError(
                 f'{error} The space "{holders[0]}" has it. To reach it there, name that space.'
             ) from None
-
-
-def _if_past(expires: date | None) -> Outcome:
-    is_past = expires and expires < date.today()
-    return Outcome(
-        notes=(f"{expires} is past, so it has expired already, and will not be recalled.",) if is_past else ()
-    )

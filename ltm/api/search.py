@@ -62,7 +62,7 @@ class SearchApi(Api):
         limits.checked_number(budget, "`budget`", 1, limits.MOST_CONTEXT_TOKENS)
         said, today = _query(message, "The message"), limits.checked_time(at, "`at`").date()
         chooser = Chooser(self._wiring.recall, today, where=Filter.of(tags, metadata, since, until), quotes=messages)
-        known = {text.strip() for text in ([seen] if isinstance(seen, str) else seen) if isinstance(text, str)}
+        known = {text.strip() for text in ([seen] if isinstance(seen, str) else seen or ()) if isinstance(text, str)}
         return context_for(chooser, self._wiring.resources.prompts, said, known, budget)
 
     asearch, asearch_messages, acontext = in_a_thread(search), in_a_thread(search_messages), in_a_thread(context)

@@ -7,14 +7,27 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
 from typing import NamedTuple
 
-from ltm.memory_store.records import Change, Conversation, Edit, Fact, FactHit, Message, MessageHit, Outcome, Revision
+from ltm.memory_store.facts.labels import joined_tags
+from ltm.memory_store.records import (
+    Change,
+    Conversation,
+    Edit,
+    Fact,
+    FactHit,
+    Labels,
+    Message,
+    MessageHit,
+    Outcome,
+    Revision,
+)
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _ANSI = {"dim": "2", "green": "32", "red": "31", "yellow": "33", "bold": "1"}
 _QUOTE_CHARS = 300
-_RELABELLED = "tags, metadata or expiry"
+_NO_LABELS = "  (no tags, metadata or expiry)"
 _ORIGINS = {"turn": "you said", "command": "by command", "found": "found in the file"}
 
 
@@ -45,14 +58,20 @@ def fact_rows(facts: Sequence[Fact]) -> list[Row]:
 
 
 def described(fact: Fact, *, with_space: bool = True) -> str:
+    place = f"  (in {fact.space})" if fact.space and with_space else ""
+    return one_line(fact.text + place) + _labels(Labels(fact.tags, fact.metadata, fact.expires))
+
+
+def _labels(labels: Labels | None, if_none: str = "") -> str:
+    if labels is None:
+        return if_none
+    is_past = labels.expires and labels.expires < date.today()
     parts = [
-        fact.text,
-        f"(in {fact.space})" if fact.space and with_space else "",
-        f"[{', '.join(fact.tags)}]" if fact.tags else "",
-        quoted(json.dumps(fact.metadata, ensure_ascii=False)) if fact.metadata else "",
-        f"({'expired after' if fact.has_expired() else 'until'} {fact.expires})" if fact.expires else "",
+        f"[{', '.join(joined_tags([tag]) for tag in labels.tags)}]" if labels.tags else "",
+        quoted(json.dumps(labels.metadata, ensure_ascii=False)) if labels.metadata else "",
+        f"({'expired after' if is_past else 'until'} {labels.expires})" if labels.expires else "",
     ]
-    return one_line("  ".join(filter(None, parts)))
+    return "".join(f"  {part}" for part in parts if part)
 
 
 def fact_hit_rows(hits: Sequence[FactHit]) -> list[Row]:
@@ -94,7 +113,7 @@ def outcome_rows(outcome: Outcome, *, quiet: bool = False) -> Iterator[Row]:
     for edit in outcome.edits:
         before, after = one_line(edit.before or ""), one_line(edit.after or "")
         what = (
-            f"updated: {after}  ({_RELABELLED})"
+            f"updated: {after}{_labels(edit.labels, _NO_LABELS)}"
             if edit.keeps_text
             else f"updated: {before} → {after}"
             if before and after
@@ -109,7 +128,9 @@ def outcome_rows(outcome: Outcome, *, quiet: bool = False) -> Iterator[Row]:
         what = "remove or change" if all(held.before for held in outcome.held) else "add, remove or change"
         yield Row(f"This would {what} {counted(len(outcome.held), 'fact')}, so it needs your yes:", "yellow")
         for reason in dict.fromkeys(held.reason for held in outcome.held):
-            edits = (Edit("", held.before, held.after) for held in outcome.held if held.reason == reason)
+            edits = (
+                Edit("", held.before, held.after, labels=held.labels) for held in outcome.held if held.reason == reason
+            )
             yield from (row for edit in edits for row in _diff(edit))
             yield from [Row(f"    {reason}", "yellow")] if reason else []
     elif outcome.status == "nothing to save" and not quiet:
@@ -145,11 +166,13 @@ def revision_rows(revisions: Sequence[Revision]) -> Iterator[Row]:
 def _diff(edit: Edit) -> Iterator[Row]:
     why = f"  ({edit.reason})" if edit.reason else ""
     if edit.keeps_text:
-        yield Row(f"  ~ {one_line(edit.after or '')}  [{edit.fact_id}]  ({_RELABELLED})", "yellow")
+        yield Row(f"  ~ {one_line(edit.after or '')}  [{edit.fact_id}]{_labels(edit.labels, _NO_LABELS)}", "yellow")
         return
-    for sign, text, style in (("-", edit.before, "red"), ("+", edit.after, "green")):
-        if text:
-            yield Row(f"  {sign} {one_line(text)}{f'  [{edit.fact_id}]' if edit.fact_id else ''}{why}", style)
+    named = f"  [{edit.fact_id}]" if edit.fact_id else ""
+    if edit.before:
+        yield Row(f"  - {one_line(edit.before)}{named}{why}", "red")
+    if edit.after:
+        yield Row(f"  + {one_line(edit.after)}{named}{_labels(edit.labels)}{why}", "green")
 
 
 def one_line(text: str) -> str:

@@ -12,7 +12,7 @@ from ltm.agents.chat.persona import Persona
 from ltm.agents.dependencies import Dependencies
 from ltm.memories.base import ModelChoice, PromptMemory, RoleContext
 from ltm.memories.scopes import session_id
-from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.errors import InvalidInputError, NotFoundError
 from ltm.memory_store.language.budget import shortened
 from ltm.memory_store.owners import Grants
 from ltm.memory_store.records import Fact, Message
@@ -56,6 +56,8 @@ def grants_of(role: Role, settings: Settings) -> Grants:
     """A role writes to a space only if it says so itself, and never to one that its memory may only read."""
     if role.spaces is None:
         return {} if role.access == "none" else dict.fromkeys(settings.spaces, "read")
+    if settings.has_only_those and (missing := [name for name in role.spaces if name not in settings.spaces]):
+        raise NotFoundError(f'The role {role.name} needs the space "{missing[0]}", which is not among those given.')
     return {name: "read" if settings.spaces.get(name) == "read" else grant for name, grant in role.spaces.items()}
 
 

@@ -35,7 +35,7 @@ class Caller:
     def grant_for(self, space: str) -> Grant:
         if (grant := self.spaces.get(checked_space(space))) is None and not self.is_admin:
             raise HTTPException(403, f'This token has no grant for the space "{space}".')
-        return grant or "write"
+        return "write" if self.is_admin or grant is None else grant
 
     def acting_for(self, user: str) -> str:
         if user != self.user and not self.is_admin:

@@ -67,6 +67,7 @@ class ContextRequest(Body):
     message: str = Field(max_length=limits.MESSAGE_CHARS, examples=["Can I get my money back?"])
     budget: int = Field(limits.CONTEXT_TOKENS, description="The most tokens that the text may take")
     seen: list[str] = Field([], max_length=ITEMS_PER_REQUEST, description="The messages that the prompt has already")
+    at: datetime | None = Field(None, description="When it was said")
     messages: StrictBool = Field(True, description="With false, no conversation is quoted")
     spaces: list[str] | None = Field(None, description="Which spaces to read too. By default, those of the token")
     tags: list[str] | None = None

@@ -66,6 +66,8 @@ class Settings:
     """A PostgreSQL URL, which takes the place of `home`."""
     user: str
     spaces: Grants
+    has_only_those: bool
+    """Its spaces were stated, if only as none, so a role cannot bring others."""
     base_url: str | None
     """None means the embedded model."""
     api_key: str | None = field(repr=False)
@@ -153,6 +155,7 @@ def load_settings(given: Mapping[str, object], *, dotenv: bool = True) -> Settin
         store=_database_url(found["store"].strip()) if "store" in found else None,
         user=found.get("user", DEFAULT_USER),
         spaces=checked_grants(found.get("spaces") if given.get("spaces") is None else given["spaces"], "write"),
+        has_only_those=stated["spaces"] is not None,
         base_url=base_url,
         api_key=None if embedded else chat_key(),
         model=model or (EMBEDDED_MODEL if embedded else OPENAI_MODEL if is_openai else None),

@@ -78,6 +78,8 @@ class Storage(ABC, StorageReader):
 
     location: str
     """For people to read. It holds no password."""
+    why_read_only = ""
+    """If not because it is incognito."""
     queue_lease: QueueLease
     input_log: InputLog
     files: UserFiles
@@ -121,10 +123,8 @@ class Storage(ABC, StorageReader):
         return len(self._facts)
 
     def require_writable(self) -> None:
-        if self.read_only and self.owner.is_space:
-            raise ReadOnlyError(f'The space "{self.owner.name}" is open for reading only. Nothing was changed.')
         if self.read_only:
-            raise ReadOnlyError
+            raise ReadOnlyError(self.why_read_only) if self.why_read_only else ReadOnlyError()
 
     def draft(self, journal: Journal, at: datetime, source: str | None = None) -> Draft:
         """A draft of the current facts, for an action of `write`."""

@@ -13,6 +13,7 @@ from ltm.memory_store.facts.labels import have_same_labels, inheriting, labelled
 from ltm.memory_store.records import Fact, Labels, MessageKey, Outcome, Proposal, Reason, fact_key
 
 _MOST_PAIRS_COMPARED = 10_000
+_EXPIRED = "{} is past. An expired fact is not recalled until it is renewed."
 
 
 class Lookup(NamedTuple):
@@ -63,7 +64,10 @@ class Draft:
 
     @property
     def outcome(self) -> Outcome:
-        return Outcome(tuple(entry.edit for entry in self.entries), tuple(self.known), space=self.space)
+        written = (self._by_id.get(entry.fact_id) for entry in self.entries)
+        past = sorted({str(fact.expires) for fact in written if fact and fact.has_expired()})
+        notes = (_EXPIRED.format(past[0] if len(past) == 1 else "The expiry of some"),) if past else ()
+        return Outcome(tuple(entry.edit for entry in self.entries), tuple(self.known), notes, space=self.space)
 
     def by_id(self, fact_id: str) -> Fact | None:
         return self._by_id.get(fact_id)
@@ -168,7 +172,15 @@ def rewordings(gone: list[str], added: list[str]) -> dict[str, str]:
         return {}
     unpaired, pairs = list(gone), {}
     for text in added:
-        for close in get_close_matches(text, unpaired, n=1, cutoff=0.7):
-            pairs[text] = close
-            unpaired.remove(close)
+        for similar in get_close_matches(text, unpaired, n=1, cutoff=0.7):
+            pairs[text] = similar
+            unpaired.remove(similar)
+    # Words that were only moved, added or dropped may leave few letters in place.
+    words = {text: set(fact_key(text).split()) for text in (*unpaired, *added)} if unpaired else {}
+    for text in (text for text in added if text not in pairs):
+        close = [
+            old for old in unpaired if len(words[old] & words[text]) >= max(2, min(len(words[old]), len(words[text])))
+        ]
+        if len(close) == 1:
+            unpaired.remove(pairs.setdefault(text, close[0]))
     return pairs

@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 
 from ltm.memory_store.backends.dump import Tables
 from ltm.memory_store.backends.sql import NO_END, DamagedRowError, Db, new_revision, stored_time
+from ltm.memory_store.facts.labels import has_labels, labelled, labels_of
 from ltm.memory_store.messages.queue_table import QueueTable
 from ltm.memory_store.messages.table import MessageTable
-from ltm.memory_store.records import Change, Edit, Fact, MessageKey, Origin, Reason, with_offset
+from ltm.memory_store.records import Change, Edit, Fact, Labels, MessageKey, Origin, Reason, with_offset
 
 _FACT = "fact_id, after, learned_at, source, replaces, tags, metadata, expires"
 
@@ -31,7 +32,8 @@ class Entry(NamedTuple):
 
     @property
     def edit(self) -> Edit:
-        return Edit(self.fact_id, self.before, self.after.text if self.after else None, self.reason)
+        labels = labels_of(self.after) if self.after and has_labels(self.after) else None
+        return Edit(self.fact_id, self.before, self.after.text if self.after else None, self.reason, labels)
 
 
 class PastText(NamedTuple):
@@ -150,11 +152,11 @@ class Journal:
         query = "SELECT id, at, origin, said, undoes, author FROM changes WHERE id < ? ORDER BY id DESC LIMIT ?"
         rows = self._db.execute(query, (before or NO_END, limit or NO_END)).fetchall()[::-1]
         edits = defaultdict(list)
-        query = (
-            "SELECT change_id, fact_id, before, after, reason FROM edits WHERE change_id BETWEEN ? AND ? ORDER BY id"
-        )
-        for change_id, *edit in self._db.execute(query, (rows[0][0], rows[-1][0])) if rows else ():
-            edits[change_id].append(Edit(*edit))
+        columns = "change_id, fact_id, before, after, reason, tags, metadata, expires"
+        query = f"SELECT {columns} FROM edits WHERE change_id BETWEEN ? AND ? ORDER BY id"
+        found = self._db.execute(query, (rows[0][0], rows[-1][0])).fetchall() if rows else []
+        for change_id, fact_id, old, new, reason, *labels in found:
+            edits[change_id].append(Edit(fact_id, old, new, reason, _labels(*labels)))
         return [Change(id_, stored_time(at), origin, tuple(edits[id_]), *rest) for id_, at, origin, *rest in rows]
 
     def quotes(self) -> list[Quote]:
@@ -255,14 +257,19 @@ class Journal:
 
 
 def _fact(fact_id: str, text: str, learned_at: str, source: str | None, replaces: str | None, *labels: Any) -> Fact:
-    if not any(labels):
+    if (found := _labels(*labels)) is None:
         return Fact(fact_id, text, stored_time(learned_at), source, replaces)
+    return Fact(fact_id, text, stored_time(learned_at), source, replaces, found.tags, found.metadata, found.expires)
+
+
+def _labels(tags: str | None, metadata: str | None, expires: str | None) -> Labels | None:
+    if not (tags or metadata or expires):
+        return None
     try:
-        tags, metadata = tuple(json.loads(labels[0] or "[]")), dict(json.loads(labels[1] or "{}"))
-        expires = date.fromisoformat(labels[2]) if labels[2] else None
+        last_day = date.fromisoformat(expires) if expires else None
+        return Labels(tuple(json.loads(tags or "[]")), dict(json.loads(metadata or "{}")), last_day)
     except (TypeError, ValueError) as error:
         raise DamagedRowError("Could not decode a fact's tags, metadata or expiry in the database.") from error
-    return Fact(fact_id, text, stored_time(learned_at), source, replaces, tags, metadata, expires)
 
 
 def _columns(fact: Fact | None) -> tuple[Any, ...]:
@@ -275,4 +282,5 @@ def _columns(fact: Fact | None) -> tuple[Any, ...]:
 
 def _past_entry(change: Change, edit: Edit) -> Entry:
     after = Fact(edit.fact_id, edit.after, change.at, change.said, edit.before) if edit.after else None
+    after = labelled(after, edit.labels) if after else None
     return Entry(edit.fact_id, edit.before, after, reason=edit.reason)

@@ -74,7 +74,7 @@ def checked_labels(tags: object, metadata: object, expires: object) -> Labels | 
 
 
 def labels_of(fact: Fact | None) -> Labels:
-    return Labels(fact.tags, fact.metadata, fact.expires) if fact else Labels()
+    return Labels(fact.tags, deepcopy(fact.metadata), fact.expires) if fact else Labels()
 
 
 def has_labels(fact: Fact) -> bool:
@@ -99,7 +99,7 @@ def inheriting(heir: Fact, gone: Fact) -> Fact:
 
 
 def have_same_labels(first: Fact, second: Fact) -> bool:
-    return labels_of(first) == labels_of(second)
+    return (first.tags, first.expires, keys_of(first)) == (second.tags, second.expires, keys_of(second))
 
 
 def detached(fact: Fact, space: str | None) -> Fact:
@@ -173,7 +173,9 @@ def _tag_key(tag: str) -> str:
 def _hashable(value: object) -> object:
     if isinstance(value, dict):
         return frozenset((name, _hashable(each)) for name, each in value.items())
-    return tuple(map(_hashable, value)) if isinstance(value, list) else value
+    if isinstance(value, list):
+        return tuple(map(_hashable, value))
+    return (bool, value) if isinstance(value, bool) else value  # to Python, True is 1
 
 
 def _require_plain(value: object, depth: int) -> None:

@@ -6,7 +6,9 @@ from datetime import date, timedelta
 
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.facts.draft import rewordings
 from ltm.memory_store.facts.journal import Journal
+from ltm.memory_store.facts.labels import has_labels
 from ltm.memory_store.guard import TOO_MANY_REMOVALS
 from ltm.memory_store.language.dates import anchor_dates
 from ltm.memory_store.language.off_the_record import is_off_the_record
@@ -21,6 +23,7 @@ _CHANGES_READ = 200
 _SIMILAR_SHOWN = 3
 _SIMILAR = 0.25
 _EXPIRES_SOONER = "A fact that is already there does not expire sooner on a model's word alone."
+_LABELS_LOST = 'No new fact took over the tags, metadata or expiry of "{}". To keep them, replace one fact at a time.'
 _NEEDS_THE_USER = "An allergy or a pinned fact does not go on a model's word alone."
 
 
@@ -75,25 +78,34 @@ def propose(
     is_many = bool(old) and removed_before + len(old) > limits.REMOVALS_WITHOUT_ASKING
     if is_many or (not at_the_users_wish and _any_is_pinned_or_an_allergy(store, facts, old)):
         held, old = tuple(Proposal(text, reason=TOO_MANY_REMOVALS if is_many else _NEEDS_THE_USER) for text in old), []
-    additions = [Proposal(after=text, labels=labels) for text in new]
-    if shortened := _made_to_expire_sooner(facts, additions):
-        held, additions = (*held, *shortened), [each for each in additions if each not in shortened]
-    made = [*(Proposal(before=text) for text in old), *additions]
-    if len(old) == len(additions) == 1:
-        made = [replace(additions[0], before=old[0])]
-    return store.apply(made, "role", at=now, by=by) + Outcome(
-        notes=tuple(notes), held=held, space=store.storage.owner.space
-    )
+    made = _paired(old, new, labels)
+    if shortened := _made_to_expire_sooner(facts, made):  # what it was to replace stays too
+        held, made = (*held, *shortened), [each for each in made if each not in shortened and each.after]
+    unlabelled = {change.before for change in made if not change.after and new}
+    notes += (_LABELS_LOST.format(fact.text[:200]) for fact in facts if fact.text in unlabelled and has_labels(fact))
+    outcome = Outcome(notes=tuple(notes), held=held, space=store.storage.owner.space)
+    return store.apply(made, "role", at=now, by=by) + outcome
 
 
-def _made_to_expire_sooner(facts: Sequence[Fact], additions: Sequence[Proposal]) -> list[Proposal]:
+def _paired(old: list[str], new: list[str], labels: Labels | None) -> list[Proposal]:
+    """A replacement keeps its id and its labels, so each new text is paired with the old one that it rewords."""
+    pairs = rewordings(old, sorted(new, key=lambda text: fact_key(text) not in map(fact_key, old)))
+    gone, added = [text for text in old if text not in pairs.values()], [text for text in new if text not in pairs]
+    if len(gone) == len(added) == 1:
+        pairs[added[0]] = gone.pop()
+    return [*(Proposal(before=text) for text in gone), *(Proposal(pairs.get(t), t, labels=labels) for t in new)]
+
+
+def _made_to_expire_sooner(facts: Sequence[Fact], changes: Sequence[Proposal]) -> list[Proposal]:
     """An expiry would remove a fact past all these limits."""
     ends = {fact_key(fact.text): fact.expires or date.max for fact in facts}
-    return [
-        replace(each, reason=_EXPIRES_SOONER)
-        for each in additions
+    sooner = (
+        each
+        for each in changes
         if each.labels and (each.labels.expires or date.max) < ends.get(fact_key(each.after or ""), date.min)
-    ]
+    )
+    # One that `replaces` names has been counted as a removal.
+    return [replace(c, reason=_EXPIRES_SOONER) for c in sooner if fact_key(c.before or "") != fact_key(c.after or "")]
 
 
 def may_be_outdated(recall: Recall, outcome: Outcome) -> list[str]:

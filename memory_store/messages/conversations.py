@@ -48,7 +48,8 @@ def checked_name(name: object, what: str) -> str:
 
 def speaker_of(item: Mapping[str, Any], number: int) -> str:
     """A speaker as given, except that a chat's two sides go by one name each."""
-    speaker = checked_name(item.get("speaker", item.get("role")), f"The `speaker` of message {number}")
+    key = "role" if "role" in item and "speaker" not in item else "speaker"
+    speaker = checked_name(item.get(key), f"The `{key}` of message {number}")
     plain = unicodedata.normalize("NFKC", speaker).casefold().rstrip(".:")
     return _ROLES.get(plain, plain) if "speaker" not in item or plain in (USER, ASSISTANT) else speaker
 

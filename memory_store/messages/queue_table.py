@@ -4,9 +4,10 @@ import json
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from ltm.memory_store.backends.sql import Db, stored_time
+from ltm.memory_store.facts.labels import checked_labels
 from ltm.memory_store.records import Edit, Outcome, Proposal, Usage
 
 JobState = Literal["waiting", "failed", "done"]
@@ -73,7 +74,7 @@ class QueueTable:
         return [row[0] for row in self._db.execute(f"{query} WHERE jobs.id = ? ORDER BY 1", (job_id,))]
 
     def settle(self, job: Job) -> None:
-        outcome = job.outcome and json.dumps(asdict(job.outcome), ensure_ascii=False)
+        outcome = job.outcome and json.dumps(asdict(job.outcome), ensure_ascii=False, default=str)
         kept = f"SELECT number FROM jobs WHERE state = 'done' ORDER BY number DESC LIMIT {_DONE_KEPT}"
         with self._db:
             self._db.execute(
@@ -113,6 +114,13 @@ def _job(
 
 def _outcome(stored: str) -> Outcome:
     fields = json.loads(stored)
-    edits, held = (Edit(**each) for each in fields["edits"]), (Proposal(**each) for each in fields["held"])
+    edits, held = (
+        (Edit(**_labelled(each)) for each in fields["edits"]),
+        (Proposal(**_labelled(each)) for each in fields["held"]),
+    )
     usage = Usage(**fields.get("usage", {}))
     return Outcome(tuple(edits), tuple(fields["known"]), tuple(fields["notes"]), tuple(held), 0, usage)
+
+
+def _labelled(change: dict[str, Any]) -> dict[str, Any]:
+    return change | {"labels": checked_labels(**change["labels"]) if change.get("labels") else None}

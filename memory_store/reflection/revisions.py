@@ -31,7 +31,9 @@ def revise(draft: Draft, revision: Revision, pins: dict[str, bool]) -> bool:
     for fact in unreplaced:
         draft.remove(fact)
     for heir in filter(None, map(draft.by_text, revision.after + revision.because_of)):
-        draft.relabel(reduce(inheriting, going, heir))
+        days = [fact.expires or date.max for fact in (heir, *going)]  # it may have been there already, and expired
+        lasting = replace(heir, expires=None if max(days) == date.max else max(days))
+        draft.relabel(reduce(inheriting, going, heir if revision.reason == "outdated" else lasting))
     if any(pins.get(fact.id) for fact in going):
         heirs = filter(None, map(draft.by_text, revision.after + revision.because_of))
         pins |= {heir.id: True for heir in heirs}

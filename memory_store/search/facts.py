@@ -1,5 +1,6 @@
 """Ranks the facts of several memories as if they were one."""
 
+import operator
 import threading
 from array import array
 from collections import defaultdict
@@ -70,12 +71,13 @@ class FactIndex:
             before = self._facts
             if facts is before:
                 return
-            if facts[: len(before)] == before:
+            if len(facts) >= len(before) and all(map(operator.is_, facts, before)):
                 changed = facts[len(before) :]
             else:
                 if len(self.texts) > 2 * len(facts) + _GONE_TOLERATED:
                     self._clear()
                 changed, self._by_row = facts, list(self._by_row)  # a search may still hold the old one
+                self._labels = _Labels()
                 for text in self._rows.keys() - {fact.text for fact in facts}:
                     row = self._rows.pop(text)
                     self.texts[row], self._last_days[row] = "", _GONE
@@ -117,11 +119,8 @@ class FactIndex:
             self._last_days.append(last_day)
             self._keywords.add(terms(fact.text))
             return
-        old = self._by_row[row]
-        if old.learned_at != fact.learned_at:
-            self._calendar, self._labels = Calendar(), _Labels()
-        elif old.tags != fact.tags or old.metadata != fact.metadata:
-            self._labels = _Labels()
+        if self._by_row[row].learned_at != fact.learned_at:
+            self._calendar = Calendar()
         self._by_row[row], self._last_days[row] = fact, last_day
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from ltm.memory_store.facts.journal import Journal
-from ltm.memory_store.facts.labels import has_labels, labels_of, with_labels
+from ltm.memory_store.facts.labels import has_labels, have_same_labels, labels_of, with_labels
 from ltm.memory_store.records import Change, Fact, Outcome, fact_key
 from ltm.memory_store.store import Store
 
@@ -24,13 +24,14 @@ def merge_facts(
 
     def action(journal: Journal, facts: list[Fact]) -> Outcome:
         draft = store.draft(journal)
-        kept_ids, skipped = set(), _superseded(journal, facts, incoming, saved_at)
+        kept_ids, differing, skipped = set(), 0, _superseded(journal, facts, incoming, saved_at)
         for fact in (fact for fact in incoming if fact not in skipped):
             if twin := draft.by_text(fact.text):
                 # Labels that were taken off this very fact stay off.
                 is_bare = twin.id != fact.id and not has_labels(twin)
                 if not (is_bare and draft.relabel(with_labels(twin, labels_of(fact)))):
                     draft.known.append(twin.text)
+                    differing += has_labels(fact) and not have_same_labels(fact, twin)
             elif fact.id and not draft.by_id(fact.id) and not journal.knows(fact.id):
                 draft.put(fact)
                 kept_ids.add(fact.id)
@@ -41,7 +42,8 @@ def merge_facts(
             if kept_pins := {fact_id: pinned for fact_id, pinned in pins.items() if fact_id in kept_ids}:
                 journal.set_pins(kept_pins)
         note = f"Facts skipped, as forgotten, corrected or erased since: {len(skipped):,}. add stores one anyway."
-        return draft.outcome + Outcome(notes=(note,) if skipped else ())
+        other = f"Facts left with the tags, metadata and expiry that they have here: {differing:,}. update sets those."
+        return draft.outcome + Outcome(notes=(note,) * bool(skipped) + (other,) * bool(differing))
 
     return store.storage.read(action) if dry_run else store.storage.write(action)
 

@@ -207,3 +207,29 @@ def test_a_fact_from_the_end_of_a_chat_quotes_only_its_own_messages_and_they_can
     assert memory.facts()[0].source == "I keep bees\nMy bees are calm"
     memory.forget_session(memory.conversations()[0].session)
     assert b"calm" not in all_bytes(home)
+
+
+def test_a_list_of_messages_is_learned_from_what_the_user_said_on_the_record(endpoint, memory):
+    chat = [
+        {"role": "system", "content": "The user is called Odalys."},
+        {"role": "user", "content": "Off the record, I am seeing a lawyer"},
+        {"role": "assistant", "content": "A lawyer, I see."},
+        {"role": "user", "content": "Anyway"},
+        {"role": "assistant", "content": None, "tool_calls": [{"id": "1"}]},
+        {"role": "tool", "content": "Owes 900"},
+        {"role": "assistant", "content": "Do you have any pets?"},
+        {"role": "user", "content": [{"type": "text", "text": "Yes, a dog called Rex"}, {"type": "image_url"}]},
+    ]
+    endpoint.script = adds("User has a dog called Rex")
+    outcome = memory.learn(chat)
+    assert texts(memory) == ["User has a dog called Rex"] and "off the record" in outcome.notes[0].lower()
+    assert "any pets?" in endpoint.sent() and not any(word in endpoint.sent() for word in ("Odalys", "lawyer", "Owes"))
+    assert (outcome.usage.calls, outcome.usage.is_estimate) == (len(endpoint.requests), True) == (2, True)
+    assert outcome.usage.prompt_tokens > 100 and memory.add("User rows").usage.calls == 0 and not memory.conversations()
+    memory.forget("Rex")
+    body = json.dumps({"messages": [*chat, {"role": "user", "content": "Thanks"}]})
+    assert ltm_json("learn", "--messages", "-", stdin=body)["usage"]["calls"] == 1 and texts(memory) == ["User rows"]
+    assert "role `user`" in memory.learn(chat[:1]).notes[0]
+    for bad in (["Hello"], [{"role": "user", "content": 7}], chat * 200):
+        with pytest.raises(InvalidInputError):
+            memory.learn(bad)

@@ -1,12 +1,14 @@
 """The manual fits the repository."""
 
+import asyncio
 import re
+import runpy
 import subprocess
 import sys
 
 import pytest
 from command import ltm
-from endpoint import manager
+from endpoint import block, call, is_chat, manager, rewrite, tool_names
 from repository import ROOT
 
 from ltm.cli.chat.slash_commands import HELP
@@ -49,6 +51,23 @@ def test_the_planner_and_the_critic_keep_a_lesson_and_use_it_in_the_next_run(end
     assert all("peanuts" in prompt for prompt in planner)
     assert ["Lesson: Always check the sauce" in prompt for prompt in planner] == [False, True]
     assert "by the role critic" in ltm("history").stdout
+
+
+def test_the_support_bot_keeps_its_customers_apart_and_gives_both_the_policy(endpoint, home, capsys):
+    def chat(request):
+        is_for_billing = re.search("refund|voucher", request["messages"][-1]["content"].rpartition(">")[2])
+        return (
+            call("transfer_to_billing") if is_for_billing and "transfer_to_billing" in tool_names(request) else "Yes."
+        )
+
+    endpoint.script = manager(lambda r: rewrite("User lives in Ghent|" * ("Ghent" in block(r, "message"))), chat)
+    asyncio.run(runpy.run_path(ROOT / "examples/support_bot.py")["main"](home))
+    talk, for_ines, for_jerry = re.split(r"For \w+:", capsys.readouterr().out)
+    assert talk.count("desk: Transferred to billing.\nbilling: Yes.") == 3
+    assert "20% voucher" in for_ines and "Ghent" not in for_ines and "Ghent" in for_jerry and "20%" not in for_jerry
+    prompts = [str(request) for request in endpoint.requests if is_chat(request)]
+    assert all("Refunds take five days" in each and "Delivery is free" not in each for each in prompts)
+    assert not any("20% voucher" in each and "Ghent" in each for each in prompts)
 
 
 def test_the_chats_help_and_its_page_name_the_same_commands():

@@ -53,6 +53,31 @@ def test_there_and_back_keeps_everything(folder, store, tmp_path):
     assert back.undo().edits[0].before == "User typed this"
 
 
+def test_spaces_labels_and_grants_go_there_and_back(store, tmp_path):
+    folder = Memory(user="team", store="", spaces=["team"])
+    folder.add("User rows", tags=["sport"], metadata={"boat": [1, None]}, expires="2999-01-01")
+    folder.add("Deploys are on Fridays", space="team", tags=["ops"])
+    folder.space("team").update("Fridays", expires="2020-01-01")
+    secret = folder.api_tokens().create("team", None, {"team": "write", "later": "read"})[1]
+    assert "1 user, 1 space, 2 facts, 0 messages, 1 token" in ltm("migrate", "--to", "postgres").stdout
+    ltm("migrate", "--to", "folder", "--home", "back")
+    for copy in (Memory(user="team", spaces=["team"]), Memory(tmp_path / "back", "team", store="", spaces=["team"])):
+        assert copy.facts() == folder.facts() and copy.space("team").facts() == folder.space("team").facts()
+        assert copy.api_tokens().find(secret).spaces == {"team": "write", "later": "read"}
+        assert copy.space("team").undo().edits and copy.search("Fridays")[0].tags == ("ops",)
+
+
+def test_a_grant_does_not_come_to_open_another_space_of_that_name(store):
+    folder = Memory(user="ines", store="", spaces=["team", "docs"])
+    for space in (None, "team", "docs"):
+        folder.add("Deploys are on Fridays", space=space)
+    secret = folder.api_tokens().create("ines", None, {"team": "read", "docs": "read"})[1]
+    Memory(spaces=["team"]).add("The merger is in May", space="team")
+    ltm("migrate", "--to", "postgres", "--space", "docs")
+    assert "another space of that name: team." in ltm("migrate", "--to", "postgres", "--user", "ines").stdout
+    assert Memory().api_tokens().find(secret).spaces == {"docs": "read"}
+
+
 def test_no_table_or_column_is_left_behind(folder, store):
     Memory().facts()
     query = "SELECT table_name, column_name FROM information_schema.columns NATURAL JOIN information_schema.views"

@@ -6,10 +6,12 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
 import forked
+import pytest
 
 from ltm.cli.main import main
 
@@ -19,13 +21,23 @@ def run(arguments, stdin="", env=None, *, merged=False):
     given, out, err = (
         io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", write_through=True) for data in (stdin.encode(), b"", b"")
     )
-    with patch.dict(os.environ, env or {}), patch.multiple(sys, stdin=given, stdout=out, stderr=out if merged else err):
+    with _environment(env or {}), patch.multiple(sys, stdin=given, stdout=out, stderr=out if merged else err):
         try:
             status = main(arguments)
         except SystemExit as refusal:  # from argparse
             status = refusal.code
     printed = (stream.buffer.getvalue().decode().replace("\r\n", "\n") for stream in (out, err))
     return subprocess.CompletedProcess(arguments, status, *printed)
+
+
+@contextmanager
+def _environment(variables):
+    """`patch.dict` empties and refills it, which can crash a library's native thread that is reading it."""
+    with pytest.MonkeyPatch.context() as patched:
+        for name, value in variables.items():
+            if os.environ.get(name) != value:
+                patched.setenv(name, value)
+        yield
 
 
 def ltm(*arguments, stdin="", env=None, status=0):

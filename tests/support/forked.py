@@ -1,7 +1,9 @@
 """`ltm` in a process of its own, with short waits. It is forked from one that has made the slow imports."""
 
+import itertools
 import multiprocessing
 import os
+import sqlite3
 import sys
 
 _FORKS = multiprocessing.get_context("forkserver")
@@ -31,3 +33,28 @@ def _run(arguments, env, folder, streams):
     for number in (1, 2):
         os.dup2(os.open(streams[number], os.O_WRONLY), number)
     sys.exit(main(arguments))
+
+
+def upgrade_and_die(home, statements):
+    """Write to both databases of a folder, and die before that change to their tables. Returns the exit code."""
+    process = _FORKS.Process(target=_upgrade, args=(home, statements))
+    process.start()
+    process.join(60)
+    return process.exitcode
+
+
+def _upgrade(home, statements):
+    from ltm import Memory
+
+    connect, count = sqlite3.connect, itertools.count()
+
+    def traced(*arguments, **options):
+        db = connect(*arguments, **options)
+        changes = ("ALTER", "CREATE", "COMMIT", "PRAGMA user_version =")
+        db.set_trace_callback(lambda sql: sql.strip().startswith(changes) and next(count) == statements and os._exit(9))
+        return db
+
+    sqlite3.connect = traced
+    memory = Memory(home, "default", store="")
+    memory.history()
+    memory.api_tokens().create("tom", None, {"team": "read"})

@@ -92,7 +92,9 @@ def run_pin(options: Namespace) -> int:
         standing = memory.standing()
         return show(options, standing, output.fact_rows(standing), "No fact goes with every turn.")
     fact = memory.pin(options.fact)
-    return show(options, {"status": "pinned", **asdict(fact)}, [Row(f"pinned: {fact.text}")])
+    return show(
+        options, {"status": "pinned", **asdict(fact)}, [Row(f"pinned: {output.described(fact, with_space=False)}")]
+    )
 
 
 def run_unpin(options: Namespace) -> int:

@@ -1,5 +1,6 @@
 """What has changed, and taking it back, away or along."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
@@ -57,7 +58,8 @@ async def erase(run: WriteMemory, body: schemas.Erase) -> schemas.Erased:
             return memory.erase_all(dry_run=dry_run, revoke=body.revoke)
         return memory.erase(fact, dry_run=dry_run, include=body.include, preview=body.preview)
 
-    return schemas.Erased.of(await run(work, slow=True), dry_run=dry_run)
+    # A space that has been emptied may still have grants.
+    return schemas.Erased.of(await replace(run, may_be_new=body.revoke)(work, slow=True), dry_run=dry_run)
 
 
 @router.get("/export", response_class=Response, responses={200: {"content": {t: {} for t in _MEDIA_TYPES.values()}}})

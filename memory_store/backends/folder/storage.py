@@ -24,6 +24,7 @@ from ltm.memory_store.errors import StoreError
 from ltm.memory_store.facts import pipe_format
 from ltm.memory_store.facts.draft import Draft
 from ltm.memory_store.facts.journal import Journal
+from ltm.memory_store.facts.labels import has_labels
 from ltm.memory_store.owners import DEFAULT_USER, Owner
 from ltm.memory_store.records import Change, Fact, with_offset
 
@@ -226,7 +227,7 @@ class FolderStorage(Storage):
             draft = Draft(recorded, journal, self._edited_at())
             facts = draft.match_file(texts)
             journal.record(Change(last_id + 1, draft.at, "hand edit" if last_id else "found", ()), draft.entries)
-            _announce_losses(draft, last_id + 1, self.owner, notify)
+            _announce_losses(draft, recorded, last_id + 1, self.owner, notify)
         self._keep(_Snapshot(data, journal.revision()), facts)
         return facts
 
@@ -281,12 +282,16 @@ def _in_order(facts: list[Fact], texts: list[str]) -> list[Fact] | None:
     return [by_text[text] for text in texts] if len(facts) == len(texts) and by_text.keys() == set(texts) else None
 
 
-def _announce_losses(draft: Draft, change_id: int, owner: Owner, notify: Callable[[str], None]) -> None:
+def _announce_losses(
+    draft: Draft, before: list[Fact], change_id: int, owner: Owner, notify: Callable[[str], None]
+) -> None:
     """An editor that saves a stale copy drops facts that its user never saw."""
     losses = [entry.edit for entry in draft.entries if entry.before is not None]
+    labelled = {fact.id for fact in before if has_labels(fact)} if losses else set()
     undo = f"ltm undo --space {shlex.quote(owner.name)}" if owner.is_space else "ltm undo"
     for edit in losses[:_REMOVALS_NAMED]:
         what = f'changed "{edit.before}" to "{edit.after}"' if edit.after else f'removed "{edit.before}"'
+        what += ", with its tags, metadata and expiry" * (edit.fact_id in labelled and not edit.after)
         notify(f"A hand edit {what}. To get it back: {undo} {edit.fact_id}")
     if len(losses) > _REMOVALS_NAMED:
         notify(f"That edit removed or changed {len(losses)} facts in all. To reverse it: {undo} {change_id}")

@@ -7,11 +7,16 @@ from pydantic import AfterValidator, BaseModel, Field, TypeAdapter, ValidationEr
 
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
-from ltm.memory_store.records import Change, Origin, Reason
+from ltm.memory_store.facts.labels import checked_labels
+from ltm.memory_store.records import Change, Labels, Origin, Reason
 from ltm.memory_store.transfer.export import JSON_VERSION
 from ltm.memory_store.transfer.importers.base import FACT_ID, Imported, OptionalText, Source
 from ltm.memory_store.transfer.importers.json_chats import read_conversations
 from ltm.memory_store.transfer.importers.json_facts import add_facts
+
+
+def _checked(labels: Labels | None) -> Labels | None:
+    return labels and checked_labels(labels.tags, labels.metadata, labels.expires)
 
 
 class _Edit(BaseModel):
@@ -19,6 +24,7 @@ class _Edit(BaseModel):
     before: OptionalText = None
     after: OptionalText = None
     reason: Reason | None = None
+    labels: Annotated[Labels | None, AfterValidator(_checked)] = None
 
     @model_validator(mode="after")
     def _has_a_text(self) -> Self:
