@@ -179,6 +179,7 @@ def test_sigterm_lets_a_request_finish(tmp_path):
 def test_schemathesis_finds_no_server_error(server, tmp_path):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     options = ["--checks", checks, "--max-examples", "12", "--seed", "1", "--phases", "examples,fuzzing"]
+    options += ["--exclude-path-regex", "^/v1/spaces/[^/]+/(?!facts$)"]  # the same handlers as a user's
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json", *options]
     done = subprocess.run([*command, "-H", f"Authorization: Bearer {ADMIN}"], capture_output=True, encoding="utf-8")
     assert done.returncode == 0 and "passed" in done.stdout, done.stdout[-6000:] + done.stderr

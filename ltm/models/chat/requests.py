@@ -61,7 +61,7 @@ def _valid_json(arguments: str) -> str:
 
 
 def wire_tool(tool: Tool | ToolSchema) -> Json:
-    schema = tool.schema if isinstance(tool, Tool) else tool
+    schema = tool if isinstance(tool, dict) else tool.schema  # a check for `Tool` would work out the schema too
     return {"type": "function", "function": {key: value for key, value in schema.items() if key != "strict"}}
 
 

@@ -49,9 +49,9 @@ def open_journal(path: Path, *, scratch_copy: bool = False) -> Iterator[Journal]
 
 
 def migrate(db: sqlite3.Connection, version: int = 0) -> None:
-    for number, script in MIGRATIONS.items():
-        if number > version:
-            db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
+    """All at once, so that a crash leaves the file as the earlier ltm can read it."""
+    if scripts := "".join(script for number, script in MIGRATIONS.items() if number > version):
+        db.executescript(f"BEGIN; {scripts} PRAGMA user_version = {VERSION}; COMMIT;")
 
 
 @contextmanager
