@@ -28,13 +28,13 @@ from ltm.agents.chat.handoffs import Handoffs, spoken
 from ltm.agents.chat.learner import Learner
 from ltm.agents.chat.persona import Persona, is_the_user
 from ltm.agents.chat.prompt import PromptBuilder
+from ltm.agents.chat.proposals import proposal_tools, writable_space
 from ltm.agents.chat.recalled import Recalled
 from ltm.agents.chat.scratch_pad import Note, ScratchPad
 from ltm.agents.chat.transcript import Transcript, own_texts
 from ltm.agents.chat.window import Exchange
 from ltm.agents.dependencies import Dependencies
 from ltm.agents.proxy import as_tool, describe_calls, describe_results, run_calls
-from ltm.agents.tools import Memories, Replaces
 from ltm.concurrency import in_background, unless_cancelled
 from ltm.memory_store import limits
 from ltm.memory_store.errors import (
@@ -252,7 +252,7 @@ class ConversingAgent(BaseChatAgent):
     ) -> Outcome:
         """Write in this role's name, if it may: for a lesson that the program around it draws."""
         if space is not None:
-            return propose(self._writable(space), self.name, memories, replaces)
+            return propose(writable_space(self._persona, space), self.name, memories, replaces)
         if self._persona.access != "write":
             raise InvalidInputError(f"The role {self.name} has `access: {self._persona.access}`, so it cannot write.")
         return propose(self._deps.store, self.name, memories, replaces)
@@ -270,14 +270,7 @@ class ConversingAgent(BaseChatAgent):
     def _tools(self, handoffs: Handoffs) -> list[BaseTool[Any, Any]]:
         """Only these can be run, whatever a model asks for."""
 
-        def propose_to_memory(memories: Memories, replaces: Replaces = []) -> str:  # noqa: B006 (for the schema)
-            """Keep a lesson or a result of your own work for later runs."""
-            return proposed(memories, replaces, self._deps.store)
-
-        def propose_to_space(space: str, memories: Memories, replaces: Replaces = []) -> str:  # noqa: B006
-            return proposed(memories, replaces, self._writable(space))
-
-        def proposed(memories: list[str], replaces: list[str], store: Store) -> str:
+        def write(memories: Sequence[str], replaces: Sequence[str], store: Store) -> str:
             if any(map(self._transcript.off_the_record.gives_away, memories)):
                 return "Not saved: that was said off the record."
             return self._turn.propose(memories, replaces, store)
@@ -296,23 +289,12 @@ class ConversingAgent(BaseChatAgent):
             functions.append(self.write_to_memory_intent)
         if persona.access != "none":
             functions.append(self.read_from_memory_intent)
-        if persona.access == "write" and persona.role and may_keep:
-            functions.append(propose_to_memory)
-        if persona.writable_spaces and may_keep:
-            propose_to_space.__doc__ = self._deps.prompts("propose_to_space", spaces=", ".join(persona.writable_spaces))
-            functions.append(propose_to_space)
+        if may_keep:
+            functions += proposal_tools(self._deps, persona, write)
         if persona.variables and may_keep:
             functions += persona.variables.tools(self.session)
         functions += [write_to_scratch_pad, *persona.tools]
         return [*map(as_tool, functions), *handoffs.tools()]
-
-    def _writable(self, space: str) -> Store:
-        if space not in self._persona.writable_spaces:
-            raise InvalidInputError(
-                f'The role {self.name} may not write there. It needs "{space}:write" among its `spaces`, and a memory '
-                "that was not given that space for reading only."
-            )
-        return self._persona.writable_spaces[space]
 
     def _new_prompt(self) -> PromptBuilder:
         return PromptBuilder(self._deps, self._persona, self._transcript, lambda: self.clock(), writes=self._writes_now)

@@ -2,9 +2,10 @@
 
     python benchmarks/answers.py benchmarks/cases/answers_held_out.json [--model ... --base-url ...] [--replies]
 
-A file lists people, each with facts, the old texts that some of them replaced, conversations and questions. Each
-question opens a new conversation. A reply is right if it matches each `must` pattern and no `must_not` pattern, and
-does not speak of "the user". An `untold` question must get an admission, and no other may.
+A file lists people, each with facts, the old texts that some of them replaced, conversations and questions, and
+perhaps spaces. Each question opens a new conversation. A reply is right if it matches each `must` pattern and no
+`must_not` pattern, and does not speak of "the user". An `untold` question must get an admission, and no other
+may.
 """
 
 import argparse
@@ -31,6 +32,8 @@ _ADMITS = re.compile(
 def fill(memory: Memory, person: dict[str, Any]) -> None:
     earlier = {new: old for old, new in person["replaced"]}
     memory.add([earlier.get(fact, fact) for fact in person["facts"]])
+    for space, facts in person.get("spaces", {}).items():
+        memory.add(facts, space=space)
     for chat in person["conversations"]:
         at = datetime.now() - timedelta(chat["days_ago"])
         memory.record([{"speaker": speaker, "text": text, "at": at} for speaker, text in chat["messages"]])
@@ -52,9 +55,10 @@ async def measure(path: Path, settings: dict[str, Any], *, shows_replies: bool) 
     results = defaultdict(list)
     for person in json.loads(path.read_text(encoding="utf-8")):
         with tempfile.TemporaryDirectory() as folder:
-            with Memory(folder, store="") as memory:
+            spaces = list(person.get("spaces", ()))
+            with Memory(folder, store="", spaces=spaces) as memory:
                 fill(memory, person)
-            with Memory(folder, store="", incognito=True, **settings) as memory:
+            with Memory(folder, store="", spaces=spaces, incognito=True, **settings) as memory:
                 for question in person["questions"]:
                     reply = (await memory.agent().run(task=question["ask"])).messages[-1].to_text().replace("’", "'")
                     results[question["kind"]].append(passed := is_right(question, reply))

@@ -58,7 +58,12 @@ COURSES = {
         chat_lessons.lessons,
         rank=8,
         pack_tokens=420,
-        rounds=(Round(6e-4, 2e-5), Round(2e-4, 0, repeated=260), Round(3e-4, 0, repeated=170)),
+        rounds=(
+            Round(6e-4, 2e-5),
+            Round(2e-4, 0, repeated=260),
+            Round(3e-4, 0, repeated=170),
+            Round(2e-4, 0, repeated=600),
+        ),
     ),
 }
 

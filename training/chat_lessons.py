@@ -23,6 +23,7 @@ from training.tools import Embed, Example, Tools
 _DECOYS_ADDED, _MOST_FACTS = (0, 0, 1, 1, 2, 3, 4), 6
 _UNRELATED = 0.27  # a closer decoy might change the right reply
 _ABOUT_ALL = 0.45  # this close to "what do you know about me?", no fact is unrelated
+_WITH_SHARED = 0.7
 _DOUBTED, _DOUBTED_IF_CHANGED = 0.25, 0.75
 _PLAIN = "You are a helpful assistant. Keep replies short."
 _SHARE_A_DAY = 12  # so that lessons in one pack open alike
@@ -47,8 +48,8 @@ def lessons(examples: Sequence[Example], tools: Tools, chance: random.Random) ->
             turns.append(waiting.pop())
         window, taught = ContextWindow([], []), {}
         for example in turns:
-            extra = decoys.unrelated_to(turns, _MOST_FACTS - len(example["facts"]))
-            _add_turn(window, example, extra, now, chance)
+            extra = decoys.unrelated_to(turns, _MOST_FACTS - len(example["facts"] + example.get("shared", [])))
+            _add_turn(window, example | {"shared": example.get("shared") or decoys.shared(turns)}, extra, now, chance)
             taught[len(window.exchanges) - 1] = example
         if chance.random() < 0.3:
             window.opening += [Fact("", text, now) for text in decoys.unrelated_to(turns, 2, standing=True)]
@@ -62,6 +63,8 @@ class _Decoys:
         self._texts = sorted({fact for example in examples for fact in example["facts"]})
         self._vectors = embed(list(map(without_subject, self._texts)))
         self._is_standing = np.array([kind_of(text) is not None for text in self._texts])
+        self._shared = sorted({fact for example in examples for fact in example.get("shared", ())})
+        self._of_shared = embed(self._shared) if self._shared else self._vectors[:0]
         self._about_all = embed(["What do you know about me?", "who am i", "tell me about my family"])
         self._subjects = {id(example): embed(_subjects(example)) for example in examples}
 
@@ -75,6 +78,14 @@ class _Decoys:
         count = max(0, min(self._chance.choice(_DECOYS_ADDED), most, len(rows)))
         return [self._texts[row] for row in self._chance.sample(rows.tolist(), count)]
 
+    def shared(self, turns: Sequence[Example]) -> list[str]:
+        """Shared facts also stand beside the user's own, or they become a sign that the model was not told."""
+        if not self._shared or self._chance.random() > _WITH_SHARED:
+            return []
+        closeness = (self._of_shared @ np.concatenate([self._subjects[id(each)] for each in turns]).T).max(1)
+        rows = np.flatnonzero(closeness < _UNRELATED).tolist()
+        return [self._shared[row] for row in self._chance.sample(rows, min(self._chance.randint(1, 3), len(rows)))]
+
     def may_follow(self, turns: Sequence[Example], example: Example) -> bool:
         if any(each.keys() & {"role", "last"} or self._is_about_all(each) for each in (*turns, example)):
             return False
@@ -86,7 +97,7 @@ class _Decoys:
 
 
 def _subjects(example: Example) -> list[str]:
-    return [example["say"], example["reply"][:300], *map(without_subject, example["facts"])]
+    return [example["say"], example["reply"][:300], *map(without_subject, example["facts"] + example.get("shared", []))]
 
 
 def _add_turn(window: ContextWindow, example: Example, extra: list[str], now: datetime, chance: random.Random) -> None:
@@ -99,12 +110,20 @@ def _add_turn(window: ContextWindow, example: Example, extra: list[str], now: da
 
     facts = [Fact("", text, now - timedelta(chance.random())) for text in example["facts"] + extra]
     facts += [Fact("", text, now - timedelta(1 + chance.random() / 9)) for text in example.get("outdated", ())]
+    facts += [
+        Fact("", text, now - timedelta(chance.uniform(-0.3, 1.6)), space="a") for text in example.get("shared", ())
+    ]
     earlier = [Exchange(said, reply=reply) for said, reply in example.get("earlier", ())]
     newest = Exchange(example["say"], Recalled([], hits("past", 200), [], hits("last", 9)), reply=example["reply"])
     share = _DOUBTED_IF_CHANGED if example["kind"] == "changed" else _DOUBTED
     newest.recalled.doubted = frozenset(hit.key for hit in newest.recalled.quoted if chance.random() < share)
     for fact in facts:
-        if is_standing := kind_of(fact.text) is not None and "outdated" not in example and chance.random() < 0.85:
+        if (
+            is_standing := not fact.space
+            and kind_of(fact.text) is not None
+            and "outdated" not in example
+            and chance.random() < 0.85
+        ):
             window.opening.append(fact)
         if not is_standing or chance.random() < 0.5:
             (earlier[0] if earlier and chance.random() < 0.3 else newest).recalled.facts.append(fact)

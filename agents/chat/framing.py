@@ -65,8 +65,8 @@ def with_expiry(fact: Fact) -> str:
 
 
 def _told_apart(fact: Fact) -> str:
-    """The manager calls every speaker "User". Whatever a heading says, a small model takes that for its reader."""
-    return re.sub(r"^User\b", "A colleague", fact.text) if fact.space else fact.text
+    """The manager calls every speaker "User". Even when trained, a small model may take that for its reader."""
+    return "Shared: " + re.sub(r"^User\b", "A colleague", fact.text) if fact.space else fact.text
 
 
 def _day_of(fact: Fact) -> date:

@@ -84,9 +84,8 @@ async def space_in_path(space: Annotated[str, Path(examples=["support"])]) -> No
 
 def _in_path(*, writes: bool, may_be_new: bool = False) -> Callable[[Request], Awaitable[MemoryRunner]]:
     async def dependency(request: Request) -> MemoryRunner:
-        names = {
-            kind: unquote(name) for kind, name in request.path_params.items()
-        }  # the middleware left / and % encoded
+        # The middleware left / and % encoded.
+        names = {kind: unquote(name) for kind, name in request.path_params.items()}
         run = user_memory(request, names.get("user"))
         if (space := names.get("space")) is not None:
             if (grant := run.caller.grant_for(space)) == "read" and writes:

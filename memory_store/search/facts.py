@@ -66,11 +66,12 @@ class FactIndex:
         self._calendar, self._labels = Calendar(), _Labels()
 
     def refresh(self, facts: list[Fact]) -> None:
-        """`facts` are the storage's, as they are now."""
+        """`facts` have just been read from the storage."""
         with self._lock:
             before = self._facts
             if facts is before:
                 return
+            facts = self._storage.facts()  # another reader may have brought in newer ones since
             if len(facts) >= len(before) and all(map(operator.is_, facts, before)):
                 changed = facts[len(before) :]
             else:

@@ -66,6 +66,8 @@ class FolderStorage(Storage):
         """Takes no file lock while file and journal agree, so that a reader seldom waits for another process."""
         with self._held():
             stamp = files.stamp(self.file, self.database)
+            if stamp is None and not self._facts and self._is_missing():  # as for a new reader of a space
+                return self._facts
             if stamp is None or stamp != self._stamp:
                 if not self._peek_at_facts():
                     self.read(lambda *_: None)
@@ -168,6 +170,18 @@ class FolderStorage(Storage):
                 for lock in locks:
                     lock.unlink(missing_ok=True)
                 self.path.rmdir()
+
+    def _is_missing(self) -> bool:
+        """Surely so, and not merely unreadable."""
+        for path in (self.file, self.database):
+            try:
+                path.lstat()
+            except FileNotFoundError:
+                continue
+            except OSError:
+                pass
+            return False
+        return True
 
     def _writable_target(self) -> Path:
         """A link to a synced folder stays a link. A rename would replace a read-only file without asking."""
