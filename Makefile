@@ -16,7 +16,7 @@ test: lint
 
 # The embedded model needs every core, so its tests run alone.
 test-all: test types
-	$(PYTEST) -m "(postgres or redis or browser) and not real_model"
+	$(PYTEST) -m "(postgres or redis or browser or frameworks) and not real_model"
 	$(BIN)/python -m pytest -m real_model
 
 lint: .venv/.installed-dev
@@ -26,7 +26,7 @@ lint: .venv/.installed-dev
 # mypy and import-linter do not follow the package mapping in pyproject.toml, so they check a copy laid out as installed.
 types: .venv/.installed-dev
 	rm -rf build/types && mkdir -p build/types && cp -R ltm benchmarks examples training run_chat.py build/types
-	cp -R agents memory_store prompts build/types/ltm
+	cp -R agents memory_store prompts build/types/ltm && touch build/types/ltm/agents/__init__.py
 	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache .
 	cd build/types && ../../$(BIN)/lint-imports ../../pyproject.toml --no-cache --no-logo
 

@@ -37,6 +37,7 @@ REVIEWS = ("truthful", "approving", "missing", "garbled")
 class StandIn:
     case: dict[str, Any]
     review: str | Transport
+    name = "stand-in"
 
     def send(self, request: Json, hints: Hints, emit: Emit) -> None:
         name = request["tools"][-1]["function"]["name"]

@@ -13,6 +13,7 @@ from ltm.api.base import in_a_thread
 from ltm.api.facts import FactApi
 from ltm.api.learning import LearningApi
 from ltm.api.operations import Operations
+from ltm.api.queued import QueueOperations
 from ltm.api.transfer import TransferApi
 from ltm.memory_store.errors import StoreError
 from ltm.memory_store.owners import checked_grants
@@ -21,7 +22,7 @@ from ltm.settings import Options, Spaces, load_settings
 from ltm.wiring import Resources, Wiring
 
 
-class Memory(FactApi, LearningApi, TransferApi, AgentApi, Operations):
+class Memory(FactApi, LearningApi, TransferApi, AgentApi, Operations, QueueOperations):
     """Opening one reads and writes nothing. It can be shared between threads, and its store between processes."""
 
     def __init__(
@@ -71,7 +72,9 @@ class Memory(FactApi, LearningApi, TransferApi, AgentApi, Operations):
         await self.aclose()
 
     def close(self) -> None:
-        """Release connections. Every write has finished by the time that its call returns."""
+        """Wait for what an adapter is still learning, and release connections."""
+        if self._owns_resources:
+            self.finish_learning()
         self._wiring = replace(self._wiring)  # without those that were built on the connections
         if self._owns_resources:
             self._wiring.resources.close()

@@ -19,6 +19,7 @@ from ltm.settings import Settings
 if TYPE_CHECKING:
     from ltm.agents.conversing import ConversingAgent
     from ltm.agents.dependencies import Dependencies
+    from ltm.background import Background
     from ltm.memory_store.search.recall import Recall
     from ltm.memory_store.search.source import FactSource
     from ltm.models.registry import Models
@@ -57,6 +58,7 @@ class Resources:
     def __init__(self, settings: Settings, notify: Callable[[str], None]) -> None:
         self._settings, self._notify, self.backend = settings, notify, open_backend(settings)
         self._spaces: dict[str, Space] = {}
+        self._background: Background | None = None
         self._lock = threading.Lock()
 
     def store_of(self, user: str, notify: Callable[[str], None]) -> Store:
@@ -84,6 +86,19 @@ class Resources:
         from ltm.prompts import Prompts
 
         return Prompts(self._settings.prompts)
+
+    def background(self) -> Background:
+        from ltm.background import Background
+
+        with self._lock:
+            self._background = self._background or Background(self._settings.learners, self._notify)
+            return self._background
+
+    def finish_learning(self) -> None:
+        with self._lock:
+            background, self._background = self._background, None
+        if background:
+            background.close()
 
     def close(self) -> None:
         if models := vars(self).pop("models", None):

@@ -57,3 +57,8 @@ class ToolsUnsupportedError(ModelError):
 
 class ContextOverflowError(ModelError):
     """The prompt was too long. The client has lowered its limit, so a prompt built afresh will be shorter."""
+
+
+def explained(error: Exception) -> str:
+    """For a notice. The message of an error that is not ltm's own may quote anything."""
+    return str(error) if isinstance(error, LtmError) else f"Something failed unexpectedly ({type(error).__name__})."

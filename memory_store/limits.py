@@ -71,3 +71,9 @@ def checked_time(when: object, what: str) -> datetime:
 def fitted(message: str) -> str:
     """Another program's message, as a query that no check refuses."""
     return message[:MESSAGE_CHARS].replace("\0", "").encode(errors="replace").decode()
+
+
+def ends_of(message: str) -> str:
+    """Another program's message, to learn from. Of one that is too long, the user's own words are at the two ends."""
+    half = MESSAGE_CHARS // 2
+    return fitted(message if len(message) <= MESSAGE_CHARS else f"{message[:half]}\n{message[1 - half :]}")

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import date
 from itertools import zip_longest
 
+from ltm import telemetry
 from ltm.agents.chat.framing import Framing
 from ltm.agents.chat.recalled import Recalled, Seen
 from ltm.memory_store.facts.labels import ANY, Filter, detached
@@ -42,6 +43,12 @@ class Chooser:
         related = self._related(said) if said else []
         return distinct([*self._standing(budget), *related, *(own if all_fit(own, budget // 2) else ())])
 
+    def recall(self, said: str, seen: Seen, budget: int) -> Recalled:
+        with telemetry.span("ltm.recall") as counts:
+            recalled = self.choose(said, seen, budget)
+            counts.update({"ltm.facts": len(recalled.facts), "ltm.messages": len(recalled.quoted)})
+        return recalled
+
     def choose(self, said: str, seen: Seen, budget: int) -> Recalled:
         """What the model has not seen of those facts, and what earlier conversations add."""
         searches = bool(said) and not self._recall.is_small_talk(said, self.today)
@@ -50,6 +57,7 @@ class Chooser:
         recalled.facts = [fact for fact in recalled.facts if fact.text not in seen.facts]
         return recalled.within(budget)
 
+    @telemetry.span("ltm.search")
     def look_up(self, hint: str, budget: int) -> Recalled:
         """Asked for by the model, so corrected messages come too, marked as such."""
         if not hint.strip():

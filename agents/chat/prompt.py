@@ -70,7 +70,7 @@ class PromptBuilder:
     def recall_for(self, exchange: Exchange) -> None:
         seen = self.window.seen()
         if self._recalls:
-            exchange.recalled = self._chooser().choose(exchange.said, seen, self._memory_budget())
+            exchange.recalled = self._chooser().recall(exchange.said, seen, self._memory_budget())
         exchange.recalled.notes = self.pad.unseen(seen.messages)
         if found := [*(f.text for f in exchange.recalled.facts), *(hit.passage for hit in exchange.recalled.quoted)]:
             self._trace(str(found))

@@ -39,7 +39,7 @@ def fit_prompt(
         budget, newest = context // 7, exchanges[-1]
         chooser = SmallModelChooser(deps.recall, framing.today)
         window.opening = chooser.opening(budget)
-        newest.recalled = chooser.choose(query, window.seen(), budget)
+        newest.recalled = chooser.recall(query, window.seen(), budget)
     shown, prefix = window.facts(), () if system else (SystemMessage(content=framing.instructions),)
     hints = Hints("conversing", prefix, adapted=query is not None)
     return FittedPrompt(window.messages(framing, context - reserved), hints, shown)

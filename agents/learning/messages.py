@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from autogen_agentchat.messages import StructuredMessage
 from autogen_core import CancellationToken
 
+from ltm import telemetry
 from ltm.agents.dependencies import Dependencies
 from ltm.agents.manager import Decision, MemoryManagerAgent, Request
 from ltm.agents.proxy import content_of
@@ -59,8 +60,10 @@ async def learn(
         labels=labels,
     )
     request = StructuredMessage[Request](source="ConversingAgent", content=Request(turn=turn))
-    response = await MemoryManagerAgent(deps).on_messages([request], CancellationToken())
-    outcome = left_out + content_of(response.chat_message, Decision).outcome
+    with telemetry.span("ltm.learn") as counts:
+        response = await MemoryManagerAgent(deps).on_messages([request], CancellationToken())
+        outcome = left_out + content_of(response.chat_message, Decision).outcome
+        counts.update({"ltm.messages": len(heard), "ltm.edits": len(outcome.edits), "ltm.held": len(outcome.held)})
     if holds_a_secret:
         return outcome + Outcome(notes=(secrets.NOTE,))
     was_ignored = outcome == Outcome() and fact_filter is None and any(map(asks_to_keep, own_sentences(said)))
@@ -74,11 +77,11 @@ async def learn_text(deps: Dependencies, text: str, at: datetime, labels: Labels
 
 
 async def learn_queued(deps: Dependencies, claim: Claim) -> Outcome:
-    """Learn from a message that the proxy put off until its reply had been given."""
+    """Learn from a message that was put off, so that its reply did not wait."""
     job = claim.job
     earlier = [*recent_lines(deps, job.at), *([Line("assistant", job.asked)] if job.asked else [])]
     message = Message(job.id, "", USER, job.said, job.at)  # if it is kept, it has the job's id
-    outcome = await learn(replace(deps, store=claim.store), [message], earlier, age="old", by="proxy")
+    outcome = await learn(replace(deps, store=claim.store), [message], earlier, age="old", by=job.by)
     return outcome + Outcome(notes=(secrets.NOTE,) if secrets.MASK in job.said else ())
 
 

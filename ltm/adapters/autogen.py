@@ -6,13 +6,13 @@ from datetime import date
 from typing import Any
 
 from autogen_agentchat.agents import AssistantAgent
-from autogen_core import CancellationToken
+from autogen_core import CancellationToken, Component
 from autogen_core.memory import Memory, MemoryContent, MemoryMimeType, MemoryQueryResult, UpdateContextResult
 from autogen_core.model_context import ChatCompletionContext
 from autogen_core.models import AssistantMessage, LLMMessage, UserMessage
+from pydantic import BaseModel
 
 from ltm.agents.chat.persona import is_the_user
-from ltm.agents.dependencies import Dependencies
 from ltm.agents.learning.messages import learn, unsaved_message
 from ltm.concurrency import run_sync
 from ltm.memory_store import limits
@@ -21,6 +21,8 @@ from ltm.memory_store.guard.outside import propose
 from ltm.memory_store.language.off_the_record import OffTheRecord
 from ltm.memory_store.records import Context, Line, Proposal, notices, with_offset
 from ltm.models.chat.replies import text_of
+from ltm.settings.portable import portable, with_own_keys
+from ltm.wiring import Wiring
 
 _END_OF_RECALL = "\u2063\n\n"  # invisible, and typed by no one
 _LINES_OF_CONTEXT = 4
@@ -29,26 +31,55 @@ Said = tuple[str, str]
 """A speaker and their text."""
 
 
-class AutoGenMemory(Memory):
+class AutoGenMemoryConfig(BaseModel):
+    """Where the memory is, and nothing that it holds."""
+
+    settings: dict[str, Any] = {}
+    space: str | None = None
+    name: str = "agent"
+    learn: bool = False
+    speaker: str | None = None
+
+
+class AutoGenMemory(Memory, Component[AutoGenMemoryConfig]):
     """What is recalled opens the newest message, as the model gets it. The agent's own history never holds it.
 
     A second system message is refused by many servers, and one more each turn would pile up.
     """
 
-    def __init__(
-        self,
-        deps: Dependencies,
-        context: Callable[..., Context],
-        name: str,
-        notify: Callable[[str], None],
-        *,
-        learns: bool,
-    ) -> None:
+    component_config_schema = AutoGenMemoryConfig
+    component_description = "Long-term memory of the user, kept by ltm."
+
+    def __init__(self, wiring: Wiring, context: Callable[..., Context], name: str, *, learns: bool) -> None:
         """`context` is `Memory.context`."""
-        self._context = context
-        self._deps, self._name, self._notify, self.learns = deps, name, notify, learns
-        self.is_the_user: Callable[[str], bool] = is_the_user
+        self._wiring, self._deps, self._notify = wiring, wiring.deps, wiring.notify
+        self._context, self._name, self.learns = context, name, learns
+        self.speaker: str | None = None
         self._last_heard: list[Said] = []
+        self._release: Callable[[], None] = lambda: None
+
+    def is_the_user(self, speaker: str) -> bool:
+        return is_the_user(speaker) if self.speaker is None else speaker == self.speaker
+
+    def _to_config(self) -> AutoGenMemoryConfig:
+        settings, space = portable(self._wiring.settings), self._deps.store.storage.owner.space
+        if space:
+            settings["spaces"] = {space: "read" if self._deps.store.storage.read_only else "write"}
+        stated = {name: value for name, value in settings.items() if value is not None}
+        return AutoGenMemoryConfig(
+            settings=stated, space=space, name=self._name, learn=self.learns, speaker=self.speaker
+        )
+
+    @classmethod
+    def _from_config(cls, config: AutoGenMemoryConfig) -> "AutoGenMemory":
+        from ltm.memory import Memory
+
+        memory = Memory(**with_own_keys(config.settings))
+        loaded = (memory.space(config.space) if config.space else memory).autogen_memory(
+            learn=config.learn, name=config.name
+        )
+        loaded.speaker, loaded._release = config.speaker, memory.close
+        return loaded
 
     async def update_context(self, model_context: ChatCompletionContext) -> UpdateContextResult:
         # The state holds every message, also where the context shows the model only some.
@@ -87,7 +118,8 @@ class AutoGenMemory(Memory):
         await asyncio.to_thread(store.apply, [Proposal(fact.text) for fact in store.facts()], "role", by=self._name)
 
     async def close(self) -> None:
-        """The `Memory` that it came from belongs to whoever opened it."""
+        """Closes the `Memory` only if it was loaded from a dump. Any other belongs to whoever opened it."""
+        await asyncio.to_thread(self._release)
 
     def recall(self, spoken: Sequence[Said]) -> Context:
         heard = [text for speaker, text in spoken if speaker != "assistant"][-1:]
@@ -166,18 +198,16 @@ class ClassicHook:
         return [changed if message is newest else message for message in messages]
 
 
-def attached(
-    agent: Any, deps: Dependencies, context: Callable[..., Context], notify: Callable[[str], None]
-) -> AutoGenMemory:
+def attached(agent: Any, wiring: Wiring, context: Callable[..., Context]) -> AutoGenMemory:
     """The memory that this team has in the agent, which is put there unless it has one."""
     is_classic = hasattr(agent, "hook_lists")
     if not is_classic and not isinstance(agent, AssistantAgent):
         raise InvalidInputError(f"Expected an AssistantAgent or a ConversableAgent, not {type(agent).__name__}.")
     # AssistantAgent takes memory only in its constructor; the version that is pinned keeps it in this list.
     held = [getattr(hook, "memory", None) for hook in agent.hook_lists[_HOOK]] if is_classic else agent._memory or []
-    if found := next((each for each in held if isinstance(each, AutoGenMemory) and each._deps is deps), None):
+    if found := next((each for each in held if isinstance(each, AutoGenMemory) and each._deps is wiring.deps), None):
         return found
-    memory = AutoGenMemory(deps, context, agent.name, notify, learns=False)
+    memory = AutoGenMemory(wiring, context, agent.name, learns=False)
     if is_classic:
         agent.register_hook(_HOOK, ClassicHook(memory))
     else:

@@ -51,24 +51,22 @@ class AgentApi(SearchApi):
         """For `AssistantAgent(memory=[...])`. History shows its changes under `name`."""
         from ltm.adapters.autogen import AutoGenMemory
 
-        return AutoGenMemory(
-            self._wiring.deps, self.context, checked_name(name, "The name"), self._wiring.notify, learns=learn
-        )
+        return AutoGenMemory(self._wiring, self.context, checked_name(name, "The name"), learns=learn)
 
     def attach(self, agent: Any) -> None:
         """Have an existing `AssistantAgent`, or a classic `ConversableAgent`, recall from this memory."""
         from ltm.adapters.autogen import attached
 
-        attached(agent, self._wiring.deps, self.context, self._wiring.notify)
+        attached(agent, self._wiring, self.context)
 
     def learn_from(self, agent: Any, *, speaker: str | None = None) -> None:
         """As `attach`, and also learn from what the user says to that agent. `speaker` is the user's name there."""
         from ltm.adapters.autogen import attached
 
-        memory = attached(agent, self._wiring.deps, self.context, self._wiring.notify)
+        memory = attached(agent, self._wiring, self.context)
         memory.learns = True
         if speaker is not None:
-            memory.is_the_user = speaker.__eq__
+            memory.speaker = speaker
 
     def tools(self, access: Access = "write", *, name: str = "agent") -> list[Callable[..., Any]]:
         """The intents that this access allows, as functions for any agent. History shows its changes under `name`."""

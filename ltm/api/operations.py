@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from ltm.api.base import Api, run_sync
+from ltm.api.base import Api
 from ltm.memory_store.directory import summary_of
 from ltm.memory_store.errors import InvalidInputError, StoreError
 from ltm.memory_store.facts.journal import Journal
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ltm.agents.chat.relayed import FittedPrompt
     from ltm.memory_store.backends.api_tokens import ApiTokens
     from ltm.memory_store.messages.input_history import InputHistory
-    from ltm.memory_store.messages.queue import Claim, LearningQueue
+    from ltm.memory_store.messages.responses_table import StoredResponse
     from ltm.memory_store.transfer.migrate import Migration
     from ltm.models.registry import Models
 
@@ -33,6 +33,10 @@ class Operations(Api):
     @property
     def models(self) -> Models:
         return self._wiring.resources.models
+
+    @property
+    def notify(self) -> Callable[[str], None]:
+        return self._wiring.notify
 
     @property
     def location(self) -> str:
@@ -95,6 +99,15 @@ class Operations(Api):
 
         return InputHistory(self._wiring.store.storage)
 
+    def stored_responses(self, response_id: str) -> list[StoredResponse]:
+        return self._wiring.store.storage.peek(lambda journal: journal.responses.chain_of(response_id))
+
+    def store_response(self, response: StoredResponse) -> None:
+        self._wiring.store.storage.write(lambda journal, _: journal.responses.add(response))
+
+    def delete_response(self, response_id: str) -> None:
+        self._wiring.store.storage.write(lambda journal, _: journal.responses.delete(response_id))
+
     def role_sessions(self) -> set[str]:
         """The sessions that are a role's own memory."""
         return self._wiring.store.conversations.partitions()
@@ -134,16 +147,3 @@ class Operations(Api):
 
         transcript = Transcript(self._wiring.store.conversations, heard.session, keeps=True)
         transcript.keep_relayed(heard, reply, earlier, facts_shown)
-
-    def queue(self) -> LearningQueue:
-        from ltm.memory_store.messages.queue import LearningQueue
-
-        return LearningQueue(self._wiring.store.storage)
-
-    def users_with_queued_messages(self) -> list[str]:
-        return self._wiring.resources.backend.users_with_queued_messages()
-
-    def learn_queued(self, claim: Claim) -> Outcome:
-        from ltm.agents.learning.messages import learn_queued
-
-        return run_sync(learn_queued(self._wiring.deps, claim))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
+from ltm import telemetry
 from ltm.api.base import Api, in_a_thread
 from ltm.memory_store import limits
 from ltm.memory_store.facts.labels import Day, Filter, Tags
@@ -29,7 +30,10 @@ class SearchApi(Api):
         limits.checked_number(k, "`k`", 1, limits.HITS)
         text, today = _query(query), limits.checked_time(at, "`at`").date()
         where = Filter.of(tags, metadata, since, until)
-        return self._wiring.recall.facts(text, k, today, where) if text else []
+        with telemetry.span("ltm.search") as counts:
+            hits = self._wiring.recall.facts(text, k, today, where) if text else []
+            counts["ltm.facts"] = len(hits)
+        return hits
 
     def search_messages(
         self, query: str, k: int = 10, *, session: str | None = None, at: datetime | None = None
@@ -38,7 +42,10 @@ class SearchApi(Api):
         limits.checked_number(k, "`k`", 1, limits.HITS)
         text, today = _query(query), limits.checked_time(at, "`at`").date()
         session = None if session is None else checked_name(session, "The session")
-        return self._wiring.recall.messages(text, k, today, session=session) if text else []
+        with telemetry.span("ltm.search") as counts:
+            hits = self._wiring.recall.messages(text, k, today, session=session) if text else []
+            counts["ltm.messages"] = len(hits)
+        return hits
 
     def context(
         self,
@@ -63,7 +70,10 @@ class SearchApi(Api):
         said, today = _query(message, "The message"), limits.checked_time(at, "`at`").date()
         chooser = Chooser(self._wiring.recall, today, where=Filter.of(tags, metadata, since, until), quotes=messages)
         known = {text.strip() for text in ([seen] if isinstance(seen, str) else seen or ()) if isinstance(text, str)}
-        return context_for(chooser, self._wiring.resources.prompts, said, known, budget)
+        with telemetry.span("ltm.recall") as counts:
+            context = context_for(chooser, self._wiring.resources.prompts, said, known, budget)
+            counts.update({"ltm.facts": len(context.facts), "ltm.messages": len(context.messages)})
+        return context
 
     asearch, asearch_messages, acontext = in_a_thread(search), in_a_thread(search_messages), in_a_thread(context)
 

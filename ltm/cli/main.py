@@ -112,6 +112,10 @@ def build_parser() -> argparse.ArgumentParser:
     learn.add_argument("--yes", action="store_true", help="agree to the changes that would wait for a yes")
     add_label_flags(learn)
 
+    queue = command("queue", "show what waits to be learned in the background and what came of it; or learn it now")
+    queue.add_argument("action", nargs="?", choices=("list", "retry", "discard"), default="list", help="default: list")
+    queue.add_argument("id", nargs="?", metavar="ID", help="which message to discard")
+
     add = command("add", "store each TEXT as typed, with no model")
     add.add_argument("texts", metavar="TEXT", nargs="+", help="one fact each")
     add_label_flags(add)

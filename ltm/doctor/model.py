@@ -34,7 +34,7 @@ class _Watched:
     """A transport that notes whether a reply came in pieces."""
 
     def __init__(self, transport: Transport) -> None:
-        self._transport, self.streamed = transport, False
+        self._transport, self.name, self.streamed = transport, transport.name, False
 
     def send(self, request: Json, hints: Hints, emit: Emit) -> None:
         def watch(event: Json) -> bool:

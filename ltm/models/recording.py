@@ -26,6 +26,8 @@ _FAILURES = {kind.__name__: kind for kind in (ToolsUnsupportedError, ContextOver
 class Recording:
     """Stands in for both the chat model and the encoders. With real ones given, it records them."""
 
+    name = "recording"
+
     def __init__(self, data: Json, real: tuple[Transport, TextEncoder] | None = None) -> None:
         self.data: Json = {"version": VERSION, "replies": [], "encodings": {}} | data
         self._real = real

@@ -89,4 +89,5 @@ class Models:
             return Endpoint(self._settings, self.reporter.notice)
         from ltm.models.chat.embedded import Embedded
 
-        return Embedded(self.download, self._settings.context, self._settings.has_adapters, self._settings.cache)
+        own = self._settings
+        return Embedded(str(own.model), self.download, own.context, own.has_adapters, own.cache)

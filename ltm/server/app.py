@@ -37,7 +37,6 @@ from ltm.server.worker import Worker
 # Not from the system's table: Windows may call a script text/plain, which a browser refuses to run.
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _PAGE_FILES = {path.name: path for path in Path(__file__).with_name("page").iterdir() if path.suffix in _MEDIA_TYPES}
-_LEARNERS_ON_AN_ENDPOINT = 8
 _HEALTH_SECONDS = 8
 _FAILURES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": schemas.Failure, "description": "The request is wrong, not allowed, or past a limit"},
@@ -55,7 +54,7 @@ def create_app(root: Memory, auth: Auth) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
         pool, relay = MemoryPool(root), _relay(root)
-        worker = Worker(pool, 0 if settings.incognito else _LEARNERS_ON_AN_ENDPOINT if settings.base_url else 1)
+        worker = Worker(pool, 0 if settings.incognito else settings.learners)
         worker.start()
         async with mcp.session_manager.run():
             yield {"pool": pool, "relay": relay, "worker": worker}

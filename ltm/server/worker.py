@@ -4,7 +4,7 @@ import threading
 import time
 
 from ltm.memory import Memory
-from ltm.memory_store.errors import ConflictError, LtmError
+from ltm.memory_store.errors import LtmError
 from ltm.memory_store.messages.queue import Claim
 from ltm.server.middleware import log, log_fault
 from ltm.server.pool import MemoryPool
@@ -90,13 +90,7 @@ class Worker:
             return claim is not None
 
     def _learn(self, memory: Memory, claim: Claim) -> None:
-        try:
-            claim.finish(memory.learn_queued(claim))
-        except ConflictError:
-            raise
-        except Exception as error:
-            if not isinstance(error, LtmError):
-                log_fault(error)
-            job = claim.fail(str(error) if isinstance(error, LtmError) else "ltm has a fault; see the server's log.")
+        job = memory.learn_queued(claim, log_fault)
+        if job.error:
             then = "It is kept as failed" if job.state == "failed" else "It will be tried again"
-            log.warning("Learning from %s failed (%s). %s.", job.id, type(error).__name__, then)
+            log.warning("Learning from %s failed; the queue says why. %s.", job.id, then)

@@ -94,6 +94,11 @@ class Settings:
         return self.strategy == "rewrite" and self.base_url is not None
 
     @property
+    def learners(self) -> int:
+        """How many queued messages are learned from at once."""
+        return 8 if self.base_url else 1
+
+    @property
     def has_adapters(self) -> bool:
         """Whether the trained adapters fit the model: the embedded one, by any name or path that says so."""
         return self.base_url is None and EMBEDDED_MODEL.partition("/")[2].lower() in str(self.model).lower()

@@ -102,6 +102,7 @@ def _carry_out(storage: Storage, journal: Journal, inventory: Inventory, plan: P
         path.unlink(missing_ok=True)
     journal.messages.delete(plan.messages, plan.titles)
     journal.jobs.erase(plan.jobs)
+    journal.responses.erase()
     storage.vectors.prune(keys_in_use(journal, draft.facts))
     journal.erase(plan.shown.facts + plan.shown.earlier_versions, plan.quotes)
 

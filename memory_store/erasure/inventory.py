@@ -31,6 +31,7 @@ class Inventory:
     """The sessions in which the one who replies goes by a role's name."""
     titles: dict[str, str]
     jobs: list[Job]
+    responses: list[str]
     typed: list[str]
     files: list[Path]
     backups: list[Path]
@@ -49,6 +50,7 @@ class Inventory:
             log.partitions() | {message.session for message in of_redis},
             log.titles(),
             [job for job in journal.jobs.all() if job.said],
+            journal.responses.texts(),
             InputHistory(storage).read(),
             storage.files.stray_copies(),
             storage.files.backups(),

@@ -36,10 +36,11 @@ def plan_for_fact(inventory: Inventory, judge: Judge, id_or_text: str, include: 
     except NotFoundError:
         # Words that never became a fact may still be in a message.
         is_ambiguous = any(map(holds_the_words, (*past, *(fact.text for fact in inventory.facts))))
-        if is_ambiguous or not any(map(holds_the_words, _texts(inventory))):
+        holding = set(filter(holds_the_words, (*_texts(inventory), *inventory.responses)))
+        if is_ambiguous or not holding:
             raise
         _require_offered(include, ())
-        return _closed(inventory, Erasure(), set(filter(holds_the_words, _texts(inventory))))
+        return _closed(inventory, Erasure(), holding)
 
     going = tuple(fact.text for fact in inventory.facts if fact.text == text)
     staying = {fact.text: fact.id for fact in inventory.facts if fact.text != text}
@@ -129,6 +130,7 @@ def _closed(
     ids = {message.id for message in messages}
     jobs = [job for job in inventory.jobs if job.id in ids or job.said in texts or job.asked in texts]
     said = [*(message.text for message in messages), *(quote.text for quote in quotes), *(job.said for job in jobs)]
+    said += [text for text in inventory.responses if text in texts]
     typed = _typed(inventory, texts.union(said), keys)
     listed = dict.fromkeys([*said, *(inventory.titles[session] for session in titles), *sorted(typed)])
     shown = replace(shown, messages=tuple(listed), files=tuple(inventory.files), backups=tuple(inventory.backups))

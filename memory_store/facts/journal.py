@@ -15,6 +15,7 @@ from ltm.memory_store.backends.dump import Tables
 from ltm.memory_store.backends.sql import NO_END, DamagedRowError, Db, new_revision, stored_time
 from ltm.memory_store.facts.labels import has_labels, labelled, labels_of
 from ltm.memory_store.messages.queue_table import QueueTable
+from ltm.memory_store.messages.responses_table import ResponsesTable
 from ltm.memory_store.messages.table import MessageTable
 from ltm.memory_store.records import Change, Edit, Fact, Labels, MessageKey, Origin, Reason, with_offset
 
@@ -75,6 +76,7 @@ class Journal:
         self._db = db
         self.messages = MessageTable(db)
         self.jobs = QueueTable(db)
+        self.responses = ResponsesTable(db)
         self.tables = Tables(db)
 
     def revision(self) -> bytes:

@@ -20,7 +20,7 @@ from ltm.memory_store.records import USER, Fact, Line, Outcome, with_offset
 from ltm.memory_store.store import Store
 
 PAUSES_SECONDS = (3, 20)
-_DIED_WITH_IT = "The server stopped each time that it worked on this message."
+_DIED_WITH_IT = "ltm stopped each time that it worked on this message."
 _MOST_ATTEMPTS = 6
 _QUESTION_CHARS, _LINES_MASKED = 500, 20
 
@@ -52,7 +52,7 @@ class Claim:
 
     def _check(self, journal: Journal) -> None:
         if self._stopped.is_set() or not journal.jobs.is_claimed(self.job.id, self._key):
-            raise ConflictError("This message is no longer for this server to learn from.")
+            raise ConflictError("This message is no longer for this process to learn from.")
 
 
 class LearningQueue:
@@ -62,14 +62,19 @@ class LearningQueue:
     def jobs(self) -> list[Job]:
         return self._storage.peek(lambda journal: journal.jobs.all())
 
+    def has_waiting(self) -> bool:
+        return self._storage.peek(lambda journal: journal.jobs.first_waiting()) is not None
+
     def require_room(self) -> None:
         if self._storage.peek(lambda journal: journal.jobs.open_count()) >= limits.QUEUED:
             raise QueueFullError(
                 f"{limits.QUEUED} messages wait to be learned from, or have failed, which is the limit. "
-                "Wait, or retry or discard the failed ones."
+                "Wait, or retry or discard the failed ones: ltm queue"
             )
 
-    def add(self, job_id: str, said: str, earlier: Sequence[Line] = (), at: datetime | None = None) -> Job:
+    def add(
+        self, job_id: str, said: str, earlier: Sequence[Line] = (), at: datetime | None = None, by: str = "proxy"
+    ) -> Job:
         said, asked = _masked_with_question(limits.checked_text(said, "The message", limits.MESSAGE_CHARS), earlier)
 
         def action(journal: Journal, _: list[Fact]) -> Job:
@@ -77,7 +82,7 @@ class LearningQueue:
             if newest and newest.state == "waiting" and (newest.said, newest.asked) == (said, asked):
                 return newest  # a client that asks again, or asks several models at once
             self._storage.queue_lease.mark_waiting(True)
-            journal.jobs.add(job := Job(job_id, said, with_offset(at), asked))
+            journal.jobs.add(job := Job(job_id, said, with_offset(at), asked, by=by))
             return job
 
         return self._storage.write(action)

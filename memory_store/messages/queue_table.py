@@ -11,7 +11,7 @@ from ltm.memory_store.facts.labels import checked_labels
 from ltm.memory_store.records import Edit, Outcome, Proposal, Usage
 
 JobState = Literal["waiting", "failed", "done"]
-_COLUMNS = "id, said, at, asked, state, attempts, error, outcome, due"
+_COLUMNS = "id, said, at, asked, state, attempts, error, outcome, due, author"
 _DONE_KEPT = 50
 
 
@@ -28,6 +28,8 @@ class Job:
     outcome: Outcome | None = None
     due: float = 0
     """When it may next be tried, in seconds since the epoch."""
+    by: str = "proxy"
+    """Who heard it, for the history."""
 
 
 class QueueTable:
@@ -52,8 +54,9 @@ class QueueTable:
     def add(self, job: Job) -> None:
         with self._db:
             self._db.execute(
-                "INSERT INTO jobs (id, said, at, asked, state, attempts, due) VALUES (?, ?, ?, ?, 'waiting', 0, 0)",
-                (job.id, job.said, job.at.isoformat(), job.asked),
+                "INSERT INTO jobs (id, said, at, asked, state, attempts, due, author) "
+                "VALUES (?, ?, ?, ?, 'waiting', 0, 0, ?)",
+                (job.id, job.said, job.at.isoformat(), job.asked, job.by),
             )
 
     def claim(self, job_id: str, claim: str, last_change: int) -> None:
@@ -106,9 +109,10 @@ def _job(
     error: str | None,
     outcome: str | None,
     due: float,
+    by: str,
 ) -> Job:
     return Job(
-        job_id, said, stored_time(at), asked, state, attempts, error, _outcome(outcome) if outcome else None, due
+        job_id, said, stored_time(at), asked, state, attempts, error, _outcome(outcome) if outcome else None, due, by
     )
 
 

@@ -12,9 +12,11 @@ from autogen_core.memory import MemoryContent, MemoryMimeType
 from autogen_core.model_context import BufferedChatCompletionContext
 from autogen_core.tools import FunctionTool
 from endpoint import Failure, Reply, adds, call, has_read, is_manager, is_review
+from guest_client import NotingClient
 from stored import texts
 
-from ltm import InvalidInputError
+from ltm import InvalidInputError, Memory
+from ltm.adapters.autogen import AutoGenMemory
 
 
 def is_ours(request):
@@ -164,3 +166,41 @@ def test_removals_side_by_side_keep_to_the_limit(memory):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda text: write([], [text]), texts(memory)))
     assert len(texts(memory)) == 5
+
+
+def test_an_agent_with_it_is_dumped_and_loaded_and_the_dump_holds_no_fact_or_key(endpoint, tmp_path, monkeypatch):
+    script(endpoint)
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    url = endpoint.url.replace("//", "//ines:hunter2@") + "?key=sk-in-the-query"
+    with Memory(tmp_path / "own", "ines", base_url=url, api_key="sk-the-first-key") as memory:
+        memory.add("User is allergic to sesame")
+        client = NotingClient()
+        agent = AssistantAgent("helper", client, memory=[memory.autogen_memory(learn=True, name="cook")])
+        asyncio.run(agent._memory[0].query("sesame"))
+        dump = agent.dump_component().model_dump_json()
+        assert not any(word in dump for word in ("sesame", "sk-", "hunter2"))
+        monkeypatch.setenv("OPENAI_API_KEY", "sk-for-another-address")
+        loaded = AssistantAgent.load_component(json.loads(dump))
+        asyncio.run(loaded.run(task="I keep bees"))
+        assert "sesame" in loaded._model_client.heard[-1].content
+        assert texts(memory)[1:] == ["User keeps bees"] and memory.history()[-1].by == "cook"
+        assert "another-address" not in str(endpoint.headers[-1])
+        asyncio.run(loaded._memory[0].close())
+
+
+@pytest.mark.contract
+def test_a_loaded_memory_gets_the_key_that_is_set_for_its_address_and_keeps_its_space(endpoint, monkeypatch):
+    script(endpoint)
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-for-this-address")
+    with Memory(spaces=["team"]) as memory:
+        loaded = AutoGenMemory.load_component(memory.space("team").autogen_memory(learn=True).dump_component())
+        asyncio.run(loaded.learn([("user", "I keep bees")]))
+        asyncio.run(loaded.close())
+        assert texts(memory.space("team")) == ["User keeps bees"] and not texts(memory)
+    assert endpoint.headers[-1]["Authorization"] == "Bearer sk-for-this-address"
+
+
+def test_a_memory_on_the_embedded_model_stays_on_it_wherever_it_is_loaded(memory, monkeypatch):
+    dump = memory.autogen_memory().dump_component()
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-of-the-new-place")
+    assert AutoGenMemory.load_component(dump).dump_component() == dump and dump.config["settings"]["local"]

@@ -9,7 +9,7 @@ import json
 import threading
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing, nullcontext, suppress
 from typing import Any, Protocol, Self
 
 from autogen_core import CancellationToken
@@ -22,6 +22,7 @@ from autogen_core.models import (
 )
 from autogen_core.tools import Tool, ToolSchema
 
+from ltm import telemetry
 from ltm.concurrency import in_background
 from ltm.memory_store.errors import ContextOverflowError, ModelError
 from ltm.memory_store.language.budget import estimate_tokens
@@ -38,6 +39,10 @@ _FAILED = ("error", "insufficient_system_resource", "aborted")  # reasons to fin
 
 
 class Transport(Protocol):
+    @property
+    def name(self) -> str | None:
+        """The model's, if it is known."""
+
     def send(self, request: Json, hints: Hints, emit: Emit) -> None:
         """Blocks until the reply is complete. Raises ModelError."""
 
@@ -49,12 +54,18 @@ async def events_of(
     loop, stopped = asyncio.get_running_loop(), threading.Event()
     events: asyncio.Queue[Json | None] = asyncio.Queue()
 
-    def emit(event: Json) -> bool:
-        with suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(events.put_nowait, event or {})
-        return stopped.is_set()
+    def send() -> None:
+        def emit(event: Json) -> bool:
+            counts.update(telemetry.tokens(isinstance(event, dict) and event.get("usage")))
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(events.put_nowait, event or {})
+            return stopped.is_set()
 
-    sending = asyncio.ensure_future(in_background(lambda: transport.send(request, hints, emit)))
+        with nullcontext(telemetry.Attributes()) if hints.warm_up else telemetry.model_call(transport.name) as counts:
+            counts["ltm.agent"] = hints.agent
+            transport.send(request, hints, emit)
+
+    sending = asyncio.ensure_future(in_background(send))
     sending.add_done_callback(lambda _: events.put_nowait(None))
     if token:
         token.link_future(sending)

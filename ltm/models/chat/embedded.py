@@ -31,7 +31,8 @@ _loading = threading.Lock()
 
 
 class Embedded:
-    def __init__(self, weights: Callable[[], Path], context: int, has_adapters: bool, cache: Path) -> None:
+    def __init__(self, name: str, weights: Callable[[], Path], context: int, has_adapters: bool, cache: Path) -> None:
+        self.name = name
         self._weights, self._context, self._cache = weights, context, cache
         self._has_adapters = has_adapters
         self._engine: _Engine | None = None

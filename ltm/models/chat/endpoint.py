@@ -73,7 +73,7 @@ def _has_code(error: openai.APIError, code: str) -> bool:
 class Endpoint:
     def __init__(self, settings: Settings, notify: Callable[[str], None]) -> None:
         self._settings = settings
-        self._model = settings.model
+        self.name = settings.model
         self._adjustments = Adjustments(lambda what: notify(f"{settings.destination} {what}."))
         self._client = open_client(settings.base_url or "", settings.api_key, settings.timeout, RETRIES)
 
@@ -97,8 +97,8 @@ class Endpoint:
             raise ModelError(f"{where} did not answer in JSON. Check --base-url; it usually ends in /v1.") from error
 
     def model_name(self) -> str:
-        self._model = self._model or self._only_model()
-        return self._model
+        self.name = self.name or self._only_model()
+        return self.name
 
     def get(self, path: str) -> Any:
         """JSON from a path of the base URL, or with a leading slash from the root of its server. None on failure."""

@@ -55,8 +55,7 @@ class Chat:
     @cached_property
     def said(self) -> str:
         """The user's own words in it. The model gets all of a longer message, and memory reads its two ends."""
-        text, half = own_words(self.prompt, self.instructions), limits.MESSAGE_CHARS // 2
-        return text if len(text) <= limits.MESSAGE_CHARS else f"{text[:half]}\n{text[1 - half :]}"
+        return limits.ends_of(own_words(self.prompt, self.instructions))
 
     @property
     def is_the_front_ends(self) -> bool:

@@ -51,5 +51,13 @@ MIGRATIONS = {
     ALTER TABLE edits ADD COLUMN metadata TEXT;
     ALTER TABLE edits ADD COLUMN expires TEXT;
     """,
+    7: """
+    ALTER TABLE jobs ADD COLUMN author TEXT NOT NULL DEFAULT 'proxy';
+    CREATE TABLE responses (
+        id TEXT PRIMARY KEY, chain TEXT NOT NULL, previous TEXT, at REAL NOT NULL, size INTEGER NOT NULL, said TEXT,
+        turn TEXT
+    );
+    CREATE INDEX responses_by_chain ON responses (chain, at, size);
+    """,
 }
 VERSION = max(MIGRATIONS)

@@ -77,7 +77,7 @@ class InputFile:
 class FileLease:
     def __init__(self, home: Path, owner: Owner) -> None:
         self._user, self._folder = owner.name, files.folder_of(home, owner)
-        # A space has no queue, and must leave the mark of a user of the same name alone.
+        # No server works on a space's queue, and the mark of a user of the same name must be left alone.
         name = DEFAULT_USER if self._folder == home else self._folder.name
         self._mark = None if owner.is_space else home / WAITING / name
 

@@ -11,7 +11,7 @@ from ltm.memory_store.owners import Owner
 from ltm.memory_store.records import Fact
 
 _WAITING = """
-    SELECT name FROM ltm.users WHERE id IN (SELECT owner FROM ltm.all_jobs WHERE state = 'waiting')
+    SELECT name FROM ltm.users WHERE is_space = 0 AND id IN (SELECT owner FROM ltm.all_jobs WHERE state = 'waiting')
         AND NOT EXISTS (SELECT FROM ltm.all_turns WHERE owner = users.id AND until > now())
 """
 

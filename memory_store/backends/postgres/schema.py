@@ -120,6 +120,18 @@ MIGRATIONS = (
             expires
         FROM all_edits WHERE owner = {_OWNER};
     """,
+    f"""
+    ALTER TABLE all_jobs ADD COLUMN author text NOT NULL DEFAULT 'proxy', ALTER author SET STATISTICS 0;
+    CREATE OR REPLACE VIEW jobs AS
+        SELECT number, id, said, at, asked, state, attempts, error, outcome, due, claim, after_change, author
+        FROM all_jobs WHERE owner = {_OWNER};
+    """
+    + _per_user(
+        "responses",
+        "id text, chain text NOT NULL, previous text, at float8 NOT NULL, size integer NOT NULL, said text, turn text",
+        key="id",
+    )
+    + "CREATE INDEX responses_by_chain ON all_responses (owner, chain);",
 )
 
 

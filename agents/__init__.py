@@ -1,1 +1,0 @@
-"""The AutoGen agents and how they are wired. They are handed their model client and store."""
