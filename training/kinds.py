@@ -1,5 +1,6 @@
 """Trains the model that judges what a message needs from memory, and prints how it does on examples left out."""
 
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from sklearn.metrics import classification_report
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from ltm.memory_store.search import kinds
+from ltm.memory_store.search.embedder import Vectors
 from ltm.memory_store.search.query import parse
 from training.tools import english_space
 
@@ -17,21 +19,29 @@ EXAMPLES = Path(__file__).with_name("examples") / "kinds"
 
 
 def main() -> None:
-    lines = {line for path in EXAMPLES.glob("*.tsv") for line in path.read_text(encoding="utf-8").splitlines()}
+    labels, said = examples(EXAMPLES)
+    texts, space = ["".join(parse(text, date(2027, 1, 1)).pieces[:1]) for text in said], english_space()
+    train(labels, texts, space.adjusted(space.embed(texts)), kinds.WEIGHTS)
+
+
+def examples(folder: Path) -> tuple[Sequence[str], Sequence[str]]:
+    lines = {line for path in folder.glob("*.tsv") for line in path.read_text(encoding="utf-8").splitlines()}
     labels, said = zip(*(line.split("\t") for line in sorted(lines)), strict=True)
-    texts = ["".join(parse(text, date(2027, 1, 1)).pieces[:1]) for text in said]
+    return labels, said
+
+
+def train(labels: Sequence[str], texts: Sequence[str], vectors: Vectors, target: Path) -> None:
     words = lil_matrix((len(texts), kinds.ROWS))
     for number, rows in enumerate(map(kinds.features, texts)):
         words[number, rows] = len(rows) ** -0.5
-    space = english_space()
-    tables = {"words": words.tocsr(), "both": hstack([words, space.adjusted(space.embed(texts))]).tocsr()}
+    tables = {"words": words.tocsr(), "both": hstack([words, vectors]).tocsr()}
     model, weights = LogisticRegression(C=20, max_iter=1_000), {}
     for name, table in tables.items():
         left_out = cross_val_predict(model, table, labels, cv=StratifiedKFold(5, shuffle=True, random_state=0))
         print(name, classification_report(labels, left_out, digits=3), sep="\n")
         model.fit(table, labels)
         weights[name] = np.vstack([model.coef_.T, model.intercept_]).astype(np.float16)
-    np.savez_compressed(kinds.WEIGHTS, allow_pickle=False, **weights)
+    np.savez_compressed(target, allow_pickle=False, **weights)
 
 
 if __name__ == "__main__":

@@ -102,6 +102,9 @@ class Operations(Api):
     def stored_responses(self, response_id: str) -> list[StoredResponse]:
         return self._wiring.store.storage.peek(lambda journal: journal.responses.chain_of(response_id))
 
+    def responses_by_item(self) -> dict[str, str]:
+        return self._wiring.store.storage.peek(lambda journal: journal.responses.by_item())
+
     def store_response(self, response: StoredResponse) -> None:
         self._wiring.store.storage.write(lambda journal, _: journal.responses.add(response))
 

@@ -30,6 +30,8 @@ from ltm.server.openai_api import routes as proxy
 from ltm.server.openai_api.embedded import EmbeddedRelay
 from ltm.server.openai_api.endpoint import EndpointRelay
 from ltm.server.openai_api.request import Relay
+from ltm.server.openai_api.responses import routes as responses
+from ltm.server.openai_api.responses.history import History
 from ltm.server.pool import MemoryPool
 from ltm.server.routes import facts, history, learning, messages, owners, search
 from ltm.server.worker import Worker
@@ -57,7 +59,7 @@ def create_app(root: Memory, auth: Auth) -> FastAPI:
         worker = Worker(pool, 0 if settings.incognito else settings.learners)
         worker.start()
         async with mcp.session_manager.run():
-            yield {"pool": pool, "relay": relay, "worker": worker}
+            yield {"pool": pool, "relay": relay, "worker": worker, "responses": History()}
         await to_thread.run_sync(worker.stop)
         await relay.close()
 
@@ -90,6 +92,7 @@ def create_app(root: Memory, auth: Auth) -> FastAPI:
         owners.router,
         learning.storeless,
         proxy.router,
+        responses.router,
         _about_the_caller(settings.destination or "embedded"),
     ):
         app.include_router(router, prefix="/v1", responses=_FAILURES)
@@ -123,7 +126,7 @@ def _relay(root: Memory) -> Relay:
     if isinstance(transport, Endpoint):
         return EndpointRelay(root.settings, transport)
     assert isinstance(transport, Embedded)
-    return EmbeddedRelay(root.settings, transport)
+    return EmbeddedRelay(root.settings, transport, root.models)
 
 
 def _about_the_caller(model: str) -> APIRouter:

@@ -16,6 +16,7 @@ from ltm.server.errors import EXPECTED, failure, response_for
 
 BODY_BYTES = 4_000_000
 CHAT_BODY_BYTES = 32_000_000  # it may hold images
+_TO_THE_MODEL = ("/v1/chat/completions", "/v1/responses", "/v1/embeddings")
 _PUBLIC = ("/", "/health", "/openapi.json")
 _HEADERS = [
     (b"cache-control", b"no-store"),
@@ -68,7 +69,7 @@ class RequestMiddleware:
             if path not in _PUBLIC and not path.startswith("/page/"):
                 caller = scope.setdefault("state", {})["caller"] = await self._auth.caller(headers)
                 stack.enter_context(self._auth.counted(caller))
-                limit = CHAT_BODY_BYTES if path == "/v1/chat/completions" else BODY_BYTES
+                limit = CHAT_BODY_BYTES if path in _TO_THE_MODEL else BODY_BYTES
                 receive = await _with_whole_body(receive, headers, limit)
             await self._app(scope, receive, send)
 

@@ -14,7 +14,7 @@ COLUMNS = {
     "pins": ("fact_id, pinned", "rowid"),
     "messages": ("id, session, speaker, text, at, summary, dated, learned", "number"),
     "jobs": ("id, said, at, asked, state, attempts, error, outcome, due, claim, after_change, author", "number"),
-    "responses": ("id, chain, previous, at, size, said, turn", "at, id"),
+    "responses": ("id, chain, previous, at, size, items, said, turn", "at, id"),
     "deleted_messages": ("session, id", None),
     "erased": ("fact_id, first_change, last_change, at", None),
     "hidden": ("session, id, verdict", None),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ltm.memory_store.backends.sql import Db
 
 DAYS_KEPT = 30
-_CHARS_KEPT = 200_000_000
+_CHARS_KEPT = 100_000_000
 
 
 class StoredResponse(NamedTuple):
@@ -14,6 +14,8 @@ class StoredResponse(NamedTuple):
     chain: str
     """The id of the first response of its conversation."""
     previous: str | None
+    items: str
+    """The ids of its output, with spaces between them."""
     said: str | None
     """The words in it, for erasure to search."""
     turn: str | None
@@ -27,11 +29,16 @@ class ResponsesTable:
     def chain_of(self, response_id: str) -> list[StoredResponse]:
         """All of its conversation, with every branch."""
         rows = self._db.execute(
-            "SELECT at, id, chain, previous, said, turn FROM responses "
+            "SELECT at, id, chain, previous, items, said, turn FROM responses "
             "WHERE chain = (SELECT chain FROM responses WHERE id = ?)",
             (response_id,),
         ).fetchall()
         return [StoredResponse(*row[1:]) for row in rows] if any(row[0] > _oldest_kept() for row in rows) else []
+
+    def by_item(self) -> dict[str, str]:
+        """The id of the response that each item belongs to."""
+        rows = self._db.execute("SELECT id, items FROM responses")
+        return {item: response_id for response_id, items in rows for item in items.split()}
 
     def texts(self) -> list[str]:
         return [said for (said,) in self._db.execute("SELECT said FROM responses ORDER BY at, id") if said]
@@ -41,7 +48,8 @@ class ResponsesTable:
         chains = "SELECT chain, max(at), sum(size) FROM responses GROUP BY chain ORDER BY 2 DESC"
         with self._db:
             self._db.execute(
-                "INSERT INTO responses (id, chain, previous, said, turn, at, size) VALUES (?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO responses (id, chain, previous, items, said, turn, at, size) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                 (*response, time.time(), len(response.turn or "")),
             )
             total = 0

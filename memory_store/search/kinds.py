@@ -21,10 +21,15 @@ _READ_CHARS, _RUN = 300, 4
 
 def chances(text: str, vector: Vectors | None = None) -> dict[Kind, float]:
     """`vector` is the text's, as search has it from the default embedding model. Words alone judge less well."""
-    rows, weights = features(text), _weights()["words" if vector is None else "both"]
+    return dict(zip(KINDS, predicted(WEIGHTS, text, vector), strict=True))
+
+
+def predicted(model: Path, text: str, vector: Vectors | None) -> list[float]:
+    """The chance of each of that model's labels, in alphabetical order."""
+    rows, weights = features(text), _weights(model)["words" if vector is None else "both"]
     scores = weights[rows].sum(0) / len(rows) ** 0.5 + weights[-1]
     odds = np.exp(scores if vector is None else scores + vector @ weights[ROWS:-1])
-    return dict(zip(KINDS, (odds / odds.sum()).tolist(), strict=True))
+    return [float(each) for each in odds / odds.sum()]
 
 
 def features(text: str) -> list[int]:
@@ -37,7 +42,7 @@ def features(text: str) -> list[int]:
 
 
 @cache
-def _weights() -> dict[str, Vectors]:
+def _weights(model: Path) -> dict[str, Vectors]:
     """A row for each feature, then for each number of the vector, then the bias."""
-    with np.load(WEIGHTS) as stored:
+    with np.load(model) as stored:
         return {name: weights.astype(np.float32) for name, weights in stored.items()}

@@ -28,14 +28,13 @@ from ltm.memory_store.errors import ContextOverflowError, ModelError
 from ltm.memory_store.language.budget import estimate_tokens
 from ltm.memory_store.records import Usage
 from ltm.models.chat.hints import Hints
-from ltm.models.chat.replies import Reply
+from ltm.models.chat.replies import FAILED, Reply
 from ltm.models.chat.requests import Json, wire_messages, wire_request, wire_tool
 
 Emit = Callable[[Json], bool]
 """Takes a completion or a chunk of one, and returns True when no more is wanted."""
 
 _SMALLEST_CONTEXT = 1024
-_FAILED = ("error", "insufficient_system_resource", "aborted")  # reasons to finish, inside an HTTP 200
 
 
 class Transport(Protocol):
@@ -157,7 +156,7 @@ class ChatModel(ChatCompletionClient):
 
     def _result(self, reply: Reply) -> CreateResult:
         usage = self._last_usage
-        if reply.error or reply.finish_reason in _FAILED:
+        if reply.error or reply.finish_reason in FAILED:
             cause = reply.error[:400].rstrip(".") or reply.finish_reason
             raise ModelError(f"The reply ended in an error: {cause}. Try again.")
         if reply.finish_reason == "content_filter":

@@ -11,6 +11,7 @@ from autogen_core import FunctionCall
 from ltm.memory_store.errors import ModelError
 
 MOST_CHARS = 2_000_000
+FAILED = ("error", "insufficient_system_resource", "aborted")  # reasons to finish, inside an HTTP 200
 REASONING_FIELDS = ("reasoning_content", "reasoning_details")
 """DeepSeek and OpenRouter want these back beside a tool call."""
 _THINKING = re.compile(r"^.*</think>|<think>.*", re.DOTALL)
@@ -63,6 +64,11 @@ class Reply:
         """The reply without reasoning and without tool calls that were written as text."""
         spoken = _THINKING.sub("", self.raw)
         return "" if self._bare_call(spoken) else _WRITTEN_CALL.sub("", spoken).strip()
+
+    @property
+    def has_proper_calls(self) -> bool:
+        """In the protocol's own field, and not written as text."""
+        return bool(self._calls)
 
     @property
     def calls(self) -> list[FunctionCall]:

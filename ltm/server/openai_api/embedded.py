@@ -16,19 +16,25 @@ from ltm.models.chat.client import events_of
 from ltm.models.chat.embedded import Embedded
 from ltm.models.chat.replies import Reply
 from ltm.models.chat.requests import wire_messages
+from ltm.models.registry import Models
+from ltm.server.openai_api import embedded_tools
+from ltm.server.openai_api.local_embeddings import embeddings
 from ltm.server.openai_api.request import Answer, Chat, Json, error_event, event, plain_text, whole_answer
 from ltm.settings import Settings
 
 # llama.cpp has fields that name files and other callers' caches, so only these reach it.
 _NUMBERS = ("temperature", "top_p", "seed", "presence_penalty", "frequency_penalty")
+_CALL_TOKENS = 30
 
 
 class EmbeddedRelay:
-    def __init__(self, settings: Settings, model: Embedded) -> None:
-        self._context, self._model = settings.context, model
+    def __init__(self, settings: Settings, model: Embedded, models: Models) -> None:
+        self._context, self._model, self._models = settings.context, model, models
         self._name = str(settings.model).replace("\\", "/").rpartition("/")[2]
 
     def with_memory(self, chat: Chat, memory: Memory) -> Json:
+        if chat.as_response and (what := chat.as_response.beyond_chat):
+            raise InvalidInputError(f"The request has {what}, which the embedded model cannot use.")
         if chat.newest is None or not chat.prompt:
             raise InvalidInputError("The embedded model needs a message from the user, in text.")
         parts = chat.messages[chat.newest]["content"]
@@ -38,24 +44,27 @@ class EmbeddedRelay:
         tools = {name: chat.request[name] for name in ("tools", "tool_choice") if chat.request.get(name)}
         following = [_tool_message(message) for message in chat.messages[chat.newest + 1 :]]
         reserved = request["max_tokens"] + min(estimate_tokens(json.dumps(following)), self._context // 4)
+        reserved += _CALL_TOKENS * len(embedded_tools.demanded(tools))
         lines, query = [*chat.earlier, Line("user", chat.prompt)], None if chat.is_the_front_ends else chat.said
         messages, hints, chat.facts_shown = memory.small_model_prompt(lines, query, chat.instructions, reserved)
         return request | {"messages": wire_messages(messages), "with_tools": (tools, following), "hints": hints}
 
     async def send(self, request: Json, chat: Chat) -> Answer:
         tools, following = request.pop("with_tools")
-        if "tools" in tools and await in_background(self._model.calls_tools):
-            request |= tools | {"messages": request["messages"] + following}
-        elif tools.get("tool_choice", "auto") not in ("auto", "none"):
-            raise InvalidInputError("This embedded model cannot call tools. Start ltm with --base-url, or --model.")
+        calls = "tools" in tools
+        if calls and await in_background(self._model.calls_tools):
+            chunks = self._chunks(request | tools | {"messages": request["messages"] + following})
+        else:
+            request["messages"] = embedded_tools.with_results(request["messages"], following, self._context // 4)
+            calls = bool(functions := embedded_tools.demanded(tools))
+            chunks = embedded_tools.calling(self._chunks, request, functions) if calls else self._chunks(request)
         head = {"id": new_id("chatcmpl-"), "created": int(time.time()), "model": self._name}
-        chunks = self._chunks(request)
         try:
             first: Json = await anext(chunks, {})
         except ContextOverflowError as error:
             raise InvalidInputError(f"{error}. Send less, or start ltm with a larger --context.") from error
         rest = chunks
-        if chat.is_off_the_record and not {"tools", "response_format"} & request.keys():
+        if chat.is_off_the_record and not calls and "response_format" not in request:
             # A small model cannot be trusted to say so itself.
             first, rest = _text_chunk(f"({off_the_record.NOTE})\n\n"), _chained(first, chunks)
         if chat.streams:
@@ -65,7 +74,10 @@ class EmbeddedRelay:
         reply = Reply()
         for chunk in [first, *[chunk async for chunk in rest]]:
             reply.take(chunk)
-        return whole_answer(200, json.dumps(head | _completion(reply, "tools" in request)).encode())
+        return whole_answer(200, json.dumps(head | _completion(reply, calls)).encode())
+
+    async def embeddings(self, request: Json) -> Answer:
+        return whole_answer(200, await in_background(lambda: json.dumps(embeddings(self._models, request)).encode()))
 
     async def models(self) -> Answer:
         listed = {"id": self._name, "object": "model", "created": 0, "owned_by": "ltm"}

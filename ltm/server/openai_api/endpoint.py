@@ -2,15 +2,19 @@
 
 import json
 from collections.abc import AsyncGenerator
+from contextlib import AsyncExitStack, ExitStack
+from dataclasses import replace
+from urllib.parse import urlsplit
 
 import httpx2
 
+from ltm import telemetry
 from ltm.memory import Memory
 from ltm.memory_store import limits
-from ltm.memory_store.errors import ModelError
+from ltm.memory_store.errors import InvalidInputError, ModelError
 from ltm.models.chat.endpoint import Endpoint, address
 from ltm.server.openai_api.request import Answer, Chat, Json, error_event, plain_text, whole_answer
-from ltm.settings import Settings
+from ltm.settings import OPENAI_URL, Settings
 
 _RELAYED = ("content-type", "retry-after", "x-request-id", "x-ratelimit-", "x-should-retry")
 _SHORTEST_KEY = 8
@@ -19,6 +23,7 @@ _SHORTEST_KEY = 8
 class EndpointRelay:
     def __init__(self, settings: Settings, endpoint: Endpoint) -> None:
         self._settings, self._endpoint = settings, endpoint
+        self._is_openai = urlsplit(settings.base_url or "").hostname == urlsplit(OPENAI_URL).hostname
         url, query, headers = address(settings.base_url or "", settings.api_key)
         self._client = httpx2.AsyncClient(
             base_url=url,
@@ -29,7 +34,13 @@ class EndpointRelay:
         )
 
     def with_memory(self, chat: Chat, memory: Memory) -> Json:
-        request = chat.request | {"model": chat.request.get("model") or self._endpoint.model_name()}
+        given, key, kind = chat.request, "messages", "text"
+        if chat.as_response and self._keeps_its_format(chat):
+            # ltm has the conversation. The endpoint's copy would hold recalled facts, where erasure cannot reach.
+            given, key, kind = chat.as_response.body | {"store": False}, "input", "input_text"
+            if self._is_openai:  # or its reasoning could not be sent back
+                given["include"] = list(dict.fromkeys([*(given.get("include") or []), "reasoning.encrypted_content"]))
+        request: Json = given | {"model": given.get("model") or self._endpoint.model_name()}
         if chat.newest is None or chat.is_the_front_ends:
             return request
         seen = list(map(plain_text, chat.messages))
@@ -39,23 +50,51 @@ class EndpointRelay:
         if not block:
             return request
         # Beside the message, not in a system one: what comes before stays as the endpoint has cached it.
-        messages = list(chat.messages)
-        said = messages[chat.newest]["content"]
-        content = f"{block}\n\n{said}" if isinstance(said, str) else [{"type": "text", "text": block}, *said]
-        messages[chat.newest] = messages[chat.newest] | {"content": content}
-        return request | {"messages": messages}
+        messages = list(request[key])
+        newest = max(place for place, each in enumerate(messages) if each.get("role") == "user")
+        said = messages[newest]["content"]
+        content = f"{block}\n\n{said}" if isinstance(said, str) else [{"type": kind, "text": block}, *said]
+        messages[newest] = messages[newest] | {"content": content}
+        return request | {key: messages}
 
     async def send(self, request: Json, chat: Chat) -> Answer:
-        kind = {"Content-Type": "application/json"}
-        return await self._relayed(
-            self._client.build_request("POST", "chat/completions", content=json.dumps(request), headers=kind)
-        )
+        if not (chat.as_response and self._keeps_its_format(chat)):
+            return await self._posted("chat/completions", request, "chat")
+        answer = await self._posted("responses", request, "chat")
+        if answer.status in (404, 405, 501) and not self._is_openai:
+            raise InvalidInputError(
+                f"The request has {chat.as_response.beyond_chat}, which needs an endpoint with the Responses API, and "
+                f"{self._settings.destination} answered {answer.status} there. Leave that out of the request."
+            )
+        return replace(answer, is_a_response=True)
+
+    async def embeddings(self, request: Json) -> Answer:
+        return await self._posted("embeddings", request, "embeddings")
 
     async def models(self) -> Answer:
         return await self._relayed(self._client.build_request("GET", "models"))
 
     async def close(self) -> None:
         await self._client.aclose()
+
+    def _keeps_its_format(self, chat: Chat) -> bool:
+        """Every server has chat completions, and many have no Responses API, or only part of it."""
+        return self._is_openai or bool(chat.as_response and chat.as_response.beyond_chat)
+
+    async def _posted(self, path: str, request: Json, operation: str) -> Answer:
+        kind = {"Content-Type": "application/json"}
+        with ExitStack() as stack:
+            counts = stack.enter_context(telemetry.model_call(str(request.get("model") or "")[:200], operation))
+            answer = await self._relayed(
+                self._client.build_request("POST", path, content=json.dumps(request), headers=kind)
+            )
+            counts.update({"error.type": str(answer.status)} if answer.status >= 400 else {})
+            if not answer.streams:
+                return answer
+            ending = AsyncExitStack()
+            ending.push(stack.pop_all())
+            ending.push_async_callback(answer.close)
+        return replace(answer, close=ending.aclose)
 
     async def _relayed(self, request: httpx2.Request) -> Answer:
         try:

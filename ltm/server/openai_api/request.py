@@ -4,7 +4,7 @@ import json
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NoReturn, Protocol
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 from ltm.memory import Memory
 from ltm.memory_store import limits
@@ -18,19 +18,23 @@ Json = dict[str, Any]
 _MOST_MESSAGES = 20_000
 
 
+class ResponseRequest(NamedTuple):
+    """What a chat request was made from, if it came by the Responses API."""
+
+    body: Json
+    """With the whole conversation as its `input`."""
+    beyond_chat: str
+    """Something in it that a chat request cannot express, if there is."""
+
+
 class Chat:
-    def __init__(self, body: bytes) -> None:
-        try:
-            self.request: Json = json.loads(body, parse_constant=_refuse)
-        except (ValueError, RecursionError):
-            raise InvalidInputError("The body is not valid JSON.") from None
-        messages = self.request.get("messages") if isinstance(self.request, dict) else None
+    def __init__(self, request: Json, as_response: ResponseRequest | None = None) -> None:
+        self.request, self.as_response = request, as_response
+        messages = request.get("messages")
         if not isinstance(messages, list) or not 0 < len(messages) <= _MOST_MESSAGES:
             raise InvalidInputError(f"`messages` must be a list of 1 to {_MOST_MESSAGES:,} messages.")
         if not all(isinstance(message, dict) and isinstance(message.get("role"), str) for message in messages):
             raise InvalidInputError("Each of `messages` must be an object with a `role`.")
-        if not isinstance(self.request.get("user"), str | None):
-            raise InvalidInputError("`user` must be text.")
         self.messages: list[Json] = messages
         self.newest = max((place for place, each in enumerate(messages) if each["role"] == "user"), default=None)
         """Where the user's last message stands."""
@@ -82,6 +86,12 @@ class Answer:
     content: AsyncGenerator[bytes, None]
     close: Callable[[], Awaitable[None]]
     headers: dict[str, str] = field(default_factory=dict)
+    is_a_response: bool = False
+    """In the format of the Responses API, and not of chat completions."""
+
+    @property
+    def streams(self) -> bool:
+        return "event-stream" in self.headers.get("content-type", "")
 
 
 class Relay(Protocol):
@@ -91,9 +101,21 @@ class Relay(Protocol):
     async def send(self, request: Json, chat: Chat) -> Answer:
         """Returns once the answer's status is known."""
 
+    async def embeddings(self, request: Json) -> Answer: ...
+
     async def models(self) -> Answer: ...
 
     async def close(self) -> None: ...
+
+
+def json_object(body: bytes) -> Json:
+    try:
+        found = json.loads(body, parse_constant=_refuse)
+    except (ValueError, RecursionError):
+        raise InvalidInputError("The body is not valid JSON.") from None
+    if not isinstance(found, dict):
+        raise InvalidInputError("The body must be a JSON object.")
+    return found
 
 
 def plain_text(message: Json) -> str:

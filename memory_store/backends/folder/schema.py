@@ -54,8 +54,8 @@ MIGRATIONS = {
     7: """
     ALTER TABLE jobs ADD COLUMN author TEXT NOT NULL DEFAULT 'proxy';
     CREATE TABLE responses (
-        id TEXT PRIMARY KEY, chain TEXT NOT NULL, previous TEXT, at REAL NOT NULL, size INTEGER NOT NULL, said TEXT,
-        turn TEXT
+        id TEXT PRIMARY KEY, chain TEXT NOT NULL, previous TEXT, at REAL NOT NULL, size INTEGER NOT NULL,
+        items TEXT NOT NULL, said TEXT, turn TEXT
     );
     CREATE INDEX responses_by_chain ON responses (chain, at, size);
     """,

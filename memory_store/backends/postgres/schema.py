@@ -128,7 +128,8 @@ MIGRATIONS = (
     """
     + _per_user(
         "responses",
-        "id text, chain text NOT NULL, previous text, at float8 NOT NULL, size integer NOT NULL, said text, turn text",
+        """id text, chain text NOT NULL, previous text, at float8 NOT NULL, size integer NOT NULL, items text NOT NULL,
+        said text, turn text""",
         key="id",
     )
     + "CREATE INDEX responses_by_chain ON all_responses (owner, chain);",

@@ -1,0 +1,1 @@
+"""Memory for coding agents: the hook for Claude Code, and the settings of each client."""

@@ -1,0 +1,34 @@
+"""Judges which sentences of a prompt are about the user, which about the repository, and which only about the task.
+
+A linear model, made by `python -m training.coding`. The manager then decides what is a fact.
+"""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from ltm.memory_store.language.passages import sentences
+from ltm.memory_store.search.embedder import TextEncoder
+from ltm.memory_store.search.kinds import predicted
+
+WEIGHTS = Path(__file__).with_name("routing.npz")
+_SURELY_A_TASK = 0.6
+_SENTENCES_READ = 200
+
+
+class Routed(NamedTuple):
+    person: str
+    project: str
+
+
+def routed(prompt: str, encoder: TextEncoder | None) -> Routed:
+    said = [sentence for line in prompt.splitlines() for sentence in sentences(line)]
+    if len(said) > _SENTENCES_READ:  # what is long was pasted, and the user's own words stand around it
+        said = said[: _SENTENCES_READ // 2] + said[-_SENTENCES_READ // 2 :]
+    vectors = encoder.embed(said) if encoder and said else None
+    personal: list[str] = []
+    of_the_project: list[str] = []
+    for place, sentence in enumerate(said):
+        person, project, task = predicted(WEIGHTS, sentence, None if vectors is None else vectors[place])
+        if task < _SURELY_A_TASK:
+            (personal if person > project else of_the_project).append(sentence)
+    return Routed("\n".join(personal), "\n".join(of_the_project))
