@@ -28,10 +28,11 @@ class Background:
         """Returns at once. `add` is run soon, and then `step` until it stops. Neither may raise."""
         self._intake.submit(contextvars.copy_context().run, self._take_in, queue, add, step)
 
-    def close(self) -> None:
+    def close(self, *, patiently: bool = False) -> None:
         """Wait for what can be learned now. What has failed stays queued."""
         self._intake.shutdown()
-        self._closing.set()
+        if not patiently:
+            self._closing.set()
         with self._changed:
             if not self._changed.wait_for(lambda: not self._has_more, _QUIET_SECONDS):
                 self._notify("Still learning from the last messages. If you stop it, it goes on next time.")

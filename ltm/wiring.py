@@ -94,11 +94,11 @@ class Resources:
             self._background = self._background or Background(self._settings.learners, self._notify)
             return self._background
 
-    def finish_learning(self) -> None:
+    def finish_learning(self, *, patiently: bool) -> None:
         with self._lock:
             background, self._background = self._background, None
         if background:
-            background.close()
+            background.close(patiently=patiently)
 
     def close(self) -> None:
         if models := vars(self).pop("models", None):

@@ -323,6 +323,7 @@ class Turn:
     """What the conversing agent took from it."""
     removed_before: int = 0
     """How many facts were removed, and changes held, earlier in this turn."""
+    is_for_a_space: bool = False
     labels: Labels | None = None
     """For the facts that it writes."""
 

@@ -51,7 +51,8 @@ class Chooser:
 
     def choose(self, said: str, seen: Seen, budget: int) -> Recalled:
         """What the model has not seen of those facts, and what earlier conversations add."""
-        searches = bool(said) and not self._recall.is_small_talk(said, self.today)
+        has_a_choice = self._quotes or not all_fit(self._unexpired(), budget)  # judging it loads a model
+        searches = bool(said) and has_a_choice and not self._recall.is_small_talk(said, self.today)
         facts = self.facts_for(said if searches else "", budget)
         recalled = self._with_the_past(said, facts, seen, replies=True) if searches else Recalled(facts)
         recalled.facts = [fact for fact in recalled.facts if fact.text not in seen.facts]

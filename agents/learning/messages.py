@@ -58,6 +58,7 @@ async def learn(
         notes=() if holds_a_secret else tuple(map(secrets.mask_secrets, notes)),
         removed_before=removed_before,
         labels=labels,
+        is_for_a_space=deps.store.storage.owner.is_space,
     )
     request = StructuredMessage[Request](source="ConversingAgent", content=Request(turn=turn))
     with telemetry.span("ltm.learn") as counts:

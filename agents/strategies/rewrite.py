@@ -43,7 +43,8 @@ async def rewrite(model: ManagerModel, proxy: FunctionCallingUserProxy, turn: Tu
     def task() -> str:
         tokens = model.context_tokens // 4
         notes = shortened("\n".join(map(as_data, turn.notes)), tokens // 4)
-        return model.prompts("manager_task", notes=notes, **turn_fields(turn, tokens))
+        opening = f"{model.prompts('manager_space')}\n\n" if turn.is_for_a_space else ""
+        return opening + model.prompts("manager_task", notes=notes, **turn_fields(turn, tokens))
 
     outcome: Outcome | None = await ask_to_rewrite(model, proxy, "manager", read, task)
     return outcome or Outcome(known=said_again(read.facts, turn))

@@ -135,8 +135,12 @@ class Operations(Api):
 
         return extract_with(replace(self._wiring, notify=notify or self._wiring.notify), chat, memories, is_talk)
 
-    def prompt(self, name: str) -> str:
-        return self._wiring.resources.prompts(name)
+    def index_now(self) -> None:
+        """So that the next search need not."""
+        self._wiring.recall.catch_up()
+
+    def prompt(self, name: str, **fields: str) -> str:
+        return self._wiring.resources.prompts(name, **fields)
 
     def small_model_prompt(self, lines: Sequence[Line], query: str | None, system: str, reserved: int) -> FittedPrompt:
         """Another program's conversation, fitted to the embedded model, with what is recalled for `query`."""

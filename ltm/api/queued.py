@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from ltm.api.base import Api, run_sync
@@ -38,9 +40,9 @@ class QueueOperations(Api):
                 on_fault(error)
             return claim.fail(explained(error))
 
-    def learn_later(self, said: str, earlier: Sequence[Line] = (), *, by: str) -> None:
+    def learn_later(self, said: str, earlier: Sequence[Line] = (), *, by: str, at: datetime | None = None) -> None:
         """Returns at once and never raises: what goes wrong is a notice. `close` waits for it."""
-        wiring, at = self._wiring, with_offset()
+        wiring, at = self._wiring, with_offset(at)
 
         def add() -> None:
             from ltm.memory_store.language import off_the_record
@@ -62,18 +64,21 @@ class QueueOperations(Api):
         """Returns at once."""
         self._wiring.resources.background().start(self._wiring.store.storage.owner, lambda: None, self._learn_next)
 
-    def finish_learning(self) -> None:
-        self._wiring.resources.finish_learning()
+    def finish_learning(self, *, patiently: bool = False) -> None:
+        """With `patiently`, also wait to try again what has failed."""
+        self._wiring.resources.finish_learning(patiently=patiently)
 
     def _learn_next(self, is_closing: bool) -> bool | None:
         notify, queue = self._wiring.notify, self.queue()
         try:
-            if not queue.has_waiting():
+            if (first := queue.first_waiting()) is None:
                 return None
+            if first.due > time.time():
+                return None if is_closing else False
             with queue.next_job((), threading.Event()) as claim:
                 job = self.learn_queued(claim) if claim else None
-            if job is None:  # it is not due yet, or another process is at work, which will get to it
-                return None if is_closing else False
+            if job is None:  # another process is at work, and will get to it
+                return None
             if job.outcome:
                 for notice in notices(job.outcome):
                     notify(notice)

@@ -24,7 +24,13 @@ def main(arguments: Sequence[str] | None = None, default_home: Path | None = Non
         if isinstance(stream, io.TextIOWrapper):  # facts are Unicode, whatever the locale says
             stream.reconfigure(encoding="utf-8", errors="surrogateescape" if stream is sys.stdin else "replace")
     parser = build_parser()
-    options = parser.parse_args(arguments)
+    try:
+        options = parser.parse_args(arguments)
+    except SystemExit as refusal:
+        # To Claude Code, status 2 means "throw the user's prompt away".
+        if refusal.code == 2 and list(sys.argv[1:] if arguments is None else arguments)[:1] == ["hook"]:
+            return 1
+        raise
     if options.command is None:
         parser.print_help(sys.stderr)
         return 2
@@ -190,6 +196,15 @@ def build_parser() -> argparse.ArgumentParser:
         "--rate-limit", type=int, default=600, metavar="N", help="requests a minute for each user (default: 600)"
     )
     command("mcp", "serve one user's memory to an MCP client, over standard input and output", json=False)
+    hook = command("hook", "answer one event of a coding agent: recall now, and learn in the background", json=False)
+    hook.add_argument("client", choices=("claude-code",), help="whose event is on standard input, as JSON")
+    setup = command("setup", "add ltm to a program's settings, as a hook or as an MCP server")
+    setup.add_argument("client", choices=("claude-code", "claude-desktop", "codex", "cursor"), help="which program")
+    setup.add_argument("--undo", action="store_true", help="take ltm out again")
+    setup.add_argument("--file", type=Path, metavar="FILE", help="its settings file, if not the usual one")
+    agreement = setup.add_mutually_exclusive_group()
+    agreement.add_argument("--yes", action="store_true", help="do not ask first")
+    agreement.add_argument("--dry-run", action="store_true", help="only show the change")
     token = command("token", "create, list or revoke the tokens that let a program act for one user")
     token.add_argument("action", nargs="?", choices=("create", "list", "revoke"), default="list", help="default: list")
     token.add_argument("subject", nargs="?", metavar="USER_OR_ID", help="whom to create one for, or which to revoke")

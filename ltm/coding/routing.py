@@ -16,6 +16,8 @@ _SENTENCES_READ = 200
 
 
 class Routed(NamedTuple):
+    """The text for each memory to learn from, or nothing."""
+
     person: str
     project: str
 
@@ -31,4 +33,13 @@ def routed(prompt: str, encoder: TextEncoder | None) -> Routed:
         person, project, task = predicted(WEIGHTS, sentence, None if vectors is None else vectors[place])
         if task < _SURELY_A_TASK:
             (personal if person > project else of_the_project).append(sentence)
-    return Routed("\n".join(personal), "\n".join(of_the_project))
+    return Routed(
+        _without(prompt, of_the_project) if personal else "", _without(prompt, personal) if of_the_project else ""
+    )
+
+
+def _without(prompt: str, others: list[str]) -> str:
+    """What is about the task stays, since it tells the manager that a sentence was pasted, or is a what-if."""
+    for sentence in others:
+        prompt = prompt.replace(sentence, "", 1)
+    return prompt.strip()

@@ -65,6 +65,10 @@ class Models:
         if close := getattr(vars(self).get("transport"), "close", None):
             close()
 
+    def forbid_downloads(self) -> None:
+        """Search then goes by words alone if its model is not on disk."""
+        self._hub.may_download = False
+
     def start_loading(self) -> None:
         """Have the embedded chat model load in the background."""
         if start := getattr(self.transport, "start_loading", None):

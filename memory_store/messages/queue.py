@@ -62,8 +62,8 @@ class LearningQueue:
     def jobs(self) -> list[Job]:
         return self._storage.peek(lambda journal: journal.jobs.all())
 
-    def has_waiting(self) -> bool:
-        return self._storage.peek(lambda journal: journal.jobs.first_waiting()) is not None
+    def first_waiting(self) -> Job | None:
+        return self._storage.peek(lambda journal: journal.jobs.first_waiting())
 
     def require_room(self) -> None:
         if self._storage.peek(lambda journal: journal.jobs.open_count()) >= limits.QUEUED:

@@ -3,11 +3,11 @@
 from argparse import Namespace
 from collections.abc import Callable
 
-from ltm.cli.commands import conversations, doctor, facts, learning, owners, queue, server, transfer
+from ltm.cli.commands import coding, conversations, doctor, facts, learning, owners, queue, server, transfer
 
 RUN: dict[str, Callable[[Namespace], int]] = {
     name.removeprefix("run_"): function
-    for module in (conversations, doctor, facts, learning, owners, queue, server, transfer)
+    for module in (coding, conversations, doctor, facts, learning, owners, queue, server, transfer)
     for name, function in vars(module).items()
     if name.startswith("run_")
 }

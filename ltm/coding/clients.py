@@ -1,0 +1,108 @@
+"""Where each client keeps its settings, and what ltm's entry in them is."""
+
+import os
+import shlex
+from collections.abc import Callable, MutableMapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import platformdirs
+
+from ltm.coding.hook import EVENTS
+from ltm.memory_store.errors import StoreError
+
+Document = MutableMapping[str, Any]
+_TIMEOUT_SECONDS = 10
+
+
+class Hooks:
+    """Claude Code runs a command at each of some events."""
+
+    arguments = ("hook", "claude-code")
+
+    def add(self, document: Document, command: Sequence[str]) -> None:
+        own = {"type": "command", "command": shlex.join(command)}
+        for event in EVENTS:
+            groups = _part(_part(document, "hooks", {}), event, [])
+            if found := [hook for group in groups for hook in self._hooks(group) if self._is_ours(hook)]:
+                found[0].update(own)
+            else:
+                groups.append({"hooks": [own | {"timeout": _TIMEOUT_SECONDS}]})
+
+    def remove(self, document: Document) -> None:
+        events = _part(document, "hooks", {})
+        for event in EVENTS:
+            groups = _part(events, event, [])
+            for group in [group for group in groups if any(map(self._is_ours, self._hooks(group)))]:
+                group["hooks"] = [hook for hook in group["hooks"] if not self._is_ours(hook)]
+                if not group["hooks"]:
+                    groups.remove(group)
+            _drop_if_empty(events, event)
+        _drop_if_empty(document, "hooks")
+
+    def _hooks(self, group: object) -> list[Any]:
+        return hooks if isinstance(group, dict) and isinstance(hooks := group.get("hooks"), list) else []
+
+    def _is_ours(self, hook: object) -> bool:
+        try:
+            words = shlex.split(str(hook.get("command"))) if isinstance(hook, dict) else []
+        except ValueError:
+            return False
+        return any(Path(w).stem == "ltm" and tuple(words[n + 1 : n + 3]) == self.arguments for n, w in enumerate(words))
+
+
+class McpServers:
+    arguments = ("mcp",)
+
+    def __init__(self, key: str) -> None:
+        self._key = key
+
+    def add(self, document: Document, command: Sequence[str]) -> None:
+        """Whatever else the user has put in the entry, such as `env`, stays."""
+        own = {"command": command[0], "args": list(command[1:])}
+        if self._key not in document:
+            document[self._key] = {"ltm": own}
+        elif "url" in (entry := _part(_part(document, self._key, {}), "ltm", {})):
+            raise StoreError("it already has a server called ltm, at a URL. Remove that first, or keep it.")
+        else:
+            entry.update({name: value for name, value in own.items() if entry.get(name) != value})
+
+    def remove(self, document: Document) -> None:
+        if "url" not in _part(servers := _part(document, self._key, {}), "ltm", {}):
+            del servers["ltm"]
+        _drop_if_empty(document, self._key)
+
+
+class Client(NamedTuple):
+    title: str
+    path: Callable[[], Path]
+    entry: Hooks | McpServers
+
+
+def _part(holder: Document, name: str, empty: Any) -> Any:
+    if holder.get(name) is None:
+        holder[name] = empty
+    if not isinstance(holder[name], list if empty == [] else MutableMapping):
+        raise StoreError(f"its `{name}` is not {'a list' if empty == [] else 'an object'}.")
+    return holder[name]
+
+
+def _drop_if_empty(holder: Document, name: str) -> None:
+    if not holder[name]:
+        del holder[name]
+
+
+def _folder(variable: str, usual: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home() / usual).expanduser()
+
+
+CLIENTS = {
+    "claude-code": Client("Claude Code", lambda: _folder("CLAUDE_CONFIG_DIR", ".claude") / "settings.json", Hooks()),
+    "claude-desktop": Client(
+        "Claude Desktop",
+        lambda: platformdirs.user_config_path("Claude", appauthor=False, roaming=True) / "claude_desktop_config.json",
+        McpServers("mcpServers"),
+    ),
+    "codex": Client("Codex", lambda: _folder("CODEX_HOME", ".codex") / "config.toml", McpServers("mcp_servers")),
+    "cursor": Client("Cursor", lambda: Path.home() / ".cursor" / "mcp.json", McpServers("mcpServers")),
+}
