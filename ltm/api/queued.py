@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Sequence
-from datetime import datetime
 from typing import TYPE_CHECKING
 
 from ltm.api.base import Api, run_sync
@@ -40,9 +39,9 @@ class QueueOperations(Api):
                 on_fault(error)
             return claim.fail(explained(error))
 
-    def learn_later(self, said: str, earlier: Sequence[Line] = (), *, by: str, at: datetime | None = None) -> None:
+    def learn_later(self, said: str, earlier: Sequence[Line] = (), *, by: str) -> None:
         """Returns at once and never raises: what goes wrong is a notice. `close` waits for it."""
-        wiring, at = self._wiring, with_offset(at)
+        wiring, at = self._wiring, with_offset()
 
         def add() -> None:
             from ltm.memory_store.language import off_the_record

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import platformdirs
 
-from ltm.coding.hook import EVENTS
+from ltm.coding.event import EVENTS
 from ltm.memory_store.errors import StoreError
 
 Document = MutableMapping[str, Any]

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
 
+AUTHOR = "claude-code"
+EVENTS = ("SessionStart", "UserPromptSubmit")
 MOST_BYTES = 20_000_000
 _WRITTEN_BY_A_PROGRAM = re.compile(
     r"<(memory|system-reminder|ide_\w+|bash-\w+|local-command-\w+|command-(?:name|message)|pasted[_-]\w+|tool_\w+"

@@ -28,7 +28,7 @@ def run_hook(options: Namespace) -> int:
 
     try:
         event = read_event(sys.stdin.buffer.read(MOST_BYTES + 1))
-        answer = handle(event, given_settings(options))
+        answer, is_late = handle(event, given_settings(options))
     except Exception as error:
         warn(explained(error))
         return 0
@@ -36,7 +36,7 @@ def run_hook(options: Namespace) -> int:
     told = {"systemMessage": "\n".join(f"ltm: {inert(one_line(line))}" for line in answer.news)}
     if printed := (added if answer.context else {}) | (told if answer.news else {}):
         print(json.dumps(printed), flush=True)
-    if answer.is_late:
+    if is_late:
         os._exit(0)  # the interpreter would wait for that thread's work
     return 0
 
