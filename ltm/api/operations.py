@@ -105,8 +105,14 @@ class Operations(Api):
     def responses_by_item(self) -> dict[str, str]:
         return self._wiring.store.storage.peek(lambda journal: journal.responses.by_item())
 
-    def store_response(self, response: StoredResponse) -> None:
-        self._wiring.store.storage.write(lambda journal, _: journal.responses.add(response))
+    def store_response(self, response: StoredResponse, facts_shown: Sequence[Fact]) -> None:
+        """Not if a fact that the model was shown has been erased since, for the reply may well repeat it."""
+        from ltm.memory_store.messages.conversations import any_erased
+
+        seen = [fact.text for fact in facts_shown if fact.space is None]
+        self._wiring.store.storage.write(
+            lambda journal, facts: None if any_erased(journal, facts, seen) else journal.responses.add(response)
+        )
 
     def delete_response(self, response_id: str) -> None:
         self._wiring.store.storage.write(lambda journal, _: journal.responses.delete(response_id))

@@ -268,6 +268,10 @@ def _digest(text: str) -> str:
     return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
 
 
+def any_erased(journal: Journal, facts: list[Fact], seen: Sequence[str]) -> bool:
+    return bool(seen) and not all(map(journal.has_held, set(seen).difference(fact.text for fact in facts)))
+
+
 def _require_not_erased(journal: Journal, facts: list[Fact], seen: Sequence[str]) -> None:
-    if seen and not all(map(journal.has_held, set(seen).difference(fact.text for fact in facts))):
+    if any_erased(journal, facts, seen):
         raise ConflictError("A fact was erased while it was being answered.")

@@ -46,6 +46,9 @@ class ResponsesTable:
     def add(self, response: StoredResponse) -> None:
         """Conversations go whole, the idlest first, since half of one is of no use."""
         chains = "SELECT chain, max(at), sum(size) FROM responses GROUP BY chain ORDER BY 2 DESC"
+        previous = self._db.execute("SELECT id FROM responses WHERE id = ?", (response.previous or "",)).fetchone()
+        if response.previous and not previous:  # it was erased meanwhile
+            return
         with self._db:
             self._db.execute(
                 "INSERT INTO responses (id, chain, previous, items, said, turn, at, size) "

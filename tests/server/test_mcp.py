@@ -1,12 +1,13 @@
 """The MCP tools, with the SDK's own client, over stdio and over HTTP."""
 
+import asyncio
 import os
 import sys
 from pathlib import Path
 
 import pytest
 from command import ltm_json
-from mcp import StdioServerParameters
+from mcp import Client, StdioServerParameters
 from serving import ADMIN, over_http, use
 
 pytestmark = pytest.mark.contract
@@ -106,3 +107,34 @@ def test_the_folder_that_a_client_starts_it_in_gives_no_settings(endpoint, tmp_p
     stdio = StdioServerParameters(command=sys.executable, args=["-m", "ltm", "mcp"], env=dict(os.environ), cwd=tmp_path)
     _, found = use(stdio, ("remember", {"facts": ["User keeps bees"]}), ("search", {"query": "bees"}))
     assert found["hits"] and endpoint.embedded == [] and (tmp_path / "home/users/ines/MemFile.txt").exists()
+
+
+def test_one_text_stands_for_a_list_and_null_for_nothing(server, ines):
+    nulls = dict.fromkeys(["space", "tags", "metadata", "expires", "replaces"])
+    *_, missing, found = use(
+        over_http(server, ines.token),
+        ("remember", {"facts": "User lives in Ghent", **nulls}),
+        ("remember", {"facts": "User lives in Porto", "replaces": "User lives in Ghent", "tags": "home"}),
+        ("remember", {"facts": '["User rows", "User sings"]', "replaces": ""}),
+        ("remember", {"facts": None}),
+        ("search", {"query": "Porto", "k": None, "tags": "home", "since": None}),
+    )
+    assert ines.texts() == ["User lives in Porto", "User rows", "User sings"] and "facts" in missing
+    assert [hit["text"] for hit in found["hits"]] == ["User lives in Porto"]
+
+
+@pytest.mark.parametrize("way", ["stdio", "auto", "legacy"])
+def test_the_standing_facts_are_a_resource_and_each_tool_says_when_to_use_it(server, ines, way):
+    ines.post("/facts", json={"facts": ["User is allergic to sesame", "User owns a kayak"]})
+    server.new_user().post("/facts", json={"facts": ["User is allergic to latex"]})
+    stdio = StdioServerParameters(
+        command=sys.executable, args=["-m", "ltm", "mcp", "--user", ines.name], env=os.environ | server.env
+    )
+
+    async def read():
+        async with Client(stdio) if way == "stdio" else Client(over_http(server, ines.token), mode=way) as client:
+            assert all("Use it" in tool.description for tool in (await client.list_tools()).tools)
+            (resource,) = (await client.list_resources()).resources
+            return (await client.read_resource(resource.uri)).contents[0].text
+
+    assert asyncio.run(read()) == "- User is allergic to sesame"

@@ -14,12 +14,15 @@ class Reply:
     finish: str | None = None
     in_the_message: dict = field(default_factory=dict)
     in_the_call: dict = field(default_factory=dict)
+    in_full: bool = False
+    """With the fields that some servers leave out, and that ltm does without."""
 
 
 @dataclass
 class Failure:
     status: int
     body: object
+    kind: str = "application/json"
 
 
 def call(name, /, **arguments):
@@ -157,7 +160,7 @@ class _Handler(BaseHTTPRequestHandler):
             endpoint.faults.append(traceback.format_exc())
             raise
         if isinstance(reply, Failure):
-            self._send(reply.status, reply.body if isinstance(reply.body, str) else json.dumps(reply.body))
+            self._send(reply.status, reply.body if isinstance(reply.body, str) else json.dumps(reply.body), reply.kind)
             return
         if embeds:
             self._send(200, json.dumps({"data": [{"index": n, "embedding": row} for n, row in enumerate(reply)][::-1]}))
@@ -169,21 +172,24 @@ class _Handler(BaseHTTPRequestHandler):
                 "id": f"call{len(endpoint.requests)}x{index}",
                 "function": {"name": name, "arguments": arguments},
                 **reply.in_the_call,
+                **({"type": "function"} if reply.in_full else {}),
             }
             for index, (name, arguments) in enumerate(reply.calls)
         ]
         finish = reply.finish or ("tool_calls" if calls else "stop")
+        head = {"id": "c", "model": "m", "created": 1, "object": "chat.completion"} if reply.in_full else {}
+        place = {"index": 0} if reply.in_full else {}
         if not request.get("stream"):
             message = {"role": "assistant", "content": reply.text, "tool_calls": calls or None, **reply.in_the_message}
-            self._send(200, json.dumps({"choices": [{"message": message, "finish_reason": finish}]}))
+            self._send(200, json.dumps(head | {"choices": [place | {"message": message, "finish_reason": finish}]}))
             return
         # The last piece of text shares its chunk with the calls, the finish reason and the usage, as on some servers.
         pieces = [(reply.text or "")[start : start + 5] for start in range(0, len(reply.text or " "), 5)]
-        chunks = [{"choices": [{"delta": {"content": piece}}]} for piece in pieces]
+        chunks = [head | {"choices": [place | {"delta": {"content": piece}}]} for piece in pieces]
         chunks[0]["choices"][0]["delta"] |= reply.in_the_message
         chunks[-1]["choices"][0]["delta"]["tool_calls"] = calls
         chunks[-1]["choices"][0]["finish_reason"] = finish
-        chunks[-1]["usage"] = {"prompt_tokens": 1, "completion_tokens": 1}
+        chunks[-1]["usage"] = {"prompt_tokens": 1, "completion_tokens": 1} | ({"total_tokens": 2} if head else {})
         events = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks)
         self._send(200, events + "data: [DONE]\n\n", "text/event-stream")
 

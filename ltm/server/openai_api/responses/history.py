@@ -11,6 +11,7 @@ from ltm.memory_store.errors import NotFoundError
 from ltm.memory_store.language.off_the_record import is_off_the_record
 from ltm.memory_store.language.secrets import Masker
 from ltm.memory_store.messages.responses_table import DAYS_KEPT, StoredResponse
+from ltm.memory_store.records import Fact
 from ltm.models.chat.replies import text_of
 from ltm.server.openai_api.request import Json
 
@@ -67,7 +68,9 @@ class History:
                 raise NotFoundError(f'The item "{item_id[:100]}" is not kept for this user. Send the item itself.')
         return past, [found[item["id"]] if is_a_reference(item) else item for item in items]
 
-    def add(self, memory: Memory, past: Past, given: list[Json], response: Json, *, may_write: bool) -> None:
+    def add(
+        self, memory: Memory, past: Past, given: list[Json], response: Json, shown: list[Fact], *, may_write: bool
+    ) -> None:
         texts = list(_texts([*given, *response["output"]]))
         # ASCII, so that a NUL or half a surrogate pair can be stored.
         turn, own_id = json.dumps({"input": given, "response": response}), response["id"]
@@ -79,7 +82,7 @@ class History:
             self._hold(memory.user, row)
             row = row._replace(said=None, turn=None)
         if not memory.settings.incognito:
-            memory.store_response(row)
+            memory.store_response(row, shown)
 
     def delete(self, memory: Memory, response_id: str) -> None:
         self.up_to(memory, response_id)

@@ -1,0 +1,132 @@
+"""The adapters, each in an agent of the real framework."""
+
+import threading
+from dataclasses import replace
+
+import pytest
+from endpoint import Failure, Reply, adds, call, has_read, is_manager, manager
+from frameworks import FRAMEWORKS, MODEL, AgentFramework, OpenAiAgents, PydanticAi
+from serving import Server, eventually
+from stored import assert_no_trace, texts
+
+from ltm import InvalidInputError, Memory
+
+pytestmark = pytest.mark.frameworks
+each_framework = pytest.mark.parametrize("framework", FRAMEWORKS)
+
+
+def script(endpoint, learning):
+    """The agent's model looks up the weather once, and then answers."""
+
+    def answer(request):
+        if request["model"] != MODEL:
+            return learning(request)
+        return (
+            Reply("Lovely.", in_full=True)
+            if has_read(request)
+            else replace(call("weather", city="Ghent"), in_full=True)
+        )
+
+    endpoint.script = answer
+
+
+def prompts(endpoint):
+    return [str(request["messages"]) for request in endpoint.requests if request["model"] == MODEL]
+
+
+def heard(endpoint):
+    return [request["messages"][1]["content"] for request in filter(is_manager, endpoint.requests)]
+
+
+@each_framework
+@pytest.mark.parametrize("streams", [False, True])
+def test_it_recalls_outside_the_history_and_learns_after_the_reply(memory, endpoint, notices, framework, streams):
+    memory.add("User is allergic to sesame")
+    has_replied = threading.Event()
+    script(endpoint, lambda request: has_replied.wait(60) and adds("User keeps bees")(request))
+    agent = framework(memory, endpoint.url, "key", streams=streams)
+    try:
+        assert agent.say("I keep bees") == "Lovely." and len(memory.facts()) == 1
+    finally:
+        has_replied.set()
+    eventually(lambda: memory.queue().jobs()[0].outcome)
+    assert agent.say("Which animals do I keep?") == "Lovely."
+    memory.finish_learning()
+    assert [(each.count("sesame"), each.count("Be brief.")) for each in prompts(endpoint)] == [(1, 1)] * 3
+    assert "User keeps bees" in prompts(endpoint)[-1] and "I keep bees" in prompts(endpoint)[-1]
+    assert "I keep bees" in agent.saved() and "sesame" not in agent.saved() and "User keeps" not in agent.saved()
+    assert len(memory.queue().jobs()) == 2 and "thunderstorm" not in str(heard(endpoint)) and notices == []
+
+
+@each_framework
+def test_a_failure_of_memory_does_not_end_the_run(memory, endpoint, notices, capsys, framework):
+    script(endpoint, lambda _: Failure(401, "No such key"))
+    assert framework(memory, endpoint.url, "key").say("I keep bees") == "Lovely."
+    memory.finish_learning()
+    assert "No such key" in notices[0] and memory.queue().jobs()[0].said == "I keep bees"
+    memory.path.unlink(missing_ok=True)
+    memory.path.mkdir()
+    assert framework(memory, endpoint.url, "key").say("I row") == "Lovely."
+    assert any(notice.startswith("Nothing was recalled") for notice in notices)
+    assert framework({}.__getitem__, endpoint.url, "key").say("I row", "tom") == "Lovely."
+    assert "without memory" in capsys.readouterr().err
+
+
+@each_framework
+def test_each_run_has_its_own_users_memory(memory, endpoint, home, framework):
+    memory.for_user("ines").add("User takes insulin")
+    script(endpoint, adds("User keeps bees"))
+    framework(memory.for_user, endpoint.url, "key").say("I keep bees", "tom")
+    framework(memory.for_user, endpoint.url, "key").say("Off the record, I smuggle marzipan", "ines")
+    framework(memory.for_user, endpoint.url, "key", learn=False).say("I own a zeppelin", "ines")
+    memory.finish_learning()
+    assert ["insulin" in each for each in prompts(endpoint)] == [False] * 2 + [True] * 4
+    assert texts(memory.for_user("tom")) == ["User keeps bees"] and len(heard(endpoint)) == 1
+    assert_no_trace(home, "marzipan", "zeppelin")
+    with pytest.raises(InvalidInputError, match="Expected a Memory"):
+        framework("my-memory", endpoint.url, "key")
+
+
+def test_what_one_agent_asks_of_another_is_not_learned(memory, endpoint):
+    outer, inner = (OpenAiAgents(memory, endpoint.url, "key") for _ in range(2))
+    inner.agent.model, inner.agent.tools = inner._model(), []
+    outer.agent.tools = [inner.agent.as_tool("ask", "Ask the cook")]
+
+    def answer(request):
+        asks = request["model"] == MODEL and "tools" in request and not has_read(request)
+        return replace(call("ask", input="I own a zeppelin"), in_full=True) if asks else "NOTHING"
+
+    endpoint.script = answer
+    outer.say("I keep bees")
+    memory.finish_learning()
+    assert len(prompts(endpoint)) == 3 and len(heard(endpoint)) == 1 and "zeppelin" not in heard(endpoint)[0]
+
+
+@pytest.mark.parametrize("framework", [OpenAiAgents, AgentFramework, PydanticAi])
+@pytest.mark.parametrize("streams", [False, True])
+def test_a_framework_can_use_the_proxys_responses_api(memory, server, ines, framework, streams):
+    memory.add("User is allergic to sesame")
+    ines.post("/facts", json={"facts": ["User takes insulin"]})
+    script(server.endpoint, manager("NOTHING"))
+    agent = framework(memory, f"{server.url}/v1", ines.token, responses=True, streams=streams, learn=False)
+    assert [agent.say("I keep bees"), agent.say("I row")] == ["Lovely."] * 2
+    sent = prompts(server.endpoint)
+    assert [(each.count("insulin"), each.count("sesame")) for each in sent] == [(1, 1)] * 3
+    assert "I keep bees" in sent[-1] and "thunderstorm" in sent[-1] and len(ines.jobs()) == 2
+
+
+@pytest.fixture(scope="module")
+def embedded(tmp_path_factory):
+    """The agents' own model. With --incognito and no facts, this server adds nothing of its own."""
+    with Server(tmp_path_factory.mktemp("embedded"), "--local", "--incognito", "--user", "nobody") as server:
+        yield f"{server.url}/v1", server.env["LTM_TOKEN"]
+
+
+@each_framework
+@pytest.mark.real_model
+def test_it_remembers_with_the_embedded_model(embedded, framework):
+    with Memory() as memory:
+        framework(memory, *embedded).say("My dog is called Biscuit.")
+    with Memory() as memory:
+        assert "Biscuit" in texts(memory)[0]
+        assert "Biscuit" in framework(memory, *embedded, learn=False).say("What is my dog called?")
