@@ -177,6 +177,7 @@ def test_sigterm_lets_a_request_finish(tmp_path):
 
 
 def test_schemathesis_finds_no_server_error(server, tmp_path):
+    server.endpoint.embed = lambda _: [[0.5]]
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     options = ["--checks", checks, "--max-examples", "12", "--seed", "1", "--phases", "examples,fuzzing"]
     options += ["--exclude-path-regex", "^/v1/spaces/[^/]+/(?!facts$)"]  # the same handlers as a user's
