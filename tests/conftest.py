@@ -1,8 +1,10 @@
 import gc
 import os
 import ssl
+import tempfile
 from contextlib import ExitStack
 from functools import cache
+from pathlib import Path
 
 import pytest
 from cluster import Cluster, is_installed
@@ -51,6 +53,7 @@ def isolated(request, monkeypatch, tmp_path, store):
     monkeypatch.setenv("LTM_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("LTM_STORE", store)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / ".claude"))
     if not request.node.get_closest_marker("real_model"):
         monkeypatch.setenv("LTM_MODEL", "no-model-in-this-test")
     monkeypatch.chdir(tmp_path)
@@ -59,6 +62,14 @@ def isolated(request, monkeypatch, tmp_path, store):
 @pytest.fixture
 def home(tmp_path):
     return tmp_path / "home"
+
+
+@pytest.fixture
+def sockets(monkeypatch):
+    """For the hook. A socket's path must be short, and deleting it ends the resident process."""
+    with tempfile.TemporaryDirectory(prefix="ltm-") as folder:
+        monkeypatch.setenv("TMPDIR", folder)
+        yield Path(folder)
 
 
 @pytest.fixture

@@ -58,7 +58,8 @@ class Link:
     def _memory(self, run: object) -> Memory | None:
         try:
             memory = self._source(run) if callable(self._source) else self._source
-            memory.notify  # noqa: B018 (the function may have given something else)
+            if not hasattr(memory, "learn_later"):
+                raise TypeError(f"Expected a Memory, not {type(memory).__name__}.")
         except Exception as error:
             print(f"ltm: This run goes without memory, since finding it failed: {error!r}", file=sys.stderr)
             return None
@@ -70,4 +71,4 @@ def _as_a_notice(memory: Memory, what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        memory.notify(f"{what}: {explained(error)}")
+        memory.give_notice(f"{what}: {explained(error)}")

@@ -34,9 +34,8 @@ class Operations(Api):
     def models(self) -> Models:
         return self._wiring.resources.models
 
-    @property
-    def notify(self) -> Callable[[str], None]:
-        return self._wiring.notify
+    def give_notice(self, notice: str) -> None:
+        self._wiring.notify(notice)
 
     @property
     def location(self) -> str:

@@ -3,9 +3,7 @@
 import json
 import shutil
 import subprocess
-import tempfile
 import threading
-from pathlib import Path
 
 import pytest
 from command import ltm, ltm_json, ltm_process
@@ -22,14 +20,6 @@ from ltm.coding.resident import queue_prompt
 from ltm.memory_store.records import with_offset
 
 CONVENTION, ABOUT_ME = "In this repo we always use pnpm, never npm.", "By the way, I live in Porto."
-
-
-@pytest.fixture
-def sockets(monkeypatch):
-    """A socket's path must be short. Deleting it ends the resident process."""
-    with tempfile.TemporaryDirectory(prefix="ltm-") as folder:
-        monkeypatch.setenv("TMPDIR", folder)
-        yield Path(folder)
 
 
 @pytest.fixture
