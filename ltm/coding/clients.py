@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import platformdirs
+import tomlkit
+from tomlkit.items import Item
 
 from ltm.coding.event import EVENTS
 from ltm.memory_store.errors import StoreError
@@ -73,6 +75,25 @@ class McpServers:
         _drop_if_empty(document, self._key)
 
 
+class CodexServers(McpServers):
+    """Codex leaves out of a turn any server that takes over a second to start, which loading the MCP SDK can.
+
+    Marking ltm as `required` would stop Codex from starting whenever ltm cannot.
+    """
+
+    _WAIT, _MARK = "mcp_optional_startup_grace_ms", "# added by ltm setup"
+
+    def add(self, document: Document, command: Sequence[str]) -> None:
+        if self._WAIT not in document:
+            document[self._WAIT] = tomlkit.integer(5000).comment(self._MARK)
+        super().add(document, command)
+
+    def remove(self, document: Document) -> None:
+        if isinstance(wait := document.get(self._WAIT), Item) and wait.trivia.comment == self._MARK:
+            del document[self._WAIT]
+        super().remove(document)
+
+
 class Client(NamedTuple):
     title: str
     path: Callable[[], Path]
@@ -103,6 +124,6 @@ CLIENTS = {
         lambda: platformdirs.user_config_path("Claude", appauthor=False, roaming=True) / "claude_desktop_config.json",
         McpServers("mcpServers"),
     ),
-    "codex": Client("Codex", lambda: _folder("CODEX_HOME", ".codex") / "config.toml", McpServers("mcp_servers")),
+    "codex": Client("Codex", lambda: _folder("CODEX_HOME", ".codex") / "config.toml", CodexServers("mcp_servers")),
     "cursor": Client("Cursor", lambda: Path.home() / ".cursor" / "mcp.json", McpServers("mcpServers")),
 }

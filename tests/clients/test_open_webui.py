@@ -21,7 +21,7 @@ PASSWORD = "a-test-password"
 
 @pytest.fixture
 def server(tmp_path):
-    with Server(tmp_path / "ltm", "--local") as running:
+    with Server(tmp_path / "server", "--local") as running:
         yield running
 
 
@@ -76,7 +76,7 @@ def test_each_user_has_a_memory_of_their_own(server, web_ui):
         browser, url = playwright.chromium.launch(executable_path=shutil.which("chromium")), str(web_ui.base_url)
         for name, dog in dogs.items():
             ask(browser, url, name, f"My dog is called {dog}.")
-            eventually(server.memory(ids[name]).facts, 240)
+            eventually(server.memory(ids[name]).facts, 120)
         replies = {name: ask(browser, url, name, "What is my dog called?") for name in dogs}
     for name, dog in dogs.items():
         (fact,) = texts(server.memory(ids[name]))

@@ -101,6 +101,15 @@ def test_a_file_that_cannot_be_read_is_left_as_it_is(client, content, cause):
     assert cause in ltm("setup", client, status=1).stderr and path.read_bytes() == content
 
 
+def test_codex_waits_for_ltm_unless_the_user_has_said_how_long():
+    for own, wait in ((b"", 5000), (b"mcp_optional_startup_grace_ms = 200\n", 200)):
+        path = written("codex", own + b"[tui]\n")
+        ltm("setup", "codex")
+        assert parsed(path)["mcp_optional_startup_grace_ms"] == wait
+        ltm("setup", "codex", "--undo")
+        assert path.read_bytes() == own + b"[tui]\n"
+
+
 def test_a_link_stays_a_link_and_no_password_is_written(tmp_path):
     target = written("cursor").rename(tmp_path / "dotfile.json")
     (link := Path(FILES["cursor"][0])).symlink_to(target)
