@@ -31,12 +31,24 @@ def demanded(tools: Json) -> list[Json]:
 
 
 def with_results(messages: list[Json], following: list[Json], tokens: int) -> list[Json]:
-    """What the tools gave, as text before the user's message."""
-    results = "\n".join(message["content"] for message in following if message["role"] == "tool")
+    """What the tools gave, as text after the user's message. Without its call, the model makes nothing of a result."""
+    results = [message for message in following if message["role"] == "tool"]
     if not results:
         return messages
+    try:
+        calls = {
+            call["id"]: "{name} {arguments} ".format_map(call["function"])
+            for message in following
+            for call in message.get("tool_calls", ())
+        }
+        lines = [f"The tool {calls.get(each.get('tool_call_id'), '')}returned: {each['content']}" for each in results]
+    except (KeyError, TypeError):
+        raise InvalidInputError(
+            "Each of `tool_calls` needs an `id`, and a `function` with `name` and `arguments`."
+        ) from None
     *before, newest = messages
-    return [*before, newest | {"content": f"Just looked up:\n{shortened(results, tokens)}\n\n{newest['content']}"}]
+    told = "\n".join(shortened(line, tokens // len(lines)) for line in lines)
+    return [*before, newest | {"content": f"{newest['content']}\n\n{told}\nAnswer with that result."}]
 
 
 async def calling(complete: Complete, request: Json, functions: list[Json]) -> AsyncGenerator[Json, None]:
