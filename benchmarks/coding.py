@@ -52,7 +52,7 @@ def speed() -> None:
                         command, input=event, capture_output=True, check=True, env=os.environ | {"TMPDIR": sockets.name}
                     )
                     times.append(time.perf_counter() - started)
-                    assert name == "SessionStart" or b"additionalContext" in done.stdout or size > 20, done
+                    assert b"Nothing was recalled" not in done.stdout and not done.stderr, done
                     time.sleep(3 if len(times) == 1 else 1)  # for the work that it leaves behind
                 sockets.cleanup()
                 cold, warm = times[0], times[1:]
