@@ -105,7 +105,9 @@ class SettingsFile:
 
     def _diff(self, document: Document) -> list[str]:
         # A line that only gains a comma is not shown as changed.
-        before, after = (self._content(each) for each in (self._parsed(self._text), document))
+        before, after = (
+            [] if (lines := self._content(each)) == ["{}"] else lines for each in (self._parsed(self._text), document)
+        )
         first, second = ([line.rstrip(",") for line in lines] for lines in (before, after))
         changes = difflib.SequenceMatcher(None, first, second, autojunk=False).get_opcodes()
         return [

@@ -111,5 +111,5 @@ def _flags(settings: Settings, *, is_a_hook: bool) -> Iterator[str]:
 
 def _who_learns(settings: Settings) -> str:
     if settings.destination:
-        return f"To learn from them, ltm sends prompts that may hold a fact to {settings.destination}."
-    return "ltm learns from them on this machine, with a model that it downloads in the background on first use."
+        return f"To learn, ltm sends prompts that may hold a fact to {settings.destination}."
+    return "ltm learns on this machine, with a model that it downloads in the background on first use."
