@@ -1,5 +1,6 @@
 """Whose a memory is, a user's or a space's, and who may do what with a space."""
 
+import hashlib
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
@@ -26,6 +27,11 @@ class Owner(NamedTuple):
 
     def checked(self) -> "Owner":
         return Owner((checked_space if self.is_space else checked_user)(self.name), self.is_space)
+
+
+def private_ending(user: str) -> str:
+    """A space whose name ends so holds this user's words alone, and is erased with them. The hook makes such spaces."""
+    return "-" + hashlib.sha256(user.encode(errors="replace")).hexdigest()[:8]
 
 
 def checked_user(user: str) -> str:

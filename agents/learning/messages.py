@@ -110,6 +110,6 @@ def _worth_reading(
         if imported:
             heard = [message for message in heard if stale.status(message) == "current"]
         else:
-            heard = [m for m in heard if what_to_forget(m.text) or stale.status(m) != "forgotten"]
+            heard = [m for m in heard if what_to_forget(m.text) or not stale.was_forgotten_since(m)]
             notes += [_FORGOTTEN_NOTE] if len(heard) < count and age == "old" else []
     return heard, Outcome(notes=tuple(notes))

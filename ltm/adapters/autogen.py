@@ -12,6 +12,7 @@ from autogen_core.model_context import ChatCompletionContext
 from autogen_core.models import AssistantMessage, LLMMessage, UserMessage
 from pydantic import BaseModel
 
+from ltm import telemetry
 from ltm.agents.chat.persona import is_the_user
 from ltm.agents.learning.messages import learn, unsaved_message
 from ltm.concurrency import run_sync
@@ -100,7 +101,9 @@ class AutoGenMemory(Memory, Component[AutoGenMemoryConfig]):
     ) -> MemoryQueryResult:
         text = text_of(query if isinstance(query, str) else query.content)[: limits.MESSAGE_CHARS]
         count = limits.checked_number(kwargs.get("k", 10), "`k`", 1, limits.HITS)
-        hits = await asyncio.to_thread(self._deps.recall.facts, text, count, date.today()) if text.strip() else []
+        with telemetry.span("ltm.search") as counts:
+            hits = await asyncio.to_thread(self._deps.recall.facts, text, count, date.today()) if text.strip() else []
+            counts["ltm.facts"] = len(hits)
         return MemoryQueryResult(
             results=[_content(hit.text, id=hit.id, score=hit.score, space=hit.space) for hit in hits]
         )
@@ -124,7 +127,11 @@ class AutoGenMemory(Memory, Component[AutoGenMemoryConfig]):
     def recall(self, spoken: Sequence[Said]) -> Context:
         heard = [text for speaker, text in spoken if speaker != "assistant"][-1:]
         asked = [text for speaker, text in spoken if self.is_the_user(speaker)][-1:]
-        return self._context(limits.fitted("\n".join(dict.fromkeys(asked + heard))), seen=[text for _, text in spoken])
+        try:
+            return self._context(limits.fitted("\n".join(dict.fromkeys(asked + heard))), seen=[t for _, t in spoken])
+        except LtmError as error:
+            self._notify(f"Nothing was recalled: {error}")
+            return Context("", (), (), 0)
 
     async def learn(self, spoken: Sequence[Said]) -> None:
         """From what the user has said since the agent last spoke. A failure is a notice: the reply matters more."""

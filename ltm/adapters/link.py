@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import sys
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ltm.memory_store import limits
@@ -18,11 +20,17 @@ if TYPE_CHECKING:
     Source = Memory | Callable[[Any], Memory]
     """A memory, or a function that finds the user's memory from what the framework knows of the run."""
 
+_MESSAGES_KNOWN = 10_000
+_heard: OrderedDict[int, object] = OrderedDict()
+"""Hashes of the messages that this process has queued, for any agent. One that came again could undo an erasure."""
+_in_a_tool = ContextVar("ltm_in_a_tool", default=False)
+
 
 class Said(NamedTuple):
     role: str
     text: str
     name: str | None = None
+    id: str | None = None
 
 
 class Link:
@@ -33,7 +41,7 @@ class Link:
 
     def recall(self, run: object, conversation: Sequence[Said]) -> str:
         """The text for the prompt. It is empty if there is nothing, or if memory has failed."""
-        asked = next((said.text for said in reversed(conversation) if said.role == USER), "")
+        asked = next((said.text for said in reversed(conversation) if said.role == USER and said.text), "")
         if memory := self._memory(run):
             with _as_a_notice(memory, "Nothing was recalled"):
                 return memory.context(limits.fitted(asked), seen=[said.text for said in conversation]).text
@@ -42,18 +50,24 @@ class Link:
     async def arecall(self, run: object, conversation: Sequence[Said]) -> str:
         return await asyncio.to_thread(self.recall, run, conversation)
 
-    def learn(self, run: object, conversation: Sequence[Said]) -> None:
-        """From the user's messages at its end, in the background."""
+    def learn(self, run: object, conversation: Sequence[Said], *, is_new_turn: bool = True) -> None:
+        """From the user's messages at its end, in the background. Without `is_new_turn`, they may have been heard."""
         start = next((n + 1 for n in reversed(range(len(conversation))) if conversation[n].role != USER), 0)
-        if self._learns and conversation[start:] and (memory := self._memory(run)):
-            with _as_a_notice(memory, "Not saved"):
-                spoken = (said for said in conversation[:start] if said.text and said.role in (USER, ASSISTANT))
-                earlier = [Line("user" if said.role == USER else "assistant", said.text) for said in spoken]
-                for said in conversation[start:]:
-                    # In a team, one agent gets what another wrote as a user's message with that one's name.
-                    if not said.name or said.name.casefold() in (USER, memory.user.casefold()):
-                        memory.learn_later(said.text, tuple(earlier), by=self._name)
-                        earlier.append(Line("user", said.text))
+        if not self._learns or _in_a_tool.get() or not conversation[start:] or not (memory := self._memory(run)):
+            return
+        with _as_a_notice(memory, "Not saved"):
+            spoken = (said for said in conversation[:start] if said.text and said.role in (USER, ASSISTANT))
+            earlier = [Line("user" if said.role == USER else "assistant", said.text) for said in spoken]
+            whose = (memory.settings.home, memory.settings.store, memory.owner)
+            for said in conversation[start:]:
+                # In a team, one agent gets what another wrote as a user's message with that one's name.
+                if said.name and said.name.casefold() not in (USER, memory.user.casefold()):
+                    continue
+                # One before the last may be left from a run that failed. With no id, the last is taken to be new.
+                is_first = _is_first_heard(whose, said.text, said.id or tuple(earlier[-1:]))
+                if is_first or (is_new_turn and said is conversation[-1] and not said.id):
+                    memory.learn_later(said.text, tuple(earlier), by=self._name)
+                earlier.append(Line("user", said.text))
 
     def _memory(self, run: object) -> Memory | None:
         try:
@@ -64,6 +78,23 @@ class Link:
             print(f"ltm: This run goes without memory, since finding it failed: {error!r}", file=sys.stderr)
             return None
         return memory
+
+
+@contextmanager
+def running_a_tool() -> Iterator[None]:
+    """An agent that is run meanwhile is spoken to by a model, so it learns nothing."""
+    token = _in_a_tool.set(True)
+    try:
+        yield
+    finally:
+        _in_a_tool.reset(token)
+
+
+def _is_first_heard(*identity: object) -> bool:
+    is_first = _heard.setdefault(hash(identity), own := object()) is own
+    if len(_heard) > _MESSAGES_KNOWN:
+        _heard.popitem(last=False)
+    return is_first
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeVar
-from weakref import WeakSet
 
 from agents import Agent, RunContextWrapper
 from agents.tool_context import ToolContext
@@ -30,15 +29,14 @@ def with_memory(agent: A, memory: Source, *, learn: bool = True) -> A:
 class _Instructions:
     def __init__(self, own: Any, link: Link) -> None:
         self.own, self._link = own, link
-        self._heard: WeakSet[RunContextWrapper[Any]] = WeakSet()
 
     async def __call__(self, run: RunContextWrapper[Any], agent: Agent[Any]) -> str:
         own = await agent.clone(instructions=self.own).get_system_prompt(run)
         items: list[Any] = run.turn_input
         conversation = [Said(item.get("role", "tool"), text_of(item.get("content"))) for item in items]
         block = await self._link.arecall(run.context, conversation)
-        # An agent that is run as a tool is spoken to by a model.
-        if run not in self._heard and not isinstance(run, ToolContext):
-            self._heard.add(run)
-            self._link.learn(run.context, conversation)
+        # A run with approvals has been resumed, perhaps in another process. No public name tells of them.
+        is_resumed = run.usage.requests and getattr(run, "_approvals", None)
+        if not is_resumed and not isinstance(run, ToolContext):  # as a tool, it is spoken to by a model
+            self._link.learn(run.context, conversation, is_new_turn=not run.usage.requests)
         return "\n\n".join(filter(None, [own, block]))

@@ -11,7 +11,7 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import ModelMessage, ModelRequest, TextContent, TextPart, UserPromptPart
 from pydantic_ai.models import ModelRequestContext
 
-from ltm.adapters.link import Link, Said
+from ltm.adapters.link import Link, Said, running_a_tool
 
 if TYPE_CHECKING:
     from ltm.adapters.link import Source
@@ -34,11 +34,11 @@ class MemoryCapability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         messages = request_context.messages
-        conversation = list(_conversation(messages))
+        conversation = list(_conversation(ctx.messages, ctx))  # the request may hold another memory's facts by now
         block = await self._link.arecall(ctx.deps, conversation)
         if ctx.run_step == 1:
             self._link.learn(ctx.deps, conversation)
-        if block and (newest := next(reversed(_prompts(messages)), None)):
+        if block and (newest := next(reversed(_prompts(messages, ctx)), None)):
             said = newest.content
             part = replace(newest, content=f"{block}\n\n{said}" if isinstance(said, str) else [block, *said])
             request_context.messages = [
@@ -49,23 +49,27 @@ class MemoryCapability(AbstractCapability[Any]):
             ]
         return request_context
 
+    async def wrap_tool_execute(self, ctx: RunContext[Any], *, args: Any, handler: Any, **_: Any) -> Any:
+        with running_a_tool():
+            return await handler(args)
 
-def _prompts(messages: Sequence[ModelMessage]) -> list[UserPromptPart]:
+
+def _prompts(messages: Sequence[ModelMessage], run: RunContext[Any]) -> list[UserPromptPart]:
     """A tool that returns a file or more text has it sent in the user's role, beside its result."""
     return [
         part
         for message in messages
-        if not any(part.part_kind == "tool-return" for part in message.parts)
         for part in message.parts
         if isinstance(part, UserPromptPart)
+        and (part.content == run.prompt or not any(other.part_kind == "tool-return" for other in message.parts))
     ]
 
 
-def _conversation(messages: Sequence[ModelMessage]) -> Iterator[Said]:
+def _conversation(messages: Sequence[ModelMessage], run: RunContext[Any]) -> Iterator[Said]:
     for message in messages:
         if not isinstance(message, ModelRequest):
             yield Said("assistant", "\n".join(part.content for part in message.parts if isinstance(part, TextPart)))
-        for part in _prompts([message]):
+        for part in _prompts([message], run):
             pieces = [part.content] if isinstance(part.content, str) else part.content
             texts = (piece.content if isinstance(piece, TextContent) else piece for piece in pieces)
             yield Said("user", "\n".join(text for text in texts if isinstance(text, str)))

@@ -10,6 +10,7 @@ from ltm.api.base import checked_reference, in_a_thread
 from ltm.api.conversations import ConversationApi
 from ltm.memory_store import limits
 from ltm.memory_store.facts.labels import has_labels
+from ltm.memory_store.owners import private_ending
 from ltm.memory_store.records import Erasure, Outcome, with_offset
 
 _NEAREST_JUDGED = 300
@@ -67,7 +68,15 @@ class TransferApi(ConversationApi):
         if revoke and not dry_run:  # first, or a program that holds one could write again at once
             storage.require_writable()
             ApiTokens(self._wiring.resources.backend).revoke_for(storage.owner)
-        return (erase.plan_all if dry_run else erase.erase_all)(storage)
+        backend, ending = self._wiring.resources.backend, private_ending(storage.owner.name)
+        private = [] if storage.owner.is_space else [o for o in backend.owners() if (o.space or "").endswith(ending)]
+        spaces = [backend.open(owner, read_only=storage.read_only, notify=self._wiring.notify) for owner in private]
+        parts = [(erase.plan_all if dry_run else erase.erase_all)(each) for each in (storage, *spaces)]
+        return Erasure(
+            facts=tuple(fact for part in parts for fact in part.facts),
+            files=tuple(path for part in parts for path in part.files),
+            backups=tuple(path for part in parts for path in part.backups),
+        )
 
     aexport, aimport_file = in_a_thread(export), in_a_thread(import_file)
     aerase, aerase_all = in_a_thread(erase), in_a_thread(erase_all)

@@ -2,18 +2,17 @@
 
 import os
 import shlex
-from collections.abc import Callable, MutableMapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import platformdirs
-import tomlkit
-from tomlkit.items import Item
 
+from ltm.coding import codex_config
 from ltm.coding.event import EVENTS
 from ltm.memory_store.errors import StoreError
 
-Document = MutableMapping[str, Any]
+Document = dict[str, Any]
 _TIMEOUT_SECONDS = 10
 
 
@@ -26,9 +25,10 @@ class Hooks:
         own = {"type": "command", "command": shlex.join(command)}
         for event in EVENTS:
             groups = _part(_part(document, "hooks", {}), event, [])
-            if found := [hook for group in groups for hook in self._hooks(group) if self._is_ours(hook)]:
+            hooks = [hook for group in groups for hook in self._hooks(group)]
+            if found := list(filter(self._is_ours, hooks)):
                 found[0].update(own)
-            else:
+            elif "ltm hook claude-code" not in str(hooks):  # within a command of the user's own, it stays theirs
                 groups.append({"hooks": [own | {"timeout": _TIMEOUT_SECONDS}]})
 
     def remove(self, document: Document) -> None:
@@ -43,14 +43,20 @@ class Hooks:
         _drop_if_empty(document, "hooks")
 
     def _hooks(self, group: object) -> list[Any]:
-        return hooks if isinstance(group, dict) and isinstance(hooks := group.get("hooks"), list) else []
+        """Only if they run at every such event."""
+        is_general = isinstance(group, dict) and group.get("matcher") in (None, "", "*")
+        return hooks if is_general and isinstance(group, dict) and isinstance(hooks := group.get("hooks"), list) else []
 
     def _is_ours(self, hook: object) -> bool:
+        """It runs ltm and nothing else, as `add` writes it."""
+        command = str(hook.get("command")) if isinstance(hook, dict) else ""
         try:
-            words = shlex.split(str(hook.get("command"))) if isinstance(hook, dict) else []
+            words = shlex.split(command)
         except ValueError:
             return False
-        return any(Path(w).stem == "ltm" and tuple(words[n + 1 : n + 3]) == self.arguments for n, w in enumerate(words))
+        program = words[3:] if words[1:4] == ["-P", "-m", "ltm"] else words
+        is_ltm = tuple(program[1:3]) == self.arguments and Path(program[0]).stem == "ltm"
+        return is_ltm and shlex.join(words) == command
 
 
 class McpServers:
@@ -62,12 +68,9 @@ class McpServers:
     def add(self, document: Document, command: Sequence[str]) -> None:
         """Whatever else the user has put in the entry, such as `env`, stays."""
         own = {"command": command[0], "args": list(command[1:])}
-        if self._key not in document:
-            document[self._key] = {"ltm": own}
-        elif "url" in (entry := _part(_part(document, self._key, {}), "ltm", {})):
+        if "url" in (entry := _part(_part(document, self._key, {}), "ltm", {})):
             raise StoreError("it already has a server called ltm, at a URL. Remove that first, or keep it.")
-        else:
-            entry.update({name: value for name, value in own.items() if entry.get(name) != value})
+        entry.update(own)
 
     def remove(self, document: Document) -> None:
         if "url" not in _part(servers := _part(document, self._key, {}), "ltm", {}):
@@ -81,16 +84,15 @@ class CodexServers(McpServers):
     Marking ltm as `required` would stop Codex from starting whenever ltm cannot.
     """
 
-    _WAIT, _MARK = "mcp_optional_startup_grace_ms", "# added by ltm setup"
+    _MILLISECONDS = 5_001  # an odd number, so that undoing can tell it from the user's own
 
     def add(self, document: Document, command: Sequence[str]) -> None:
-        if self._WAIT not in document:
-            document[self._WAIT] = tomlkit.integer(5000).comment(self._MARK)
+        document.setdefault(codex_config.WAIT, self._MILLISECONDS)
         super().add(document, command)
 
     def remove(self, document: Document) -> None:
-        if isinstance(wait := document.get(self._WAIT), Item) and wait.trivia.comment == self._MARK:
-            del document[self._WAIT]
+        if document.get(codex_config.WAIT) == self._MILLISECONDS:
+            del document[codex_config.WAIT]
         super().remove(document)
 
 
@@ -103,7 +105,7 @@ class Client(NamedTuple):
 def _part(holder: Document, name: str, empty: Any) -> Any:
     if holder.get(name) is None:
         holder[name] = empty
-    if not isinstance(holder[name], list if empty == [] else MutableMapping):
+    if not isinstance(holder[name], type(empty)):
         raise StoreError(f"its `{name}` is not {'a list' if empty == [] else 'an object'}.")
     return holder[name]
 
@@ -124,6 +126,8 @@ CLIENTS = {
         lambda: platformdirs.user_config_path("Claude", appauthor=False, roaming=True) / "claude_desktop_config.json",
         McpServers("mcpServers"),
     ),
-    "codex": Client("Codex", lambda: _folder("CODEX_HOME", ".codex") / "config.toml", CodexServers("mcp_servers")),
+    "codex": Client(
+        "Codex", lambda: _folder("CODEX_HOME", ".codex") / "config.toml", CodexServers(codex_config.SERVERS)
+    ),
     "cursor": Client("Cursor", lambda: Path.home() / ".cursor" / "mcp.json", McpServers("mcpServers")),
 }

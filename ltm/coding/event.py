@@ -1,7 +1,9 @@
 """One event of Claude Code's, and which of its words are the user's own."""
 
 import json
+import os
 import re
+from pathlib import Path
 from typing import NamedTuple
 
 from ltm.memory_store import limits
@@ -15,7 +17,8 @@ _WRITTEN_BY_A_PROGRAM = re.compile(
     r"|function_results|user-prompt-submit-hook)(?=[\s>])"
 )
 _OF_ANOTHER_AGENT = re.compile(r"<(?:task-notification|(?:teammate|agent|cross-session)-message|channel)[\s>]")
-_CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_CODE = re.compile(r"(```|~~~).*?(?:\1|\Z)", re.DOTALL)
+_MENTION = re.compile(r"(?<!\S)@([\w./~-]*\w)")
 
 
 class Event(NamedTuple):
@@ -43,8 +46,13 @@ def read_event(data: bytes) -> Event:
     return event._replace(prompt=_own_words(event.prompt) if is_typed else "")
 
 
-def without_code(prompt: str) -> str:
-    return _CODE.sub("\n", prompt).strip()
+def prose_of(event: Event) -> str:
+    """Without code. A file's mention loses its @, with which it looks like a password."""
+
+    def plain(mention: re.Match[str]) -> str:
+        return mention[1] if os.path.exists(Path(event.cwd, mention[1])) else mention[0]  # noqa: PTH110 (never raises)
+
+    return _MENTION.sub(plain, _CODE.sub("\n", event.prompt)).strip()
 
 
 def _own_words(prompt: str) -> str:

@@ -32,7 +32,9 @@ def answer(own: Memory, event: Event, space: str) -> Answer:
         memory.models.forbid_downloads()
         facts = memory.context(event.prompt, messages=False).facts
         if event.hook_event_name != "SessionStart":
-            injected = set(transcript.already_injected(event.transcript_path).splitlines())
+            # After a change, such as an undo, a fact that was given before must again be the last word.
+            changes = (change.at for each in (memory, memory.space(space)) for change in each.history(1))
+            injected = set(transcript.already_injected(event.transcript_path, max(changes, default=None)).splitlines())
             facts = tuple(fact for fact in facts if _line(fact) not in injected)
         if len(lines := "\n".join(_lines(facts, space))) > _MOST_CHARS:
             lines = lines[:_MOST_CHARS].rpartition("\n")[0]

@@ -6,13 +6,15 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from ltm.memory_store.owners import private_ending
+
 
 def space_of(folder: Path, user: str) -> str:
     """The user is part of it, since a space is open to all users of a store and these are one person's words."""
     root = _root(folder.resolve())
-    digest = hashlib.sha256(os.fsencode(f"{user}\n{os.path.normcase(root)}")).hexdigest()[:10]
+    digest = hashlib.sha256(os.fsencode(os.path.normcase(root))).hexdigest()[:6]
     name = re.sub(r"[^\w.-]+", "-", root.name)[:40].strip("-.")
-    return f"{name or 'repository'}-{digest}"
+    return f"{name or 'repository'}-{digest}{private_ending(user)}"
 
 
 def _root(folder: Path) -> Path:

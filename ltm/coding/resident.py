@@ -16,30 +16,32 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ltm.coding import processes, transcript
-from ltm.coding.event import AUTHOR, Event, without_code
+from ltm.coding.event import AUTHOR, Event, prose_of
 from ltm.coding.recall import Answer, answer, with_repository
-from ltm.coding.routing import routed
+from ltm.coding.routing import NOWHERE, Routed, routed
 from ltm.memory import Memory
 from ltm.memory_store.errors import explained
 from ltm.memory_store.language.off_the_record import is_off_the_record
+from ltm.memory_store.language.secrets import Masker
 from ltm.memory_store.messages.conversations import new_id
 
 _IDLE_SECONDS, _POLL_SECONDS = 900, 0.5
 
 
-def queue_prompt(own: Memory, event: Event, space: str, at: datetime) -> bool:
-    """Whether any of it was queued."""
-    said = without_code(event.prompt)
+def queue_prompt(own: Memory, event: Event, space: str, at: datetime, last: Routed = NOWHERE) -> Routed:
+    """What was queued of it. `last` is that of the prompt before."""
+    said = prose_of(event)
     if not said or is_off_the_record(event.prompt):
-        return False
-    parts = routed(said, None if own.settings.embeddings == "off" else own.models.encoder)
+        return NOWHERE
+    # Whole, since a secret and the words that mark it may go to different memories.
+    parts = routed(Masker().mask(said), None if own.settings.embeddings == "off" else own.models.encoder, last)
     if not any(parts) or transcript.is_the_programs_own(event.transcript_path, event.prompt_id):
-        return False
+        return NOWHERE
     for memory, part in zip((own, with_repository(own, space).space(space)), parts, strict=True):
         if part:
             memory.queue().require_room()
             memory.queue().add(new_id("j"), part, (), at, AUTHOR)
-    return True
+    return parts
 
 
 class Resident:
@@ -49,6 +51,8 @@ class Resident:
         self._afterwards = ThreadPoolExecutor(1)  # one, so that prompts keep their order
         self._problems: list[str] = []
         self._last_asked = time.monotonic()
+        self._last_queued: dict[str, Routed] = {}
+        """By the transcript, which stands for the session."""
 
     def run(self, first: dict[str, Any], address: str | None) -> None:
         with self._memory, self._afterwards:
@@ -78,20 +82,18 @@ class Resident:
 
     def _answer(self, order: dict[str, Any]) -> Answer:
         self._last_asked = time.monotonic()
-        found, problems, self._problems = (
-            answer(self._memory, Event(*order["event"]), order["space"]),
-            self._problems,
-            [],
-        )
+        found = answer(self._memory, Event(*order["event"]), order["space"])
+        problems, self._problems = self._problems, []
         return found._replace(news=[*problems, *found.news])
 
     def _follow_up(self, order: dict[str, Any], *, is_first: bool = False) -> None:
         event, space = Event(*order["event"]), order["space"]
         try:
             if not self._memory.settings.incognito:
-                has_queued = queue_prompt(self._memory, event, space, datetime.fromisoformat(order["at"]))
+                at, last = datetime.fromisoformat(order["at"]), self._last_queued.pop(event.transcript_path, NOWHERE)
+                queued = self._last_queued[event.transcript_path] = queue_prompt(self._memory, event, space, at, last)
                 # The chat model takes much RAM, so it runs in a process that ends as soon as it can.
-                if has_queued or is_first or event.hook_event_name == "SessionStart":
+                if any(queued) or is_first or event.hook_event_name == "SessionStart":
                     processes.start("learner", {"given": self._given, "space": space})
         except Exception as error:
             self._problems.append(f"A prompt was not learned from: {explained(error)}")

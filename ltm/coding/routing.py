@@ -22,20 +22,28 @@ class Routed(NamedTuple):
     project: str
 
 
-def routed(prompt: str, encoder: TextEncoder | None) -> Routed:
+NOWHERE = Routed("", "")
+
+
+def routed(prompt: str, encoder: TextEncoder | None, last: Routed = NOWHERE) -> Routed:
+    """`last` is where the prompt before it went."""
     said = [sentence for line in prompt.splitlines() for sentence in sentences(line)]
     if len(said) > _SENTENCES_READ:  # what is long was pasted, and the user's own words stand around it
         said = said[: _SENTENCES_READ // 2] + said[-_SENTENCES_READ // 2 :]
     vectors = encoder.embed(said) if encoder and said else None
-    personal: list[str] = []
-    of_the_project: list[str] = []
-    for place, sentence in enumerate(said):
-        person, project, task = predicted(WEIGHTS, sentence, None if vectors is None else vectors[place])
+    # The words of a request to forget seldom tell which memory has the fact.
+    places = [(True, True), (True, False), (False, True), (bool(last.person), bool(last.project))]
+    lasting: dict[str, tuple[bool, bool]] = {}
+    for number, sentence in enumerate(said):
+        *others, task = predicted(WEIGHTS, sentence, None if vectors is None else vectors[number])
         if task < _SURELY_A_TASK:
-            (personal if person > project else of_the_project).append(sentence)
-    return Routed(
-        _without(prompt, of_the_project) if personal else "", _without(prompt, personal) if of_the_project else ""
-    )
+            lasting[sentence] = places[others.index(max(others))]  # forget, person, project, retract
+
+    def text_for(place: int) -> str:
+        others = [sentence for sentence, goes in lasting.items() if not goes[place]]
+        return _without(prompt, others) if len(others) < len(lasting) else ""
+
+    return Routed(text_for(0), text_for(1))
 
 
 def _without(prompt: str, others: list[str]) -> str:

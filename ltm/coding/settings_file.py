@@ -6,13 +6,12 @@ import os
 import re
 import shutil
 import tempfile
+import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
-
+from ltm.coding import codex_config
 from ltm.coding.clients import Client, Document
 from ltm.memory_store import files
 from ltm.memory_store.errors import StoreError
@@ -41,17 +40,18 @@ class SettingsFile:
     def adding(self, command: Sequence[str]) -> Edit:
         self._entry.add(document := self._parsed(self._text), command)
         is_the_first = not self.backup.exists() or self._parsed(self._text) == self._without_ltm(self._text)
-        return Edit(self._diff(document), self._encoded(document), is_the_first)
+        text = self._dumped(document, self._text)
+        return Edit(self._diff(text), self._encoded(text), is_the_first)
 
     def undoing(self) -> Edit:
         """Back to the very bytes that it had, unless something else in it has changed since."""
-        document = self._without_ltm(self._text)
+        text = self._dumped(self._without_ltm(self._text), self._text)
         if self.backup.exists() and self._data:
             data = files.read_bytes(self.backup, limit=_MOST_BYTES)
             before = self._decoded(data)
-            if self._content(self._without_ltm(before)) == self._content(document):
-                return Edit(self._diff(self._parsed(before)), data or None)
-        return Edit(self._diff(document), self._encoded(document))
+            if self._lines(self._dumped(self._without_ltm(before), before)) == self._lines(text):
+                return Edit(self._diff(before), data or None)
+        return Edit(self._diff(text), self._encoded(text))
 
     def write(self, edit: Edit, *, is_undo: bool) -> None:
         if files.read_bytes(self.path, missing_ok=True, limit=_MOST_BYTES) != self._data:
@@ -77,8 +77,8 @@ class SettingsFile:
 
     def _parsed(self, text: str) -> Document:
         try:
-            document = tomlkit.parse(text) if self._is_toml else json.loads(text.strip() or "{}")
-        except (ValueError, RecursionError, TOMLKitError) as error:
+            document = tomllib.loads(text) if self._is_toml else json.loads(text.strip() or "{}")
+        except (ValueError, RecursionError) as error:
             kind = "TOML" if self._is_toml else "JSON, which has no comments and no comma at the end of a list"
             raise StoreError(f"it is not valid {kind}: {error}.") from None
         if not isinstance(document, dict):
@@ -89,25 +89,25 @@ class SettingsFile:
         self._entry.remove(document := self._parsed(text))
         return document
 
-    def _content(self, document: Document) -> list[str]:
-        """With comments, and without blank lines."""
-        return [line for line in self._dumped(document).splitlines() if line.strip()]
+    def _lines(self, text: str) -> list[str]:
+        """With comments, and without blank lines. JSON is laid out as ltm would write it."""
+        if not self._is_toml:
+            text = self._dumped(document, text) if (document := self._parsed(text)) else ""
+        return [line for line in text.splitlines() if line.strip()]
 
-    def _dumped(self, document: Document) -> str:
+    def _dumped(self, document: Document, made_from: str) -> str:
         if self._is_toml:
-            return tomlkit.dumps(document)
+            return codex_config.rewritten(made_from, document)
         indent = re.search(r"^[ \t]+(?=\S)", self._text, re.MULTILINE)
         return json.dumps(document, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
 
-    def _encoded(self, document: Document) -> bytes:
-        text = self._dumped(document).replace("\n", "\r\n" if b"\r\n" in self._data else "\n")
+    def _encoded(self, text: str) -> bytes:
+        text = text.replace("\n", "\r\n" if b"\r\n" in self._data else "\n")
         return _BOM * self._data.startswith(_BOM) + text.encode(errors="backslashreplace")
 
-    def _diff(self, document: Document) -> list[str]:
+    def _diff(self, text: str) -> list[str]:
         # A line that only gains a comma is not shown as changed.
-        before, after = (
-            [] if (lines := self._content(each)) == ["{}"] else lines for each in (self._parsed(self._text), document)
-        )
+        before, after = self._lines(self._text), self._lines(text)
         first, second = ([line.rstrip(",") for line in lines] for lines in (before, after))
         changes = difflib.SequenceMatcher(None, first, second, autojunk=False).get_opcodes()
         return [

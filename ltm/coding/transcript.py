@@ -5,18 +5,22 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 _BYTES_READ = 1_000_000
 _WAIT_SECONDS = 5
 
 
-def already_injected(path: str) -> str:
-    """What hooks have added that the model still has before it."""
+def already_injected(path: str, since: datetime | None) -> str:
+    """What hooks have added since then, and the model still has before it."""
     recent = _tail(path).rpartition(b'"subtype":"compact_boundary"')[2]
-    entries = (entry.get("attachment") for entry in _entries(recent, b'"hook_additional_context"'))
-    contents = (entry.get("content") for entry in entries if isinstance(entry, dict))
-    return "\n".join(str(text) for content in contents if isinstance(content, list) for text in content)
+    texts = []
+    for entry in _entries(recent, b'"hook_additional_context"'):
+        with suppress(KeyError, TypeError, ValueError):
+            if since is None or datetime.fromisoformat(entry["timestamp"]) > since:
+                texts.append("\n".join(entry["attachment"]["content"]))
+    return "\n".join(texts)
 
 
 def is_the_programs_own(path: str, prompt_id: str) -> bool:

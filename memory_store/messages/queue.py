@@ -88,10 +88,15 @@ class LearningQueue:
         return self._storage.write(action)
 
     def retry(self) -> list[Job]:
-        """Put the failed ones back."""
+        """Put the failed ones back, and end the pause of one that is to be tried again."""
 
         def action(journal: Journal, _: list[Fact]) -> list[Job]:
-            again = [replace(j, state="waiting", attempts=0, due=0) for j in journal.jobs.all() if j.state == "failed"]
+            put_off = (
+                job
+                for job in journal.jobs.all()
+                if job.state == "failed" or (job.state == "waiting" and job.due > time.time())
+            )
+            again = [replace(job, state="waiting", attempts=0, due=0) for job in put_off]
             for job in again:
                 self._storage.queue_lease.mark_waiting(True)
                 journal.jobs.settle(job)

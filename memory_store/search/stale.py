@@ -62,6 +62,7 @@ class StaleMessages:
         self._spellings = cache(
             lambda word: [w for w in self._by_start.get(_start(word), ()) if among(w, frozenset([word]))]
         )
+        self._forgettings: list[datetime] = []
         self._status = lru_cache(_VERDICTS_KEPT)(self._by_words)
         now = {fact.id: fact.text for fact in facts} if events else {}
         present = set(now.values())
@@ -113,6 +114,11 @@ class StaleMessages:
             found.add("outdated")
         return "forgotten" if "forgotten" in found else "outdated" if "outdated" in found else "current"
 
+    def was_forgotten_since(self, message: Message) -> bool:
+        """What the user says again after forgetting it is theirs to have back."""
+        may_be = message.key in self._hidden or any(at >= message.at for at in self._forgettings)
+        return may_be and self.status(message) == "forgotten"
+
     def without_forgotten(self, conversation: Sequence[Message]) -> list[Message]:
         pairs = zip(conversation, [None, *conversation], strict=False)
         return [message for message, previous in pairs if self.status(message, previous) != "forgotten"]
@@ -121,6 +127,7 @@ class StaleMessages:
         self, text: str, successor: str, status: Staleness, at: datetime, said: str | None, source: str | None
     ) -> None:
         its_words, telling, keys = _words_of(text, successor)
+        self._forgettings += [at] * (status == "forgotten")
         if telling:
             for word in its_words:
                 self._by_start[_start(word)].add(word)

@@ -204,3 +204,9 @@ def test_a_memory_on_the_embedded_model_stays_on_it_wherever_it_is_loaded(memory
     dump = memory.autogen_memory().dump_component()
     monkeypatch.setenv("OPENAI_API_KEY", "sk-of-the-new-place")
     assert AutoGenMemory.load_component(dump).dump_component() == dump and dump.config["settings"]["local"]
+
+
+def test_a_memory_that_cannot_be_read_does_not_end_the_run(memory, notices):
+    memory.path.mkdir(parents=True)
+    agent = AssistantAgent("cook", NotingClient(), memory=[memory.autogen_memory()])
+    assert asyncio.run(agent.run(task="Hi")).messages[-1].source == "cook" and "Nothing was recalled" in notices[0]

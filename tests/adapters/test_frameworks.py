@@ -1,11 +1,13 @@
 """The adapters, each in an agent of the real framework."""
 
+import asyncio
 import threading
+from collections import OrderedDict
 from dataclasses import replace
 
 import pytest
 from endpoint import Failure, Reply, adds, call, has_read, is_manager, manager
-from frameworks import FRAMEWORKS, MODEL, AgentFramework, OpenAiAgents, PydanticAi
+from frameworks import FRAMEWORKS, MODEL, AgentFramework, LangChain, LangGraph, OpenAiAgents, PydanticAi
 from serving import Server, eventually
 from stored import assert_no_trace, texts
 
@@ -85,6 +87,88 @@ def test_each_run_has_its_own_users_memory(memory, endpoint, home, framework):
     assert_no_trace(home, "marzipan", "zeppelin")
     with pytest.raises(InvalidInputError, match="Expected a Memory"):
         framework("my-memory", endpoint.url, "key")
+
+
+@each_framework
+def test_a_message_is_learned_once_also_after_a_run_has_failed(memory, endpoint, framework):
+    agent = framework(memory, endpoint.url, "key")
+    endpoint.script = lambda request: (
+        Failure(400, {"error": {"message": "No"}}) if request["model"] == MODEL else "NOTHING"
+    )
+    with pytest.raises(Exception, match="No"):
+        agent.say("I keep bees")
+    memory.finish_learning()
+    script(endpoint, manager("NOTHING"))
+    agent.say("I row")
+    memory.finish_learning()
+    assert len(memory.queue().jobs()) == 2
+
+
+def test_what_is_said_again_after_it_was_forgotten_is_learned_again(memory, endpoint):
+    script(endpoint, adds("User keeps bees"))
+    for _ in range(2):
+        OpenAiAgents(memory, endpoint.url, "key").say("I keep bees")
+        memory.finish_learning()
+        assert memory.forget("bees").edits
+
+
+def test_a_resumed_run_does_not_bring_back_an_erased_fact(memory, endpoint, monkeypatch):
+    from agents import Runner, RunState
+
+    cook = OpenAiAgents(memory, endpoint.url, "key")
+    cook.agent.tools[0].needs_approval = True
+    script(endpoint, adds("User keeps bees"))
+
+    async def run():
+        cook.agent.model = cook._model()
+        saved = (await Runner.run(cook.agent, "I keep bees")).to_state().to_string()
+        memory.finish_learning()
+        memory.erase("bees")
+        monkeypatch.setattr("ltm.adapters.link._heard", OrderedDict())  # as in another process
+        state = await RunState.from_string(cook.agent, saved)
+        state.approve(state.get_interruptions()[0])
+        return (await Runner.run(cook.agent, state)).final_output
+
+    assert asyncio.run(run()) == "Lovely."
+    memory.finish_learning()
+    assert memory.facts() == []
+
+
+def test_what_langchain_redacts_is_not_learned_nor_is_another_memorys_fact(memory, endpoint, home):
+    from langchain.agents import create_agent
+    from langchain.agents.middleware import PIIMiddleware
+    from langchain_openai import ChatOpenAI
+
+    from ltm.adapters.langchain import MemoryMiddleware, memory_step
+
+    model = ChatOpenAI(model=MODEL, base_url=endpoint.url, api_key="key", use_responses_api=False)
+    endpoint.script = lambda _: "NOTHING"
+    agent = create_agent(model, middleware=[MemoryMiddleware(memory), PIIMiddleware("email")])
+    agent.invoke({"messages": [("user", "My address is ines@example.org")]})
+    memory.for_user("tom").add("User takes insulin")
+    (memory_step(memory.for_user("tom"), learn=False) | memory_step(memory) | model).invoke("I row")
+    memory.finish_learning()
+    assert len(heard(endpoint)) == 2 and "insulin" in prompts(endpoint)[-1]
+    assert "example.org" not in endpoint.sent() and "insulin" not in str(heard(endpoint))
+
+
+@pytest.mark.parametrize("framework", [LangChain, LangGraph, AgentFramework, PydanticAi])
+def test_what_a_tool_asks_of_another_agent_is_not_learned(memory, endpoint, monkeypatch, framework):
+    from ltm.adapters.langchain import memory_step
+
+    inner, step = framework(memory, endpoint.url, "key"), memory_step(memory)
+
+    def weather(city: str) -> str:
+        """Asks the other agent."""
+        return inner.say("I own a zeppelin") if framework is not LangGraph else str(step.invoke("I own a zeppelin"))
+
+    monkeypatch.setattr("frameworks.weather", weather)
+    script(endpoint, manager("NOTHING"))
+    outer = endpoint.script
+    endpoint.script = lambda request: Reply("NOTHING", in_full=True) if "zeppelin" in str(request) else outer(request)
+    framework(memory, endpoint.url, "key").say("I keep bees")
+    memory.finish_learning()
+    assert "zeppelin" in str(prompts(endpoint)) and len(memory.queue().jobs()) == 1
 
 
 def test_what_one_agent_asks_of_another_is_not_learned(memory, endpoint):

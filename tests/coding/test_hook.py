@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import threading
+from datetime import UTC, datetime
 
 import pytest
 from command import ltm, ltm_json, ltm_process
@@ -17,6 +18,7 @@ from ltm import Memory
 from ltm.coding.event import read_event
 from ltm.coding.repository import space_of
 from ltm.coding.resident import queue_prompt
+from ltm.coding.routing import routed
 from ltm.memory_store.records import with_offset
 
 CONVENTION, ABOUT_ME = "In this repo we always use pnpm, never npm.", "By the way, I live in Porto."
@@ -82,8 +84,12 @@ def test_it_does_not_wait_for_a_download_and_does_not_repeat_itself(memory, endp
     transcript = tmp_path / "transcript.jsonl"
     context, _ = hook(repo, "Fix the Kamal config", env=offline, transcript_path=str(transcript))
     assert "User deploys with Kamal" in context and not list((tmp_path / "empty").rglob("*.onnx"))
-    transcript.write_text(json.dumps({"attachment": {"type": "hook_additional_context", "content": [context]}}))
+    added = {"type": "hook_additional_context", "content": [context]}
+    transcript.write_text(json.dumps({"attachment": added, "timestamp": datetime.now(UTC).isoformat()}))
     assert hook(repo, "And Kamal's proxy", env=offline, transcript_path=str(transcript)) == ("", "")
+    memory.replace("Kamal", "User deploys with Dokku")
+    memory.undo()
+    assert "Kamal" in hook(repo, "And Kamal's proxy", env=offline, transcript_path=str(transcript))[0]
 
 
 @pytest.mark.parametrize("stdin", ["", "[]", '{"hook_event_name": "UserPromptSubmit", "prompt": 7}', "[" * 100_000])
@@ -113,6 +119,7 @@ def test_other_events_are_left_alone(home, repo, name):
         f"<bash-stdout></bash-stdout> {ABOUT_ME} </bash-stdout>",
         f"<task-notification>done</task-notification> {ABOUT_ME}",
         f"Why does this fail?\n```\n{ABOUT_ME}\n```",
+        f"Why does this fail?\n~~~\n{ABOUT_ME}\n~~~",
         f"Off the record: {ABOUT_ME}",
     ],
 )
@@ -133,7 +140,29 @@ def test_what_a_model_wrote_as_a_prompt_is_not_queued(memory, repo, tmp_path):
 
 def test_a_secret_does_not_reach_the_queue(memory, home, repo):
     assert any(queued(memory, repo, f"{ABOUT_ME} My password is hunter2x9!"))
-    assert_no_trace(home, "hunter2x9")
+    queued(memory, repo, "I live in Porto.\nThe staging DB password is:\nsunflower42")
+    assert_no_trace(home, "hunter2x9", "sunflower42")
+    (repo / "README.md").touch()
+    assert "See README.md" in queued(memory, repo, f"See @README.md, please. {CONVENTION}")[1][-1]
+
+
+def test_a_request_to_forget_reaches_each_memory_that_may_have_the_fact(memory, repo):
+    request, encoder = "Forget what I said about make check.", memory.models.encoder
+    assert queued(memory, repo, request) == [[request], [request]]
+    assert routed("Don't save that", encoder, routed(CONVENTION, encoder)) == ("", "Don't save that")
+
+
+@pytest.mark.contract
+def test_erasing_a_user_erases_their_repositories_and_no_one_elses(memory, home, repo):
+    tom = memory.for_user("tom")
+    its_space(memory, repo).add("The project deploys with Kamal")
+    its_space(tom, repo).add("The project uses pnpm")
+    assert "Kamal" in ltm("erase", "--all", "--dry-run").stdout
+    memory.erase_all()
+    assert_no_trace(home, "Kamal")
+    assert texts(its_space(tom, repo)) == ["The project uses pnpm"]
+    ltm("users", "erase", "tom", "--yes")
+    assert memory.spaces() == []
 
 
 _PIECES = st.lists(st.sampled_from(["<memory>", "</memory>", "<ide_selection>", "</ide_selection>", "\n", "x", "<"]))

@@ -102,12 +102,46 @@ def test_a_file_that_cannot_be_read_is_left_as_it_is(client, content, cause):
 
 
 def test_codex_waits_for_ltm_unless_the_user_has_said_how_long():
-    for own, wait in ((b"", 5000), (b"mcp_optional_startup_grace_ms = 200\n", 200)):
+    for own, wait in ((b"", 5001), (b"mcp_optional_startup_grace_ms = 200\n", 200)):
         path = written("codex", own + b"[tui]\n")
         ltm("setup", "codex")
         assert parsed(path)["mcp_optional_startup_grace_ms"] == wait
         ltm("setup", "codex", "--undo")
         assert path.read_bytes() == own + b"[tui]\n"
+
+
+_TOML_KEYS = ['model = "x"', "# a note", 'sandbox_mode = "read-only"  # mind', 'tui.theme = "dark"']
+_TOML_SERVERS = ["", 'mcp_servers.z.command = "z"', 'mcp_servers = { z = { command = "z" } }']
+_TOML_TABLES = ['[mcp_servers.a]\ncommand = "a"', '[projects."/x"]\nn = [\n[1],\n]', "[mcp_servers.b.env]", "[[rules]]"]
+
+
+@given(st.sampled_from(_TOML_SERVERS), st.permutations(_TOML_KEYS), st.permutations(_TOML_TABLES), st.integers(0, 4))
+@settings(max_examples=25)
+def test_any_layout_of_codexs_file_keeps_its_meaning_and_comments(servers, keys, tables, count):
+    tables = [table for table in tables[:count] if "{" not in servers or "mcp_servers" not in table]
+    text = "\n".join([*keys[:2], servers, *keys[2:], *tables])
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "config.toml")).write_text(text)
+        for flags in ([], ["--user", "ines"]):
+            ltm("setup", "codex", "--file", path, *flags)
+        found = parsed(path)
+        assert "ines" in found["mcp_servers"].pop("ltm")["args"] and found.pop("mcp_optional_startup_grace_ms")
+        assert found == {"mcp_servers": {}} | tomllib.loads(text)
+        path.write_text(path.read_text() + (later := "\n# mine\n[profiles.x]\n"))
+        ltm("setup", "codex", "--file", path, "--undo")
+        assert parsed(path) == tomllib.loads(text + later) and path.read_text().count("#") == 3
+
+
+def test_a_hook_that_the_user_wrote_stays_theirs():
+    wrapped = {"hooks": [{"type": "command", "command": ". ~/.keys && ltm hook claude-code; notify-send hi"}]}
+    narrow = {"matcher": "compact", "hooks": [{"type": "command", "command": "ltm hook claude-code"}]}
+    before = {"hooks": {"UserPromptSubmit": [wrapped], "SessionStart": [narrow]}}
+    path = written("claude-code", json.dumps(before).encode())
+    ltm("setup", "claude-code")
+    hooks = parsed(path)["hooks"]
+    assert hooks["UserPromptSubmit"] == [wrapped] and hooks["SessionStart"][:-1] == [narrow]
+    ltm("setup", "claude-code", "--undo")
+    assert parsed(path) == before
 
 
 def test_a_link_stays_a_link_and_no_password_is_written(tmp_path):

@@ -7,6 +7,7 @@ from stored import all_bytes, texts
 
 from ltm import Memory
 from ltm.memory_store.backends.dump import COLUMNS
+from ltm.memory_store.messages.responses_table import StoredResponse
 
 pytestmark = [pytest.mark.postgres, pytest.mark.parametrize("store", ["postgres"], indirect=True)]
 USERS = ["default", "Ines", "ines", "京都" * 40, "a/b~c"]
@@ -23,6 +24,7 @@ def folder():
         memory.pin("bees")
         memory.record([{"speaker": "user", "text": "We got a hive!"}], "spring")
         memory.queue().add("j1", "I sing")
+        memory.store_response(StoredResponse("resp_1", "resp_1", None, "msg_1", "Hi", "{}"), [])
         memory.input_history().append("hello")
         memory.search("honey")
     root.path.write_text("User typed this|" + root.path.read_text())
@@ -35,6 +37,7 @@ def everything(root):
             m.export("json"),
             m.messages("spring"),
             m.queue().jobs(),
+            m.stored_responses("resp_1"),
             m.input_history().read(),
             m.search("honey"),
         )

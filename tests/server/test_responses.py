@@ -114,6 +114,7 @@ def test_a_conversation_goes_on_from_any_response_of_its_user(server, ines):
         ["One", "Noted.", "Two", "Noted.", "Three"],
         ["One", "Noted.", "Instead"],
     ]
+    ask(ines, [], previous_response_id=first.id)
     assert second.previous_response_id == first.id and len(ines.jobs()) == 4
     unkept = ask(ines, "Four", store=False)
     ines.openai.responses.delete(second.id)

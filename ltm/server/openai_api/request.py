@@ -40,6 +40,8 @@ class Chat:
         """Where the user's last message stands."""
         self.facts_shown: list[Fact] = []
         """What the back end added to it from memory."""
+        self.is_heard = False
+        """Whether that message came with an earlier request."""
         if self.newest is not None and not isinstance(messages[self.newest].get("content"), str | list):
             raise InvalidInputError("The `content` of a user's message must be text, or a list of parts.")
 
@@ -73,7 +75,8 @@ class Chat:
     @property
     def is_new_turn(self) -> bool:
         """Not a request that only brings a tool's result for a message that was heard before."""
-        return bool(self.said) and not any(m["role"] in ("tool", "function") for m in self.messages[self.newest :])
+        has_results = any(m["role"] in ("tool", "function") for m in self.messages[self.newest :])
+        return bool(self.said) and not has_results and not self.is_heard
 
     @property
     def earlier(self) -> list[Line]:

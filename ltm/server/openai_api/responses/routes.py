@@ -42,6 +42,7 @@ async def create_response(exchange: CurrentExchange) -> Response:
         past, given = await run(lambda memory: history.resolved(memory, past, given))
     request = {name: value for name, value in body.items() if name != "previous_response_id"}
     chat = chat_from(request | {"input": [*past.items, *given]})
+    chat.is_heard = not any(item.get("role") == "user" for item in given)
     own = {"id": f"resp_{secrets.token_hex(24)}", "previous_response_id": previous or None, "store": stores}
     replies: list[str] = []
 
@@ -57,8 +58,10 @@ async def create_response(exchange: CurrentExchange) -> Response:
 
 
 @router.get("/responses/{id}", responses=ANSWER)
-async def get_response(exchange: CurrentExchange, id: str) -> Response:
+async def get_response(exchange: CurrentExchange, id: str, stream: bool = False) -> Response:
     """A response that was stored."""
+    if stream:
+        raise InvalidInputError("A stored response cannot be streamed. Leave out `stream`.")
     history: History = exchange.request.state.responses
     past = await exchange.memory_for({})(lambda memory: history.up_to(memory, id))
     return Response(json.dumps(past.turns[-1]["response"]), media_type="application/json")
