@@ -155,7 +155,7 @@ class _Handler(BaseHTTPRequestHandler):
         endpoint.headers.append(self.headers)
         endpoint.paths.append(self.path)
         try:
-            reply = endpoint.embed(request["input"]) if embeds else endpoint.script(request)
+            reply = endpoint.embed(request.get("input")) if embeds else endpoint.script(request)
         except Exception:  # the client would see only a dropped connection, and try again
             endpoint.faults.append(traceback.format_exc())
             raise
