@@ -67,7 +67,7 @@ def home(tmp_path):
 @pytest.fixture
 def sockets(monkeypatch):
     """For the hook. A socket's path must be short, and deleting it ends the resident process."""
-    with tempfile.TemporaryDirectory(prefix="ltm-") as folder:
+    with tempfile.TemporaryDirectory(prefix="ltm-", ignore_cleanup_errors=True) as folder:
         monkeypatch.setenv("TMPDIR", folder)
         yield Path(folder)
 

@@ -128,7 +128,7 @@ def test_a_database_whose_upgrade_is_killed_half_way_opens_whole(release, store,
     before = all_rows(store)
     with monkeypatch.context() as patched:
         *earlier, last = schema.MIGRATIONS
-        dying = last.replace("ALTER TABLE tokens", "SELECT pg_terminate_backend(pg_backend_pid()); ALTER TABLE tokens")
+        dying = f"{last} SELECT pg_terminate_backend(pg_backend_pid());"
         patched.setattr(schema, "MIGRATIONS", (*earlier, dying))
         with pytest.raises(StoreError), Memory() as memory:
             memory.facts()

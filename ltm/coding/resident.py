@@ -57,7 +57,7 @@ class Resident:
     def run(self, first: dict[str, Any], address: str | None) -> None:
         with self._memory, self._afterwards:
             self._afterwards.submit(self._follow_up, first, is_first=True)
-            if address:
+            if address and Path(address).parent.is_dir():  # the lock would make it again, open to all
                 with suppress(Timeout, OSError), FileLock(f"{address}.lock", timeout=0):
                     self._serve(Path(address))
 
