@@ -4,6 +4,8 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+from ltm.memory_store.files import last_part
+
 Attributes = dict[str, str | int | bool]
 
 
@@ -36,7 +38,7 @@ def span(name: str, attributes: Mapping[str, str] | None = None, *, is_current: 
 
 def model_call(model: str | None, operation: str = "chat") -> AbstractContextManager[Attributes]:
     """By OpenTelemetry's conventions for generative AI. A model that is a file goes by its name, without its folder."""
-    name = str(model).replace("\\", "/").rpartition("/")[2] if model else None
+    name = last_part(model) if model else None
     named = {"gen_ai.request.model": name} if name else {}
     return span(f"{operation} {name or ''}".strip(), {"gen_ai.operation.name": operation, **named}, is_current=False)
 

@@ -127,3 +127,8 @@ def decode(data: bytes, name: object, encoding: str | None = None) -> str:
     if 0 in data and _ASCII_LINE.search(data[-2000:]):
         raise StoreError(f"{name} mixes UTF-16 with text in another encoding at its end. Save it as UTF-8.")
     return str(text).removeprefix("\ufeff")
+
+
+def last_part(name: str) -> str:
+    """Of a path of any system, or of a model's name. It tells others nothing of this machine's folders."""
+    return name.replace("\\", "/").rpartition("/")[2]

@@ -106,9 +106,10 @@ class Operations(Api):
 
     def store_response(self, response: StoredResponse, facts_shown: Sequence[Fact]) -> None:
         """Not if a fact that the model was shown has been erased since, for the reply may well repeat it."""
+        from ltm.agents.chat.transcript import own_texts
         from ltm.memory_store.messages.conversations import any_erased
 
-        seen = [fact.text for fact in facts_shown if fact.space is None]
+        seen = own_texts(facts_shown)
         self._wiring.store.storage.write(
             lambda journal, facts: None if any_erased(journal, facts, seen) else journal.responses.add(response)
         )

@@ -46,7 +46,9 @@ def handle(event: Event, given: Mapping[str, Any]) -> tuple[Answer, bool]:
         return None
 
     is_handed_over, told = processes.ask(address, order, _BY_MEANING_SECONDS)
-    found = Answer(*told) if told else None if is_handed_over else attempt(_BY_MEANING_SECONDS)
+    found = Answer(*told) if told else None
+    if not is_handed_over:
+        found = attempt(_BY_MEANING_SECONDS)
     is_late = found is None
     # Facts that have no vectors yet, or a slow store, must not hold up the user's turn.
     found = found or attempt(_BY_WORDS_SECONDS, embeddings="off")

@@ -58,7 +58,7 @@ def _erase(options: Namespace, memory: Memory) -> int:
         raise NotFoundError(f'There is no {kind} "{owner.name}". ltm {options.command} lists them.')
     [info] = memory.summaries([owner.name], spaces=owner.is_space)
     rows = [Row(one_line(f"  the {kind} {owner.name}, with all history: {_counts(info)}"), "red")]
-    if more := max(len(planned.facts) - (info.facts or 0), 0):
+    if (more := len(planned.facts) - (info.facts or 0)) > 0:
         rows.append(Row(f"  {counted(more, 'fact')} more, such as those about their repositories", "red"))
     rows += [Row(f"  {'its grant in ' * owner.is_space}{counted(len(tokens), 'token')}", "red")] if tokens else []
     rows += [Row(f"  This copy is yours and stays: {path}", "yellow") for path in planned.backups]

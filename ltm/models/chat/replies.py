@@ -44,7 +44,7 @@ class Reply:
             for choice in (event.get("choices") or [])[:1]:
                 self.finish_reason = choice.get("finish_reason") or self.finish_reason
                 if error := choice.get("error") or event.get("error"):
-                    self.error = str(error.get("message", error) if isinstance(error, dict) else error)
+                    self.error = message_of(error)
                 part = choice.get("delta") or choice.get("message") or {}
                 self._take_reasoning(part)
                 content = part.get("content") or part.get("refusal") or ""
@@ -150,3 +150,8 @@ def text_of(content: object) -> str:
     parts = content if isinstance(content, list) else [content]
     texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
     return "\n".join(text for text in texts if isinstance(text, str)).strip()
+
+
+def message_of(error: object) -> str:
+    """Of the `error` in an answer, which is an object or just text."""
+    return str(error.get("message", error) if isinstance(error, dict) else error)

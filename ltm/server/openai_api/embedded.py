@@ -8,6 +8,7 @@ from contextlib import aclosing
 from ltm.concurrency import in_background
 from ltm.memory import Memory
 from ltm.memory_store.errors import ContextOverflowError, InvalidInputError, LtmError
+from ltm.memory_store.files import last_part
 from ltm.memory_store.language import off_the_record
 from ltm.memory_store.language.budget import estimate_tokens
 from ltm.memory_store.messages.conversations import new_id
@@ -30,7 +31,7 @@ _CALL_TOKENS = 30
 class EmbeddedRelay:
     def __init__(self, settings: Settings, model: Embedded, models: Models) -> None:
         self._context, self._model, self._models = settings.context, model, models
-        self._name = str(settings.model).replace("\\", "/").rpartition("/")[2]
+        self._name = last_part(model.name)
 
     def with_memory(self, chat: Chat, memory: Memory) -> Json:
         if chat.as_response and (what := chat.as_response.beyond_chat):

@@ -7,6 +7,7 @@ import numpy as np
 from ltm import telemetry
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.files import last_part
 from ltm.memory_store.language.budget import estimate_tokens
 from ltm.models.registry import Models
 from ltm.server.openai_api.request import Json
@@ -35,7 +36,7 @@ def embeddings(models: Models, request: Json) -> Json:
     tokens = sum(map(estimate_tokens, texts))
     return {
         "object": "list",
-        "model": embedder.name.replace("\\", "/").rpartition("/")[2],
+        "model": last_part(embedder.name),
         "data": [{"object": "embedding", "index": index, "embedding": row} for index, row in enumerate(encoded)],
         "usage": {"prompt_tokens": tokens, "total_tokens": tokens},
     }

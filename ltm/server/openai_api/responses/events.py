@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import replace
 
 from ltm.memory_store.errors import LtmError, ModelError
+from ltm.models.chat.replies import message_of
 from ltm.server.openai_api.request import Answer, Json, event, whole_answer
 from ltm.server.openai_api.responses.from_chat import ResponseWriter
 
@@ -70,8 +71,7 @@ async def _passed_on(answer: Answer) -> AsyncGenerator[Json, None]:
                 "response": payload,
             }
         if "error" in payload or payload.get("type") == "error":
-            error = payload.get("error") or payload
-            raise ModelError(str(error.get("message", error) if isinstance(error, dict) else error))
+            raise ModelError(message_of(payload.get("error") or payload))
         if payload.get("type") in _ENDS[:2] and not _has_output(payload.get("response")):
             raise ModelError(_NOT_JSON)
         if isinstance(kind := payload.get("type"), str) and kind.isprintable():

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ltm.memory_store.errors import ModelError
 from ltm.memory_store.messages.conversations import new_id
-from ltm.models.chat.replies import FAILED, Reply, ServerCall
+from ltm.models.chat.replies import FAILED, Reply, ServerCall, message_of
 from ltm.server.openai_api.request import Json
 from ltm.server.openai_api.responses.to_chat import function_name, objects, sealed
 
@@ -35,7 +35,7 @@ class ResponseWriter:
 
     def take(self, chunk: Json) -> Iterator[Json]:
         if (error := chunk.get("error")) and not chunk.get("choices"):
-            raise ModelError(str(error.get("message", error) if isinstance(error, dict) else error))
+            raise ModelError(message_of(error))
         sent, self._model = len(self._reply.raw), chunk.get("model") or self._model
         self._reply.take(chunk)
         if text := self._reply.raw[sent:]:
