@@ -59,20 +59,20 @@ class Relayed(StreamingResponse):
 @dataclass
 class Exchange:
     request: Request
-    x_ltm_session: Annotated[str | None, Header(description="Keep the exchange in this conversation")] = None
-    x_ltm_user: Annotated[str | None, Header(description="As `user`, percent-encoded")] = None
-    x_openwebui_user_id: Annotated[str | None, Header(description="As `user`")] = None
-    x_ltm_spaces: Annotated[str | None, Header(description="The spaces to read, percent-encoded")] = None
-    x_ltm_learn: Annotated[bool, Header(description="With false, recall only")] = True
+    session: str | None
+    user: str | None
+    open_webui_user: str | None
+    spaces: str | None
+    may_learn: bool
 
     def memory_for(self, body: Json) -> MemoryRunner:
         if not isinstance(body.get("user"), str | None):
             raise InvalidInputError("`user` must be text.")
         # Clients fill `user` with ids of their own, so with a user's token it chooses nothing.
-        in_headers = (self.x_ltm_user and unquote(self.x_ltm_user), self.x_openwebui_user_id)
+        in_headers = (self.user and unquote(self.user), self.open_webui_user)
         names = (*in_headers, body.get("user"), body.get("safety_identifier"))
         named = next((name for name in names if name is not None), None) if caller_of(self.request).is_admin else None
-        spaces = None if self.x_ltm_spaces is None else [unquote(self.x_ltm_spaces)]
+        spaces = None if self.spaces is None else [unquote(self.spaces)]
         return named_user_memory(self.request, named, _HOW_TO_NAME_A_USER).reading(spaces)
 
     async def answer(
@@ -82,8 +82,8 @@ class Exchange:
         relay: Relay = self.request.state.relay
         worker: Worker = self.request.state.worker
         settings, arrived = run.pool.root.settings, with_offset()
-        session = self.x_ltm_session and checked_name(self.x_ltm_session, "X-LTM-Session")
-        learns = self.x_ltm_learn and not settings.incognito and chat.is_new_turn and not chat.is_off_the_record
+        session = self.session and checked_name(self.session, "X-LTM-Session")
+        learns = self.may_learn and not settings.incognito and chat.is_new_turn and not chat.is_off_the_record
         job_id = new_id("j")  # its message is kept under the same id
 
         def prepare(memory: Memory) -> Json:
@@ -130,7 +130,19 @@ class Exchange:
         return Relayed(answer, afterwards if learns else None)
 
 
-CurrentExchange = Annotated[Exchange, Depends()]
+async def _exchange(
+    request: Request,
+    x_ltm_session: Annotated[str | None, Header(description="Keep the exchange in this conversation")] = None,
+    x_ltm_user: Annotated[str | None, Header(description="As `user`, percent-encoded")] = None,
+    x_openwebui_user_id: Annotated[str | None, Header(description="As `user`")] = None,
+    x_ltm_spaces: Annotated[str | None, Header(description="The spaces to read, percent-encoded")] = None,
+    x_ltm_learn: Annotated[bool, Header(description="With false, recall only")] = True,
+) -> Exchange:
+    """Async, or FastAPI would send each request through a thread for it."""
+    return Exchange(request, x_ltm_session, x_ltm_user, x_openwebui_user_id, x_ltm_spaces, x_ltm_learn)
+
+
+CurrentExchange = Annotated[Exchange, Depends(_exchange)]
 
 
 async def _while_connected(request: Request, sending: Awaitable[Answer]) -> Answer:

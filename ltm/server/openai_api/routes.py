@@ -36,7 +36,7 @@ async def chat_completion(exchange: CurrentExchange) -> Response:
     chat, sent = Chat(json_object(await exchange.request.body())), bytearray()
 
     async def copied(answer: Answer) -> Answer:
-        return replace(answer, content=_copied(answer.content, sent)) if exchange.x_ltm_session else answer
+        return replace(answer, content=_copied(answer.content, sent)) if exchange.session else answer
 
     return await exchange.answer(exchange.memory_for(chat.request), chat, copied, lambda: _text_of(bytes(sent)))
 

@@ -49,7 +49,7 @@ async def create_response(exchange: CurrentExchange) -> Response:
     async def keep(response: Json) -> None:
         replies.extend(text_of(item.get("content")) for item in response["output"] if item.get("type") == "message")
         if stores:
-            await run(lambda m: history.add(m, past, given, response, chat.facts_shown, may_write=exchange.x_ltm_learn))
+            await run(lambda m: history.add(m, past, given, response, chat.facts_shown, may_write=exchange.may_learn))
 
     async def shaped(answer: Answer) -> Answer:
         return await as_response(answer, body, own, keep)
