@@ -14,7 +14,8 @@ from ltm.memory_store.guard import TOO_MANY_REMOVALS
 from ltm.memory_store.language.words import content
 from ltm.memory_store.records import USER, Fact, Message, fact_key, notices, with_offset
 from ltm.memory_store.store import Store
-from ltm.memory_store.transfer.importers.json_chats import read_conversations
+from ltm.memory_store.transfer.chats import read_conversation
+from ltm.memory_store.transfer.items import Chat
 from ltm.wiring import Wiring
 
 _NOTHING = {"id": 0, "memory": "NaM"}
@@ -31,7 +32,7 @@ def extract_with(
     if not isinstance(chat_history, list | tuple):
         raise InvalidInputError("`chat_history` must be a list of messages, each with `role` and `content`.")
     before = _checked(memories)
-    read = read_conversations([{"messages": list(chat_history)}]).conversations
+    read = [item for item in read_conversation({}, chat_history) if isinstance(item, Chat)]
     messages = [replace(message, id=str(number)) for each in read for number, message in enumerate(each.messages)]
     after = before if is_talk else _learned(wiring, before, messages)
     fresh = iter(range(max([0, *map(int, before)]) + 1, sys.maxsize))

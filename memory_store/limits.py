@@ -22,7 +22,9 @@ ADDITIONS_PER_CALL = 200
 REMOVALS_WITHOUT_ASKING = 3
 """In one turn; for an outside agent, whose turns cannot be seen, in one minute."""
 FILE_BYTES = 100_000_000
-JSON_BYTES = 1_000_000_000
+JSON_BYTES, JSON_ITEM_CHARS = 20_000_000_000, 1_000_000_000
+"""For a file of JSON or an archive within an archive, and for one item of a list, which is held in memory whole."""
+IMPORTED_FILES, ARCHIVE_DEPTH = 20_000, 3
 
 
 def checked_text(text: object, what: str, limit: int) -> str:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from pathlib import Path
@@ -141,6 +141,10 @@ class Change:
     undoes: int | None = None
     by: str | None = None
     """The role or agent that made it, or that the user was talking to. In a space, otherwise the user."""
+    messages: int = 0
+    """How many messages an import kept, or an undo brought back. Negative if it took them away."""
+    part_of: int | None = None
+    """The import whose messages it was learned from, and with which it is undone."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -205,7 +209,7 @@ class Outcome:
     held: tuple[Proposal, ...] = ()
     """Changes that wait for the user's yes."""
     messages: int = 0
-    """How many messages an import kept."""
+    """How many messages an import kept, or an undo brought back. Negative if it took them away."""
     usage: Usage = field(default=Usage(), compare=False)
     space: str | None = field(default=None, compare=False)
     """Where it was done, so that what is held is approved there too."""
@@ -222,6 +226,18 @@ class Outcome:
         held = tuple(dict.fromkeys(self.held + other.held))
         messages, usage = self.messages + other.messages, self.usage + other.usage
         return Outcome(self.edits + other.edits, known, notes, held, messages, usage, self.space or other.space)
+
+
+@dataclass(frozen=True, slots=True)
+class Imported(Outcome):
+    """The outcome of an import, with its summary."""
+
+    formats: dict[str, int] = field(default_factory=dict)
+    """Each format that was recognised, with its number of files."""
+    conversations: int = 0
+    """How many are new, or have new messages."""
+    skipped: dict[str, int] = field(default_factory=dict)
+    """Each reason for leaving something out, with how often."""
 
 
 def notices(outcome: Outcome) -> list[str]:
@@ -339,3 +355,8 @@ class Turn:
 
 Progress = Callable[[str], AbstractContextManager[Callable[[float], None]]]
 """Is given a label, and yields a function that takes each finished share of the work."""
+
+
+def no_progress(label: str) -> AbstractContextManager[Callable[[float], None]]:
+    """For work that is too quick to need a bar."""
+    return nullcontext(lambda _: None)

@@ -10,7 +10,7 @@ from ltm.memory_store.errors import ConflictError, NotFoundError
 from ltm.memory_store.facts import lookup
 from ltm.memory_store.facts.draft import Draft
 from ltm.memory_store.facts.journal import Journal
-from ltm.memory_store.facts.undo import reverse
+from ltm.memory_store.facts.undo import undo
 from ltm.memory_store.messages.conversations import Conversations
 from ltm.memory_store.records import Change, Fact, MessageKey, Origin, Outcome, Proposal, Revision, with_offset
 from ltm.memory_store.reflection.revisions import revise
@@ -18,13 +18,19 @@ from ltm.memory_store.reflection.revisions import revise
 
 class Store:
     def __init__(
-        self, storage: Storage, before_writing: Callable[[Journal], None] = lambda _: None, *, author: str | None = None
+        self,
+        storage: Storage,
+        before_writing: Callable[[Journal], None] = lambda _: None,
+        *,
+        author: str | None = None,
+        part_of: int | None = None,
     ) -> None:
         """`before_writing` runs under the lock, and can stop proposals from being applied by raising.
 
-        `author` is the user who writes to a space.
+        `author` is the user who writes to a space, and `part_of` the import that its changes belong to.
         """
         self.storage, self._before_writing, self.author = storage, before_writing, author
+        self._part_of = part_of
         self.conversations = Conversations(self.storage)
 
     def facts(self) -> list[Fact]:
@@ -38,7 +44,7 @@ class Store:
     def draft(self, journal: Journal, at: datetime | None = None, said: str | None = None) -> Draft:
         """A user's words are their own, so a space keeps only the facts that came from them."""
         draft = self.storage.draft(journal, with_offset(at), None if self.storage.owner.is_space else said)
-        draft.by, draft.space = self.author, self.storage.owner.space
+        draft.by, draft.space, draft.part_of = self.author, self.storage.owner.space, self._part_of
         return draft
 
     def facts_as_of(self, when: datetime) -> list[Fact]:
@@ -118,13 +124,7 @@ class Store:
         return self.storage.write(action)
 
     def undo(self, target: str | None = None) -> Outcome:
-        def action(journal: Journal, facts: list[Fact]) -> Outcome:
-            draft = self.draft(journal)
-            undone = reverse(journal, draft, target)
-            self.storage.commit(journal, draft, "undo", undone)
-            return draft.outcome + Outcome(notes=(f"Change #{undone} is undone.",) if undone else ())
-
-        return self.storage.write(action)
+        return self.storage.write(lambda journal, _: undo(self.storage, journal, self.draft(journal), target))
 
     def pin(self, id_or_text: str, pinned: bool) -> Fact:
         def action(journal: Journal, facts: list[Fact]) -> Fact:

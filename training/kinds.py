@@ -30,17 +30,18 @@ def examples(folder: Path) -> tuple[Sequence[str], Sequence[str]]:
     return labels, said
 
 
-def train(labels: Sequence[str], texts: Sequence[str], vectors: Vectors, target: Path) -> None:
+def train(labels: Sequence[str], texts: Sequence[str], vectors: Vectors | None, target: Path) -> None:
     words = lil_matrix((len(texts), kinds.ROWS))
     for number, rows in enumerate(map(kinds.features, texts)):
         words[number, rows] = len(rows) ** -0.5
-    tables = {"words": words.tocsr(), "both": hstack([words, vectors]).tocsr()}
+    tables = {"words": words.tocsr()} | ({} if vectors is None else {"both": hstack([words, vectors]).tocsr()})
     model, weights = LogisticRegression(C=20, max_iter=1_000), {}
     for name, table in tables.items():
         left_out = cross_val_predict(model, table, labels, cv=StratifiedKFold(5, shuffle=True, random_state=0))
         print(name, classification_report(labels, left_out, digits=3), sep="\n")
         model.fit(table, labels)
-        weights[name] = np.vstack([model.coef_.T, model.intercept_]).astype(np.float16)
+        columns = np.vstack([model.coef_.T, model.intercept_]).astype(np.float16)
+        weights[name] = np.pad(columns, ((0, 0), (len(model.classes_) - columns.shape[1], 0)))  # two labels share one
     np.savez_compressed(target, allow_pickle=False, **weights)
 
 

@@ -105,10 +105,9 @@ async def catch_up(deps: Dependencies) -> Outcome:
     return learned
 
 
-async def learn_imported(deps: Dependencies, messages: Sequence[Message], progress: Progress) -> Outcome:
-    """From the speaker `user` alone, oldest first. Each is marked when it is done, so a run can stop at any point."""
+async def learn_imported(deps: Dependencies, waiting: Sequence[Message], progress: Progress) -> Outcome:
+    """Oldest first. Each is marked when it is done, so a run can stop at any point."""
     conversations = deps.store.conversations
-    waiting = conversations.not_learned(message for message in messages if message.speaker == USER)
     learned, failed, in_a_row = Outcome(), 0, 0
     with progress(f"Learning from {len(waiting):,} messages") as advance:
         for done, message in enumerate(sorted(waiting, key=lambda message: message.at)):

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from datetime import date
 from typing import Any, Literal, NamedTuple, overload
 
-from ltm.api.base import Api, in_a_thread, run_sync
+from ltm.api.base import Api, in_a_thread
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
-from ltm.memory_store.messages.conversations import ImportedConversation, checked_messages, checked_name, new_id
-from ltm.memory_store.records import ASSISTANT, USER, Conversation, Message, MessageHit, Outcome
+from ltm.memory_store.messages.conversations import checked_messages, checked_name, new_id
+from ltm.memory_store.records import ASSISTANT, USER, Conversation, Message, MessageHit
 
 Row = dict[str, Any]
 _RELATED_MESSAGES = 2
@@ -133,21 +133,6 @@ class ConversationApi(Api):
             notify(f"Messages left out, as off the record or a reply to that: {len(withheld)}.")
         summarized = [message if message.id in withheld else self._summarized(message) for message in messages]
         return conversations.keep(summarized, withheld=withheld)
-
-    def _import_conversations(self, found: Sequence[ImportedConversation], *, dry_run: bool, learn: bool) -> Outcome:
-        if not found:
-            return Outcome()
-        wiring = self._wiring
-        if not dry_run:
-            found = [each._replace(messages=list(map(self._summarized, each.messages))) for each in found]
-        outcome, messages = wiring.store.conversations.merge_imported(found, dry_run=dry_run)
-        if messages and not dry_run:
-            wiring.recall.catch_up()
-            if learn:
-                from ltm.agents.learning.conversations import learn_imported
-
-                outcome += run_sync(learn_imported(wiring.deps, messages, wiring.resources.models.reporter.task))
-        return outcome
 
     def _summarized(self, message: Message) -> Message:
         if self._summarize is None or message.summary:

@@ -100,7 +100,7 @@ class LearningApi(Api):
 
 
 def _spoken(given: Sequence[object], at: datetime) -> list[Message]:
-    from ltm.memory_store.transfer.importers.json_chats import read_chat
+    from ltm.memory_store.transfer.chats import read_chat
 
     if len(given) > limits.MESSAGES_LEARNED:
         raise InvalidInputError(f"That is {len(given):,} messages; the limit is {limits.MESSAGES_LEARNED:,} a call.")

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
-from datetime import datetime
+from dataclasses import replace
 from pathlib import Path
 
-from ltm.api.base import checked_reference, in_a_thread
+from ltm.api.base import checked_reference, in_a_thread, run_sync
 from ltm.api.conversations import ConversationApi
 from ltm.memory_store import limits
+from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.facts.labels import has_labels
 from ltm.memory_store.owners import private_ending
-from ltm.memory_store.records import Erasure, Outcome, with_offset
+from ltm.memory_store.records import Erasure, Imported
+from ltm.memory_store.store import Store
 
 _NEAREST_JUDGED = 300
 
@@ -28,21 +31,44 @@ class TransferApi(ConversationApi):
         return exported
 
     def import_file(
-        self, path: str | Path, *, dry_run: bool = False, encoding: str | None = None, learn: bool = False
-    ) -> Outcome:
-        """Add the facts of a file as one change, and keep its conversations. A bad row stops all of it.
+        self,
+        path: str | Path | Iterable[str | Path],
+        *,
+        dry_run: bool = False,
+        encoding: str | None = None,
+        learn: bool = False,
+        from_user: str | None = None,
+    ) -> Imported:
+        """Add the facts and conversations of files, folders or archives as one change. A bad row stops all of it.
 
-        With `learn`, facts are also learned from what the user said in those conversations.
+        With `learn`, facts are also learned from what the user said in those conversations. `from_user` says whose
+        to take from a file that holds several users'.
         """
-        from ltm.memory_store.transfer import importers, merge
+        from ltm.memory_store.transfer.importing import import_files
 
-        path, store = Path(path).expanduser(), self._wiring.store
-        found = importers.read_file(path, encoding)
-        found = found.for_a_space() if store.storage.owner.is_space else found
-        saved_at = with_offset(datetime.fromtimestamp(path.stat().st_mtime))
-        outcome = merge.merge_facts(store, found.facts, found.history, found.pins, saved_at, dry_run=dry_run)
-        outcome += Outcome(notes=tuple(found.notes))
-        return outcome + self._import_conversations(found.conversations, dry_run=dry_run, learn=learn)
+        wiring, given = self._wiring, [path] if isinstance(path, str | os.PathLike) else list(path)
+        if not given or "" in given:
+            raise InvalidInputError("Name a file or a folder to import.")
+        progress = wiring.resources.models.reporter.task
+        summary, change_id, to_learn = import_files(
+            wiring.store,
+            [Path(each).expanduser() for each in given],
+            progress,
+            self._summarized,
+            dry_run=dry_run,
+            encoding=encoding,
+            learn=learn,
+            from_user=from_user,
+        )
+        if not dry_run and (summary.messages or "messages already kept" in summary.skipped):
+            wiring.recall.fill_cache()
+        if not to_learn:
+            return summary
+        from ltm.agents.learning.conversations import learn_imported
+
+        deps = replace(wiring.deps, store=Store(wiring.store.storage, part_of=change_id))
+        both = summary + run_sync(learn_imported(deps, to_learn, progress))
+        return replace(summary, edits=both.edits, known=both.known, notes=both.notes, usage=both.usage)
 
     def erase(
         self, id_or_text: str, *, dry_run: bool = False, include: Iterable[str] = (), preview: str | None = None

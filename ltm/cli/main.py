@@ -168,8 +168,9 @@ def build_parser() -> argparse.ArgumentParser:
         "--format", choices=("pipe", "json", "csv", "markdown"), help="default: by FILE's suffix, or pipe"
     )
 
-    importing = command("import", "add facts from an export, a list or mem0, or conversations from ChatGPT")
-    importing.add_argument("file", type=Path, metavar="FILE", help="its format is told from what it holds")
+    importing = command("import", "add facts and conversations from notes, a list or another program's export")
+    importing.add_argument("files", nargs="+", metavar="FILE", help="a file, an archive or a folder")
+    importing.add_argument("--from-user", metavar="ID", help="whose to take, if the file holds several users' memories")
     importing.add_argument("--dry-run", action="store_true", help="show what would be added")
     importing.add_argument("--learn", action="store_true", help="also learn facts from the conversations; resumable")
     importing.add_argument("--encoding", help="for a file that is not Unicode, such as windows-1252")

@@ -109,7 +109,7 @@ def counted(count: int, noun: str) -> str:
 def outcome_rows(outcome: Outcome, *, quiet: bool = False) -> Iterator[Row]:
     """With `quiet`, as beside a chat: dim, and silent when there is nothing to tell."""
     if outcome.messages:
-        yield Row(f"kept {counted(outcome.messages, 'message')}")
+        yield Row(f"{'kept' if outcome.messages > 0 else 'removed'} {counted(abs(outcome.messages), 'message')}")
     for edit in outcome.edits:
         before, after = one_line(edit.before or ""), one_line(edit.after or "")
         what = (
@@ -153,6 +153,9 @@ def change_rows(changes: Sequence[Change], *, in_a_space: bool = False) -> Itera
             "bold",
         )
         yield from (row for edit in change.edits for row in _diff(edit))
+        if change.messages:
+            sign, style = ("+", "green") if change.messages > 0 else ("-", "red")
+            yield Row(f"  {sign} {counted(abs(change.messages), 'message')}", style)
 
 
 def revision_rows(revisions: Sequence[Revision]) -> Iterator[Row]:

@@ -135,10 +135,13 @@ class Storage(ABC, StorageReader):
         self, journal: Journal, draft: Draft, origin: Origin, undoes: int | None = None, past: Sequence[Change] = ()
     ) -> None:
         facts = draft.facts
-        if not draft.entries and not past and facts == self._facts:
+        if not draft.is_a_change and not past and facts == self._facts:
             self._lookup = draft.lookup
             return
-        change = Change(journal.last_change_id() + len(past) + 1, draft.at, origin, (), draft.source, undoes, draft.by)
+        number = journal.last_change_id() + len(past) + 1
+        change = Change(
+            number, draft.at, origin, (), draft.source, undoes, draft.by, draft.messages or 0, draft.part_of
+        )
         self._save(journal, draft, facts, change, past)
         self._lookup = draft.lookup if draft.only_appends else None
 

@@ -6,13 +6,14 @@ from ltm.memory_store.backends.sql import Db, new_revision
 
 # Each table's columns, and the one that orders its rows. That one's values are each database's own affair.
 COLUMNS = {
-    "changes": ("id, at, origin, said, undoes, imported_by, author, sources", "id"),
+    "changes": ("id, at, origin, said, undoes, imported_by, author, sources, messages, part_of", "id"),
     "edits": (
         "change_id, fact_id, before, after, position, learned_at, source, replaces, reason, tags, metadata, expires",
         "id",
     ),
     "pins": ("fact_id, pinned", "rowid"),
-    "messages": ("id, session, speaker, text, at, summary, dated, learned", "number"),
+    "messages": ("id, session, speaker, text, at, summary, dated, learned, imported_by", "number"),
+    "undone_messages": ("id, session, speaker, text, at, summary, dated, learned, imported_by", "number"),
     "jobs": ("id, said, at, asked, state, attempts, error, outcome, due, claim, after_change, author", "number"),
     "responses": ("id, chain, previous, at, size, items, said, turn", "at, id"),
     "deleted_messages": ("session, id", None),

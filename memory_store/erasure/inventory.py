@@ -46,7 +46,7 @@ class Inventory:
             facts,
             journal.changes(),
             journal.quotes(),
-            [message for _, message in log.after(0)] + of_redis,
+            [message for _, message in log.after(0)] + log.undone() + of_redis,
             log.partitions() | {message.session for message in of_redis},
             log.titles(),
             [job for job in journal.jobs.all() if job.said],

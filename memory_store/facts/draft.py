@@ -42,6 +42,9 @@ class Draft:
         """The messages that `source` quotes."""
         self.by: str | None = None
         self.space: str | None = None
+        self.part_of: int | None = None
+        self.messages: int | None = None
+        """How many it adds or takes away. With a number, it is a change even if no fact changes."""
         self.reason: Reason | None = None
         """For the entries that follow."""
         self.entries: list[Entry] = []
@@ -61,6 +64,11 @@ class Draft:
         for fact_id, position in sorted(self._new_positions.items(), key=lambda item: item[1]):
             facts.insert(position, self._by_id[fact_id])
         return facts
+
+    @property
+    def is_a_change(self) -> bool:
+        """A new order alone is none."""
+        return bool(self.entries) or self.messages is not None
 
     @property
     def outcome(self) -> Outcome:

@@ -151,7 +151,8 @@ class Journal:
 
     def changes(self, limit: int | None = None, before: int | None = None) -> list[Change]:
         """The newest changes, or the newest before that one, oldest first."""
-        query = "SELECT id, at, origin, said, undoes, author FROM changes WHERE id < ? ORDER BY id DESC LIMIT ?"
+        columns = "id, at, origin, said, undoes, author, messages, part_of"
+        query = f"SELECT {columns} FROM changes WHERE id < ? ORDER BY id DESC LIMIT ?"
         rows = self._db.execute(query, (before or NO_END, limit or NO_END)).fetchall()[::-1]
         edits = defaultdict(list)
         columns = "change_id, fact_id, before, after, reason, tags, metadata, expires"
@@ -234,7 +235,8 @@ class Journal:
             blank("changes", "said sources", ((quote.change_id,) for quote in quotes if quote.change_id))
             for statement in (
                 "DELETE FROM edits WHERE before IS NULL AND after IS NULL",
-                "DELETE FROM changes WHERE NOT EXISTS (SELECT 1 FROM edits WHERE change_id = changes.id)",
+                "DELETE FROM changes WHERE NOT EXISTS (SELECT 1 FROM edits WHERE change_id = changes.id)"
+                " AND messages = 0 AND id NOT IN (SELECT part_of FROM changes WHERE part_of IS NOT NULL)",
                 "UPDATE changes SET undoes = NULL WHERE undoes IS NOT NULL"
                 " AND NOT EXISTS (SELECT 1 FROM changes undone WHERE undone.id = changes.undoes)",
                 "DELETE FROM pins WHERE NOT EXISTS (SELECT 1 FROM edits WHERE edits.fact_id = pins.fact_id)",
@@ -251,7 +253,8 @@ class Journal:
         self, change: Change, entries: Iterable[Entry], imported_by: int | None = None, sources: str | None = None
     ) -> None:
         row = (change.id, change.at.isoformat(), change.origin, change.said, change.undoes, imported_by, change.by)
-        self._db.execute("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, sources))
+        rest = (sources, change.messages, change.part_of)
+        self._db.execute("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, *rest))
         self._db.executemany(
             f"INSERT INTO edits (change_id, before, position, reason, {_FACT}) VALUES ({', '.join('?' * 12)})",
             ((change.id, e.before, e.position, e.reason, e.fact_id, *_columns(e.after)) for e in entries),

@@ -1,25 +1,51 @@
 """Reverses a change."""
 
-from collections.abc import Callable
 from typing import NoReturn
 
+from ltm.memory_store.backends.base import Storage
 from ltm.memory_store.errors import ConflictError, NotFoundError
 from ltm.memory_store.facts.draft import Draft
 from ltm.memory_store.facts.journal import Entry, Journal
 from ltm.memory_store.facts.labels import have_same_labels, labels_of, with_labels
-from ltm.memory_store.records import Change, Edit, Fact
+from ltm.memory_store.records import Change, Edit, Fact, Outcome
 
 
-def reverse(journal: Journal, draft: Draft, target: str | None) -> int | None:
-    """Put into `draft` the reverse of the last change, a numbered one, or the last edit of one fact.
+def undo(storage: Storage, journal: Journal, draft: Draft, target: str | None) -> Outcome:
+    """Reverse the last change, a numbered one, or the last edit of one fact. An import goes with all it brought."""
+    changes = journal.changes()
+    change, fact_id = _choose(journal, draft, changes, target)
+    parts = [] if fact_id else [each for each in changes if each.part_of == change.id]
+    for each in reversed([change, *parts]):
+        _reverse(journal, draft, changes, each, fact_id)
+    import_id, back = _import_behind(change, changes)
+    moved = 0 if fact_id or not change.messages else journal.messages.count_of_import(import_id, undone=back)
+    draft.messages = (moved if back else -moved) or None
+    if not draft.is_a_change:
+        raise NotFoundError(f"Change {change.id} is undone already.")
+    is_whole = fact_id is None or (
+        all(edit.fact_id == fact_id for edit in change.edits)
+        and not change.messages
+        and not any(each.part_of == change.id for each in changes)
+    )
+    storage.commit(journal, draft, "undo", change.id if is_whole else None)
+    if moved:
+        journal.messages.move_import(import_id, back=back)
+    if part_ids := {part.id for part in parts}:  # so that they can be learned from again
+        quotes = (quote for quote in journal.quotes() if quote.change_id in part_ids)
+        journal.messages.mark_learned([key for quote in quotes for key in quote.sources or ()], learned=False)
+    return draft.outcome + Outcome(notes=(f"Change #{change.id} is undone.",) * is_whole, messages=draft.messages or 0)
 
-    Returns the number of the change if the whole of it is reversed.
-    """
 
-    def has_other_labels(fact_id: str, than_before: int) -> bool:
-        now, earlier = draft.by_id(fact_id), journal.fact_before(fact_id, than_before)
-        return bool(now and earlier and not have_same_labels(now, earlier))
+def _import_behind(change: Change, changes: list[Change]) -> tuple[int, bool]:
+    """The change at the end of a chain of undos, and whether reversing this one brings that one back."""
+    undoes = {each.id: each.undoes for each in changes}
+    number, back = change.id, False
+    while earlier := undoes.get(number):
+        number, back = earlier, not back
+    return number, back
 
+
+def _reverse(journal: Journal, draft: Draft, changes: list[Change], change: Change, fact_id: str | None) -> None:
     def refuse(entry: Entry) -> NoReturn:
         later = max(c.id for c in changes if any(edit.fact_id == entry.fact_id for edit in c.edits))
         raise ConflictError(
@@ -27,8 +53,6 @@ def reverse(journal: Journal, draft: Draft, target: str | None) -> int | None:
             f"by change {later}. Undo that one first."
         )
 
-    changes = journal.changes()
-    change, fact_id = _choose(changes, journal.imported_change_ids(), target, has_other_labels)
     entries = [entry for _, entry in journal.entries(change.id) if fact_id in (None, entry.fact_id)]
     reworded = {edit.fact_id for edit in change.edits if edit.reason not in (None, "interest")}
     relabelled = {entry.fact_id: entry.after for entry in entries if entry.edit.keeps_text}
@@ -59,14 +83,10 @@ def reverse(journal: Journal, draft: Draft, target: str | None) -> int | None:
         if now and entry.after and not have_same_labels(now, entry.after):  # those of a later change stay
             earlier = with_labels(earlier, labels_of(now))
         draft.put(earlier, entry.position)
-    if not draft.entries:
-        raise NotFoundError(f"Change {change.id} is undone already.")
-    return change.id if len(entries) == len(change.edits) else None
 
 
-def _choose(
-    changes: list[Change], imported: set[int], target: str | None, has_other_labels: Callable[[str, int], bool]
-) -> tuple[Change, str | None]:
+def _choose(journal: Journal, draft: Draft, changes: list[Change], target: str | None) -> tuple[Change, str | None]:
+    imported = journal.imported_change_ids()
     own = [change for change in reversed(changes) if change.id not in imported]
     if target is None:
         present = {edit.fact_id: edit.after for change in changes for edit in change.edits}
@@ -74,16 +94,20 @@ def _choose(
 
         def stands(edit: Edit, change: Change) -> bool:
             if edit.keeps_text:
-                return has_other_labels(edit.fact_id, change.id)
+                now, earlier = draft.by_id(edit.fact_id), journal.fact_before(edit.fact_id, change.id)
+                return bool(now and earlier and not have_same_labels(now, earlier))
             return present[edit.fact_id] != edit.before and bool(edit.after or edit.before not in texts)
 
         undone: set[int | None] = set()
         for change in own:
+            # Also if its undo is recorded: a crash may have come before the messages were moved.
+            if change.origin == "import" and change.messages and journal.messages.count_of_import(change.id):
+                return change, None
             if change.id in undone:
                 continue
             undone.add(change.undoes)
             if change.origin not in ("undo", "found") and any(stands(edit, change) for edit in change.edits):
-                return change, None
+                return next((head for head in own if head.id == change.part_of), change), None
         raise NotFoundError("There is nothing to undo.")
     for change in own:
         if target.removeprefix("#") == str(change.id):

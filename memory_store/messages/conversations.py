@@ -2,38 +2,26 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cache, lru_cache
-from itertools import count
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
 from ltm.memory_store import limits
 from ltm.memory_store.backends.base import Storage
 from ltm.memory_store.backends.sql import NO_END
 from ltm.memory_store.errors import ConflictError, InvalidInputError
 from ltm.memory_store.facts.journal import Journal
-from ltm.memory_store.messages.table import deletion_key
-from ltm.memory_store.records import ASSISTANT, USER, Conversation, Fact, Message, Outcome
+from ltm.memory_store.records import ASSISTANT, USER, Conversation, Fact, Message, MessageKey
 
 if TYPE_CHECKING:
     from ltm.memory_store.language.secrets import Masker
 
 _ROLES = {"human": USER, "ai": ASSISTANT, "model": ASSISTANT, "bot": ASSISTANT}
 _SESSIONS_FOLLOWED = 1_000
-
-
-class ImportedConversation(NamedTuple):
-    """A conversation from a file. Its messages have no session yet."""
-
-    session: str | None
-    title: str
-    messages: list[Message]
-    is_partition: bool = False
 
 
 def new_id(kind: str) -> str:
@@ -114,6 +102,8 @@ class Conversations:
         of `facts_seen` has been erased since, nothing is kept, for the messages may well repeat it. What is not kept
         may still ask for a secret: `before` is the message before these, and `withheld` the ids of those to leave out.
         """
+        from ltm.memory_store.language.secrets import same_but_for_masks
+
         if not messages:
             return []
         session = messages[0].session
@@ -133,7 +123,7 @@ class Conversations:
                 twin = new.get(message.id) or kept.get(message.id)
                 if twin is None:
                     new[message.id] = message
-                elif not _is_the_same(twin.text, message.text):
+                elif not same_but_for_masks(twin.text, message.text):
                     raise InvalidInputError(
                         f'The id "{message.id}" belongs to another message of "{session}". Nothing was kept.'
                     )
@@ -146,44 +136,6 @@ class Conversations:
         """For messages that are to be kept elsewhere."""
         if facts_seen:
             self._storage.read(lambda journal, facts: _require_not_erased(journal, facts, facts_seen))
-
-    def merge_imported(
-        self, incoming: Sequence[ImportedConversation], *, dry_run: bool
-    ) -> tuple[Outcome, list[Message]]:
-        """Keep what is new of these conversations. Also returns all their messages, each with its session."""
-        from ltm.memory_store.language.secrets import Masker, mask_secrets
-
-        safe = [each._replace(messages=masked(each.messages, Masker())) for each in incoming]
-
-        def action(journal: Journal, _: list[Fact]) -> tuple[Outcome, list[Message]]:
-            texts_in = cache(lambda session: {m.id: m.text for m in journal.messages.of_session(session)})
-            deleted = journal.messages.deleted()
-            every, new, gone = [], [], 0
-            titles: dict[str, str] = {}
-            for conversation in safe:
-                session = _place(conversation, texts_in)
-                if conversation.is_partition and not dry_run:
-                    journal.messages.note_partition(session)
-                kept, is_whole = texts_in(session), all((session, m.id) not in deleted for m in conversation.messages)
-                if conversation.title and is_whole:  # the title may be what was erased
-                    titles[session] = mask_secrets(conversation.title)
-                for message in (replace(message, session=session) for message in conversation.messages):
-                    if not _is_the_same(kept.get(message.id, message.text), message.text):  # one id, used twice
-                        message = replace(message, id=f"{message.id}~{_digest(message.text)}")
-                    if deletion_key(message) in deleted:
-                        gone += 1
-                        continue
-                    every.append(message)
-                    new += [] if message.id in kept else [message]
-                    kept[message.id] = message.text
-            if not dry_run:
-                grown = {message.session for message in new}
-                journal.messages.add(new, {name: titles[name] for name in grown & titles.keys()}, learned=False)
-            skipped = {"already kept": len(every) - len(new), "deleted or erased before": gone}
-            notes = (f"Messages skipped, as {reason}: {number:,}." for reason, number in skipped.items() if number)
-            return Outcome(notes=tuple(notes), messages=len(new)), every
-
-        return (self._storage.read if dry_run else self._storage.write)(action)
 
     def all(self) -> list[Conversation]:
         return self._storage.peek(lambda journal: journal.messages.conversations())
@@ -204,13 +156,12 @@ class Conversations:
     def count(self, session: str) -> int:
         return self._storage.peek(lambda journal: journal.messages.count(session))
 
-    def not_learned(self, messages: Iterable[Message]) -> list[Message]:
-        """The kept form of those of `messages` that no facts have been learned from."""
+    def not_learned(self, keys: Iterable[MessageKey]) -> list[Message]:
+        """Those of these messages that no facts have been learned from."""
 
         def action(journal: Journal) -> list[Message]:
             learned = journal.messages.learned()
-            keys = dict.fromkeys((message.session, message.id) for message in messages)
-            return [kept for key in keys if key not in learned and (kept := journal.messages.find(*key))]
+            return [kept for key in dict.fromkeys(keys) if key not in learned and (kept := journal.messages.find(*key))]
 
         return self._storage.peek(action)
 
@@ -242,30 +193,6 @@ def masked(messages: Iterable[Message], masker: Masker) -> list[Message]:
             replace(message, text=text, summary=message.summary and copy(masker).mask(message.summary, is_reply=True))
         )
     return safe
-
-
-def _is_the_same(kept: str, given: str) -> bool:
-    from ltm.memory_store.language.secrets import same_but_for_masks
-
-    return same_but_for_masks(kept, given)
-
-
-def _place(conversation: ImportedConversation, texts_in: Callable[[str], dict[str, str]]) -> str:
-    """The session that holds this conversation or an earlier state of it, or else a free one."""
-    texts = {message.id: message.text for message in reversed(conversation.messages)}
-    base = session = conversation.session or f"c{_digest(conversation.messages[0].id)}"
-    for number in count(2):
-        kept = texts_in(session)
-        agrees = all(_is_the_same(kept[message_id], texts[message_id]) for message_id in kept.keys() & texts.keys())
-        # Many conversations open with the same "Hi".
-        if agrees and (conversation.session or kept.keys() <= texts.keys() or texts.keys() <= kept.keys()):
-            break
-        session = f"{base}-{number}"
-    return session
-
-
-def _digest(text: str) -> str:
-    return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
 
 
 def any_erased(journal: Journal, facts: list[Fact], seen: Sequence[str]) -> bool:

@@ -8,6 +8,7 @@ from ltm.memory_store.backends.sql import NO_END, Db, new_revision, stored_time
 from ltm.memory_store.records import ARTIFACTS, Conversation, Message, MessageKey
 
 _COLUMNS = "id, session, speaker, text, at, summary, dated"
+_ALL_COLUMNS = f"{_COLUMNS}, learned, imported_by"
 _TITLE_CHARS = 80
 _IDS_AT_ONCE = 900
 
@@ -28,9 +29,33 @@ class MessageTable:
         row = self._db.execute("SELECT message_revision FROM state").fetchone()
         return bytes(row[0]) if row else b""
 
-    def after(self, number: int) -> list[tuple[int, Message]]:
-        rows = self._db.execute(f"SELECT number, {_COLUMNS} FROM messages WHERE number > ? ORDER BY number", (number,))
-        return [(row[0], _message(*row[1:])) for row in rows]
+    def after(self, number: int, limit: int = NO_END) -> list[tuple[int, Message]]:
+        query = f"SELECT number, {_COLUMNS} FROM messages WHERE number > ? ORDER BY number LIMIT ?"
+        return [(row[0], _message(*row[1:])) for row in self._db.execute(query, (number, limit))]
+
+    def total(self) -> int:
+        return int(self._db.execute("SELECT count(*) FROM messages").fetchone()[0])
+
+    def undone(self) -> list[Message]:
+        """Those of imports that were undone. They are kept, out of sight, so that the undo can be undone."""
+        return [_message(*row) for row in self._db.execute(f"SELECT {_COLUMNS} FROM undone_messages ORDER BY number")]
+
+    def count_of_import(self, change_id: int, *, undone: bool = False) -> int:
+        query = f"SELECT count(*) FROM {'undone_messages' if undone else 'messages'} WHERE imported_by = ?"
+        return int(self._db.execute(query, (change_id,)).fetchone()[0])
+
+    def move_import(self, change_id: int, *, back: bool) -> None:
+        """Put an import's messages out of sight, or `back`."""
+        source, target = ("undone_messages", "messages") if back else ("messages", "undone_messages")
+        with self._db:
+            self._db.execute(
+                f"INSERT INTO {target} ({_ALL_COLUMNS}) SELECT {_ALL_COLUMNS} FROM {source} WHERE imported_by = ? "
+                "ORDER BY number ON CONFLICT DO NOTHING",
+                (change_id,),
+            )
+            self._db.execute(f"DELETE FROM {source} WHERE imported_by = ?", (change_id,))
+            self._db.execute("DELETE FROM summaries")
+            self._db.execute("UPDATE state SET message_revision = ?", (new_revision(),))
 
     def find(self, session: str, message_id: str) -> Message | None:
         query = f"SELECT {_COLUMNS} FROM messages WHERE session = ? AND id = ?"
@@ -102,11 +127,25 @@ class MessageTable:
         return set(self._db.execute("SELECT session, id FROM messages WHERE learned = 1"))
 
     def add(
-        self, messages: Sequence[Message], titles: Mapping[str, str], *, learned: bool, pending_for: str | None = None
+        self,
+        messages: Sequence[Message],
+        titles: Mapping[str, str],
+        *,
+        learned: bool,
+        pending_for: str | None = None,
+        imported_by: int | None = None,
     ) -> None:
-        rows = ((m.id, m.session, m.speaker, m.text, m.at.isoformat(), m.summary, m.dated, learned) for m in messages)
+        """`imported_by` is the number of the import's change."""
+        rows = (
+            (m.id, m.session, m.speaker, m.text, m.at.isoformat(), m.summary, m.dated, learned, imported_by)
+            for m in messages
+        )
         with self._db:
-            self._db.executemany(f"INSERT INTO messages ({_COLUMNS}, learned) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            self._db.executemany(f"INSERT INTO messages ({_ALL_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            if imported_by:
+                keys = [message.key for message in messages]
+                self._db.executemany("DELETE FROM undone_messages WHERE session = ? AND id = ?", keys)
+                self._db.execute("UPDATE changes SET messages = messages + ? WHERE id = ?", (len(keys), imported_by))
             self._db.executemany("DELETE FROM titles WHERE session = ?", [(session,) for session in titles])
             self._db.executemany("INSERT INTO titles VALUES (?, ?)", titles.items())
             pending = [(m.session, m.id, pending_for) for m in messages if pending_for is not None]
@@ -151,21 +190,22 @@ class MessageTable:
         with self._db:
             self._db.execute("INSERT INTO elsewhere VALUES (?, ?) ON CONFLICT DO NOTHING", (url, user))
 
-    def mark_learned(self, keys: Sequence[MessageKey]) -> None:
+    def mark_learned(self, keys: Sequence[MessageKey], learned: bool = True) -> None:
         with self._db:
             self._db.executemany("DELETE FROM owed WHERE session = ? AND id = ?", keys)
-            self._db.executemany("UPDATE messages SET learned = 1 WHERE session = ? AND id = ?", keys)
+            self._db.executemany(f"UPDATE messages SET learned = {int(learned)} WHERE session = ? AND id = ?", keys)
 
     def delete(self, messages: Sequence[Message], titles_of: Collection[str] = ()) -> None:
         with self._db:
-            for table in ("messages", "hidden", "owed"):
+            for table in ("messages", "undone_messages", "hidden", "owed"):
                 self._db.executemany(f"DELETE FROM {table} WHERE session = ? AND id = ?", [m.key for m in messages])
             marks = list(map(deletion_key, messages))
             self._db.executemany("INSERT INTO deleted_messages VALUES (?, ?) ON CONFLICT DO NOTHING", marks)
             self._db.executemany("DELETE FROM titles WHERE session = ?", [(session,) for session in titles_of])
             self._db.execute("DELETE FROM summaries")  # any may retell what is gone, and each can be made again
             self._db.execute(
-                "DELETE FROM titles WHERE NOT EXISTS (SELECT 1 FROM messages WHERE session = titles.session)"
+                "DELETE FROM titles WHERE NOT EXISTS (SELECT 1 FROM messages WHERE session = titles.session) "
+                "AND NOT EXISTS (SELECT 1 FROM undone_messages WHERE session = titles.session)"
             )
             self._db.execute("UPDATE state SET message_revision = ?", (new_revision(),))
 

@@ -16,7 +16,7 @@ from ltm.memory_store.backends.base import StorageReader
 from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.language.passages import ends, passages
 from ltm.memory_store.language.periods import Period
-from ltm.memory_store.records import ARTIFACTS, ASSISTANT, USER, Message, MessageHit, Progress
+from ltm.memory_store.records import ARTIFACTS, ASSISTANT, USER, Message, MessageHit, Progress, no_progress
 from ltm.memory_store.search import ranking
 from ltm.memory_store.search.dates import Calendar, mentioned_in
 from ltm.memory_store.search.embedder import Vectors
@@ -53,6 +53,7 @@ _FROM_A_NEIGHBOUR, _LENIENCY = 0.7, 0.5
 _COMPARED_AT_LEAST, _PASSED_OVER = 10, 500
 _NEW_SITTING, _LINES_READ = timedelta(hours=8), 400
 _PASSAGES_AT_EACH_END = 8
+_PAGE = 200
 _NAME = re.compile(r"(?<=[a-z,] )(?!I\b)[A-Z\d]\w*|\"\w")
 _TRAIT_CHARS = 300  # so that long messages, such as an assistant's, do not win by size
 
@@ -73,7 +74,7 @@ class MessageIndex:
         self._readings: list[_Reading] = []
         self.texts: list[str] = []
         self.speakers: dict[str, int] = {}
-        self.vectors = VectorTable(self._storage, "message", lambda text: ends(passages(text), _PASSAGES_AT_EACH_END))
+        self.vectors = VectorTable(self._storage, "message", _embedded_passages)
         self._revision, self._last_number = revision, 0
         self._sessions: dict[str, list[int]] = {}
         self._previous, self._next, self._sittings, self._speaker_numbers = (array("q") for _ in range(4))
@@ -211,7 +212,7 @@ class MessageIndex:
             keywords.add(terms(part))
         closeness = None
         if asked is not None:
-            embedded = ends(parts, _PASSAGES_AT_EACH_END)
+            embedded = _embedded_passages(self.texts[row])
             by_text = dict(zip(embedded, self.vectors.closeness_of_passages(asked, row), strict=False))
             closeness = np.array([by_text.get(part, np.median(list(by_text.values()))) for part in parts], np.float32)
         return parts[int(ranking.match(query, keywords.postings(query.terms), closeness, 0).relevance.argmax())]
@@ -247,6 +248,36 @@ class MessageIndex:
             "follows a question": previous >= 0 and any(mark in self.texts[previous] for mark in "?？"),
         }
         self._traits.extend(traits[name] for name in _TRAITS)
+
+
+class MessageCache:
+    """Puts the vectors of all messages in the cache, a page at a time."""
+
+    def __init__(self, storage: StorageReader) -> None:
+        self._storage = storage
+        self.texts: list[str] = []
+
+    def embed(self, space: VectorSpace, progress: Progress) -> None:
+        total, revision = self._storage.peek(lambda journal: (journal.messages.total(), journal.messages.revision()))
+
+        def are_still_kept(_: Sequence[str]) -> bool:
+            return self._storage.peek(lambda journal: journal.messages.revision()) == revision
+
+        def page_after(number: int) -> list[tuple[int, Message]]:
+            return self._storage.peek(lambda journal: journal.messages.after(number, _PAGE))
+
+        with (progress if total > _PAGE else no_progress)("Indexing messages") as advance:
+            number = 0
+            while page := page_after(number):
+                number, texts = page[-1][0], [message.text for _, message in page]
+                VectorTable(self._storage, "message", _embedded_passages).catch_up(
+                    space, texts, are_still_kept, no_progress
+                )
+                advance(len(page) / max(total, 1))
+
+
+def _embedded_passages(text: str) -> list[str]:
+    return ends(passages(text), _PASSAGES_AT_EACH_END)
 
 
 def _read(message: Message) -> _Reading:

@@ -14,7 +14,7 @@ from ltm.memory_store.records import ASSISTANT, Fact, FactHit, Message, MessageH
 from ltm.memory_store.search import kinds
 from ltm.memory_store.search.facts import FactIndex, Strictness, rank
 from ltm.memory_store.search.meaning import Index, Meaning
-from ltm.memory_store.search.messages import MessageIndex
+from ltm.memory_store.search.messages import MessageCache, MessageIndex
 from ltm.memory_store.search.query import Query, parse
 from ltm.memory_store.search.recap import recap, start_of
 from ltm.memory_store.search.source import FactSource
@@ -190,6 +190,10 @@ class Recall:
             every: list[Index] = [*self._fact_indexes(), self._messages]
             if indexes := [index for index in every if index.texts]:
                 self._meaning.index(indexes)
+
+    def fill_cache(self) -> None:
+        """Embed the messages now, as `catch_up` does, but hold none of them in memory."""
+        self._meaning.index([MessageCache(self._own.storage)])
 
     def _fact_indexes(self) -> list[FactIndex]:
         """Those that hold anything, up to date. The user's own comes last, and so wins a tie."""

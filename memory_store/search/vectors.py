@@ -6,7 +6,6 @@ processor's cache.
 
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from functools import partial
 from itertools import accumulate, pairwise
 
@@ -16,7 +15,7 @@ from numpy.typing import NDArray
 
 from ltm.memory_store.backends.base import StorageReader
 from ltm.memory_store.backends.vector_cache import KEYS_AT_ONCE, key_of
-from ltm.memory_store.records import Progress
+from ltm.memory_store.records import Progress, no_progress
 from ltm.memory_store.search.embedder import Vectors, in_8_bits
 from ltm.memory_store.search.keywords import Scores
 from ltm.memory_store.search.vector_space import VectorSpace, packed
@@ -77,9 +76,7 @@ class VectorTable:
         self, space: VectorSpace, texts: Sequence[str], are_still_kept: Callable[[list[str]], bool], progress: Progress
     ) -> None:
         total = sum(map(len, texts))
-        with (
-            progress(f"Indexing {self._kind}s") if total > _SLOW_FROM_CHARS else nullcontext(lambda _: None) as advance
-        ):
+        with (progress if total > _SLOW_FROM_CHARS else no_progress)(f"Indexing {self._kind}s") as advance:
             for batch in _batches(texts):
                 keys, found = self._stored(space, batch)
                 if new := {key: text for key, text in zip(keys, batch, strict=True) if key not in found}:

@@ -1,28 +1,33 @@
 """Adds imported facts to a memory, without those that it has since forgotten, corrected or erased."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import NamedTuple
 
 from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.facts.labels import has_labels, have_same_labels, labels_of, with_labels
 from ltm.memory_store.records import Change, Fact, Outcome, fact_key
 from ltm.memory_store.store import Store
+from ltm.memory_store.transfer.items import Past
+
+
+class Merged(NamedTuple):
+    outcome: Outcome
+    skipped: Counter[str]
+    change_id: int | None
 
 
 def merge_facts(
-    store: Store,
-    incoming: Sequence[Fact],
-    past: Sequence[Change],
-    pins: Mapping[str, bool],
-    saved_at: datetime,
-    *,
-    dry_run: bool = False,
-) -> Outcome:
-    """Add facts from elsewhere with their ids, dates, past and pins. An empty or taken id is replaced."""
+    store: Store, incoming: Sequence[Fact], past: Past, saved_at: datetime, *, dry_run: bool, is_a_change: bool
+) -> Merged:
+    """Add facts from elsewhere with their ids, dates, past and pins. An empty or taken id is replaced.
 
-    def action(journal: Journal, facts: list[Fact]) -> Outcome:
+    With `is_a_change`, history gets one even if no fact is new, for the messages that are to follow.
+    """
+
+    def action(journal: Journal, facts: list[Fact]) -> Merged:
         draft = store.draft(journal)
         kept_ids, differing, skipped = set(), 0, _superseded(journal, facts, incoming, saved_at)
         for fact in (fact for fact in incoming if fact not in skipped):
@@ -37,13 +42,15 @@ def merge_facts(
                 kept_ids.add(fact.id)
             else:
                 draft.put(replace(fact, id=draft.new_id()))
+        draft.messages, change_id = 0 if is_a_change else None, None
         if not dry_run:
-            store.storage.commit(journal, draft, "import", past=_importable(journal, past, kept_ids))
-            if kept_pins := {fact_id: pinned for fact_id, pinned in pins.items() if fact_id in kept_ids}:
+            store.storage.commit(journal, draft, "import", past=_importable(journal, past.history, kept_ids))
+            change_id = journal.last_change_id() if draft.is_a_change else None
+            if kept_pins := {fact_id: pinned for fact_id, pinned in past.pins.items() if fact_id in kept_ids}:
                 journal.set_pins(kept_pins)
-        note = f"Facts skipped, as forgotten, corrected or erased since: {len(skipped):,}. add stores one anyway."
         other = f"Facts left with the tags, metadata and expiry that they have here: {differing:,}. update sets those."
-        return draft.outcome + Outcome(notes=(note,) * bool(skipped) + (other,) * bool(differing))
+        reasons = {"facts already known": len(draft.known), "facts forgotten, corrected or erased since": len(skipped)}
+        return Merged(draft.outcome + Outcome(notes=(other,) * bool(differing)), Counter(reasons), change_id)
 
     return store.storage.read(action) if dry_run else store.storage.write(action)
 

@@ -82,7 +82,7 @@ def test_csv_is_safe_in_a_spreadsheet_and_keeps_ids_and_dates(memory):
         ("pipes.txt", "User likes café| User keeps bees|"),
         ("pasted.txt", "Saved memories\n\n• User likes café\n• User keeps bees\n"),
         ("numbered.txt", "1. [2025-03-01]. User likes café\n\n2. [2025-04-02]. User keeps bees"),
-        ("notes.md", "# Me\n\n* User likes\n  café\n\nHobbies:\n- [x] User keeps bees\n---\n"),
+        ("notes.md", "# Me\n\n* User likes\n  café\n\nNotes:\n- User keeps bees\n---\n"),
         (
             "excel.csv",
             'My memory;;\r\n;;\r\nID;Text;Learned at\r\n1;User likes café;09/03/2026\r\n;;\r\n2;"User keeps bees";\r\n',
@@ -164,16 +164,17 @@ def test_import_skips_duplicates_has_a_dry_run_and_is_one_change(memory, home):
 
 def test_a_loosely_typed_list_loses_no_line_unannounced(memory):
     Path("list.txt").write_text(
-        "Keeps bees\nLives in Ghent\n- Allergic to:\n  - nuts\n  - soy\n# of kids: 3\n- PIN is 7391"
+        "Keeps bees\nLives in Ghent\n- Allergic to:\n  - nuts\n  - soy\n- PIN is 7391\n# Kids\n# Cats: 3"
     )
-    comment, secret = memory.import_file("list.txt").notes
-    assert "# of kids" in comment and "secret" in secret
+    heading, secret = memory.import_file("list.txt").notes
+    assert "Kids" in heading and "secret" in secret
     assert texts(memory) == [
         "Keeps bees",
         "Lives in Ghent",
         "Allergic to: nuts",
         "Allergic to: soy",
         "PIN is 7391",
+        "Cats: 3",
     ]
 
 
@@ -202,11 +203,11 @@ def test_a_memory_file_is_not_taken_for_the_format_of_its_first_fact(memory, fac
     ("content", "facts"),
     [
         ("# Me\n-\u00a0User rows\n•User skis\n7) User sings", ["User rows", "User skis", "User sings"]),
-        ("User rows\n---\nUser skis\n===\n    User sings", ["User rows", "User skis", "User sings"]),
+        ("User rows\n---\nUser skis\n===\n    User sings", ["User rows", "User skis: User sings"]),
         ("- User rows\n  on Sundays\nUser skis", ["User rows on Sundays", "User skis"]),
-        ("- Pets:\n  - a dog\n  - a *cat*\n- User rows", ["Pets: a dog", "Pets: a *cat*", "User rows"]),
+        ("- Pets:\n  - a dog\n  - a *cat*\n- User rows", ["Pets: a dog", "Pets: a cat", "User rows"]),
         ("\t- User rows\n\t- Pets:\n\t\t\t- a cat\n\t- User skis", ["User rows", "Pets: a cat", "User skis"]),
-        ("[site]: example.org\n<b>User rows</b>", ["[site]: example.org", "<b>User rows</b>"]),
+        ("[site]: example.org\n<b>User rows</b>", ["[site]: example.org", "User rows"]),
     ],
 )
 def test_markdown_swallows_no_line_of_a_list(memory, content, facts):

@@ -139,8 +139,8 @@ def test_an_export_restores_them_after_the_database_is_lost_but_does_not_undo_a_
 
 def test_mem0s_names_are_read_and_a_bad_row_stops_the_import(memory):
     row = {"memory": VOUCHER, "categories": ["billing"], "metadata": {"ticket": 7}, "expiration_date": "2999-01-31"}
-    Path("bad.csv").write_text("text,tags,expires\nUser rows,,\nUser sails,sport,31/01/2999\n")
-    with pytest.raises(StoreError, match="line 3: `expires` is not a date"):
+    Path("bad.csv").write_text("text,tags,expires\nUser rows,,\nUser sails,sport,03/01/2999\n")
+    with pytest.raises(StoreError, match=r"line 3: the expiry date .* does not tell the day from the month"):
         memory.import_file("bad.csv")
     Path("mem0.json").write_text(json.dumps({"results": [row, {"memory": "User skis", "metadata": None}]}))
     memory.import_file("mem0.json")

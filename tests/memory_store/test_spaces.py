@@ -141,7 +141,7 @@ def test_a_space_gets_nobodys_words_from_an_import_and_its_own_export_comes_back
     ines.record([{"speaker": "user", "text": "My divorce is final"}])
     Path("own.json").write_text(ines.export("json"))
     team = ines.space("team")
-    assert "only the facts" in team.import_file("own.json").notes[0]
+    assert "only the facts" in team.import_file("own.json").notes[1]
     team.replace("rows", "The team rows")
     Path("team.json").write_text(exported := team.export("json"))
     assert "shingles" not in exported and "divorce" not in exported

@@ -41,7 +41,7 @@ def run_learn(options: Namespace) -> int:
 
 def _messages(path: Path) -> list[Any]:
     """A list, JSON Lines, or the body of a chat request."""
-    from ltm.memory_store.transfer.importers.base import parse_json_items
+    from ltm.memory_store.transfer.json_stream import parse_json_items
 
     try:
         items = parse_json_items(read_piped_or(path))
@@ -86,7 +86,7 @@ def run_reflect(options: Namespace) -> int:
 
 def run_extract(options: Namespace) -> int:
     from ltm.memory import extract
-    from ltm.memory_store.transfer.importers.base import parse_json_items
+    from ltm.memory_store.transfer.json_stream import parse_json_items
 
     try:
         given, *more = parse_json_items(read_piped_or(options.file)) or [None]

@@ -2,15 +2,16 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import asdict
 
 from ltm.cli import output
-from ltm.cli.options import agrees, given_settings, open_memory, open_target, show, show_outcome
+from ltm.cli.options import agrees, given_settings, open_memory, open_target, show
 from ltm.cli.output import Row, warn
 from ltm.memory_store import files
 from ltm.memory_store.errors import InvalidInputError, StoreError
 from ltm.memory_store.owners import Owner
-from ltm.memory_store.records import Outcome
+from ltm.memory_store.records import Imported, Outcome
 from ltm.settings import load_settings
 
 _NAMED = 10
@@ -46,17 +47,38 @@ def run_export(options: Namespace) -> int:
 
 def run_import(options: Namespace) -> int:
     with open_target(options, may_be_new=True) as memory:
-        outcome = memory.import_file(
-            options.file, dry_run=options.dry_run, encoding=options.encoding, learn=options.learn
-        )
-    if not options.dry_run:
-        return show_outcome(options, outcome)
-    rows = [
-        *(Row(f"would add: {edit.after}") for edit in outcome.edits),
-        *([Row(f"would keep {output.counted(outcome.messages, 'message')}")] if outcome.messages else []),
-        *output.outcome_rows(Outcome((), outcome.known, outcome.notes), quiet=True),
-    ]
-    return show(options, {"status": "dry run", **asdict(outcome)}, rows)
+        try:
+            done = memory.import_file(
+                options.files,
+                dry_run=options.dry_run,
+                encoding=options.encoding,
+                learn=options.learn,
+                from_user=options.from_user,
+            )
+        except KeyboardInterrupt:
+            if not options.dry_run:
+                warn("What was imported so far is kept. Run the same command again to go on.")
+            raise
+    status = "dry run" if options.dry_run else done.status
+    return show(options, {"status": status, **asdict(done)}, _import_rows(done, options.dry_run))
+
+
+def _import_rows(done: Imported, dry_run: bool) -> Iterator[Row]:
+    if dry_run:
+        yield from (Row(f"would add: {output.one_line(edit.after or '')}") for edit in done.edits)
+        yield from [Row(f"would keep {output.counted(done.messages, 'message')}")] * bool(done.messages)
+    if (
+        changed := Outcome(() if dry_run else done.edits, done.known, messages=0 if dry_run else done.messages)
+    ) != Outcome():
+        yield from output.outcome_rows(changed)
+    formats = ", ".join(name + (f" ({files:,} files)" if files > 1 else "") for name, files in done.formats.items())
+    facts = output.counted(sum(edit.after is not None for edit in done.edits), "fact")
+    added = f"{facts} and {output.counted(done.conversations, 'conversation')}"
+    yield Row(
+        f"Read as {formats}. {'Would add' if dry_run else 'Added'} {added}; {sum(done.skipped.values()):,} skipped.",
+        "bold",
+    )
+    yield from (Row(f"  {note}", "yellow") for note in done.notes)
 
 
 def run_migrate(options: Namespace) -> int:

@@ -59,5 +59,15 @@ MIGRATIONS = {
     );
     CREATE INDEX responses_by_chain ON responses (chain, at, size);
     """,
+    8: """
+    ALTER TABLE changes ADD COLUMN messages INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE changes ADD COLUMN part_of INTEGER;
+    ALTER TABLE messages ADD COLUMN imported_by INTEGER;
+    CREATE TABLE undone_messages (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL, session TEXT NOT NULL, speaker TEXT NOT NULL,
+        text TEXT NOT NULL, at TEXT NOT NULL, summary TEXT, dated INTEGER NOT NULL, learned INTEGER NOT NULL,
+        imported_by INTEGER NOT NULL, UNIQUE (session, id)
+    );
+    """,
 }
 VERSION = max(MIGRATIONS)

@@ -112,7 +112,7 @@ class FolderStorage(Storage):
         staged = target.with_name(f".{target.name}.{change.id}.new")
         try:
             files.write_durably(staged, data)
-            if draft.entries or past:  # a new order alone is no change
+            if draft.is_a_change or past:
                 journal.record(change, draft.entries, past, draft.sources)
             if files.read_bytes(self.file, missing_ok=True) != self._snapshot.data:
                 raise _EditedMeanwhileError

@@ -133,6 +133,24 @@ MIGRATIONS = (
         key="id",
     )
     + "CREATE INDEX responses_by_chain ON all_responses (owner, chain);",
+    f"""
+    ALTER TABLE all_changes ADD COLUMN messages bigint NOT NULL DEFAULT 0, ADD COLUMN part_of bigint;
+    CREATE OR REPLACE VIEW changes AS
+        SELECT id, at, origin, said, undoes, imported_by, author, sources, messages, part_of
+        FROM all_changes WHERE owner = {_OWNER};
+    ALTER TABLE all_messages ADD COLUMN imported_by bigint;
+    CREATE OR REPLACE VIEW messages AS
+        SELECT number, id, session, speaker, text, at, summary, dated, learned, imported_by
+        FROM all_messages WHERE owner = {_OWNER};
+    """
+    + _per_user(
+        "undone_messages",
+        f"""number {_SERIAL}, id text NOT NULL, session text NOT NULL, speaker text NOT NULL, text text NOT NULL,
+        at text NOT NULL, summary text, dated smallint NOT NULL, learned smallint NOT NULL,
+        imported_by bigint NOT NULL""",
+        key="number",
+    )
+    + "CREATE UNIQUE INDEX undone_messages_by_id ON all_undone_messages (owner, session, id);",
 )
 
 

@@ -81,7 +81,7 @@ class PostgresStorage(Storage):
         kept, size = (len(self._facts), self._bytes) if draft.only_appends and self._bytes else (0, 0)
         size += len(pipe_format.render(fact.text for fact in facts[kept:]).encode())
         self._require_room_for(size)  # so that it can always move back to a file
-        if draft.entries or past:  # a new order alone is no change
+        if draft.is_a_change or past:
             journal.record(change, draft.entries, past, draft.sources)
         if not draft.only_appends:
             self._set_order(facts)

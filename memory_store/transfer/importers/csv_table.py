@@ -2,51 +2,74 @@
 
 import csv
 import io
-import re
+from collections.abc import Iterator
 
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.transfer.dates import order_of
 from ltm.memory_store.transfer.export import FORMULA
-from ltm.memory_store.transfer.importers.base import TEXT_FIELDS, Imported, Source
+from ltm.memory_store.transfer.finding import TABLE_SUFFIXES, NotReadError
+from ltm.memory_store.transfer.importers.base import Importer
+from ltm.memory_store.transfer.items import Item, Note
+from ltm.memory_store.transfer.rows import EXPIRY_FIELDS, FIELDS, TEXT_FIELDS, TIME_FIELDS, field_name, read_row
+from ltm.memory_store.transfer.source import Source
 
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 20
 
 
-def read(source: Source) -> Imported | None:
-    lines, is_table = io.StringIO(source.text, newline="").readlines(), source.suffix in (".csv", ".tsv")
-    for skipped, line in enumerate(lines[:_TITLE_ROWS]):
+class CsvTable(Importer):
+    name = "a table"
+
+    def recognises(self, source: Source) -> bool:
+        return source.suffix in TABLE_SUFFIXES or _header(source) is not None
+
+    def read(self, source: Source) -> Iterator[Item]:
+        if not source.text.strip():
+            return
+        if (header := _header(source)) is None:
+            raise NotReadError(
+                "no header row names a column `text`, `fact` or `memory`. Add one, or save a plain list as .txt."
+            )
+        rows = dict(_rows(source.text, *header))
+        order = order_of(row.get(name, "") for row in rows.values() for name in (*TIME_FIELDS, *EXPIRY_FIELDS))
+        for where, row in rows.items():
+            yield from read_row(row, where, order=order)
+        unknown = dict.fromkeys(name for row in rows.values() for name in row if row[name] and name not in FIELDS)
+        yield from (Note("Columns left out", name) for name in unknown)
+
+
+def _header(source: Source) -> tuple[int, str] | None:
+    """How many lines come before it, and its delimiter."""
+    for skipped, line in enumerate(source.lines[:_TITLE_ROWS]):
         delimiter = max(_DELIMITERS, key=line.count)
-        header = set(map(_column, line.split(delimiter)))
-        if header & set(TEXT_FIELDS) and (is_table or {"id", "learned_at"} & header):
-            return _read_rows(lines[skipped:], delimiter, skipped)
-    if is_table and source.text.strip():
-        raise InvalidInputError(
-            "no header row names a column `text`, `fact` or `memory`. Add one, or save a plain list as .txt."
-        )
+        names = set(map(field_name, line.split(delimiter)))
+        if "role" in names:  # then `content` holds messages
+            names.discard("content")
+        is_surely_a_table = source.suffix in TABLE_SUFFIXES or (delimiter != "|" and names & {"id", *TIME_FIELDS})
+        if names.intersection(TEXT_FIELDS) and (
+            is_surely_a_table or ({"id", "learned_at"} & names and "" not in names)
+        ):
+            return skipped, delimiter
     return None
 
 
-def _column(cell: str) -> str:
-    return re.sub(r"[\s-]+", "_", cell.strip().strip("\"'").strip().lower())
-
-
-def _read_rows(lines: list[str], delimiter: str, skipped: int) -> Imported:
+def _rows(text: str, skipped: int, delimiter: str) -> Iterator[tuple[str, dict[str, str]]]:
     csv.field_size_limit(limits.FILE_BYTES)
-    reader, found = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), Imported()
+    lines = io.StringIO(text, newline="").readlines()[skipped:]
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     header: list[str] = []
     where = f"line {skipped + 1}"
     try:
         for row in reader:
-            header = header or list(map(_column, row))
+            header = header or list(map(field_name, row))
             if "".join(row[len(header) :]).strip():
                 raise InvalidInputError(
                     f"{where} has more cells than the header; put a text that holds {delimiter!r} in quotes."
                 )
-            if "".join(row).strip() and list(map(_column, row)) != header:
+            if "".join(row).strip() and list(map(field_name, row)) != header:
                 cells = (cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell for cell in row)
-                found.add_fact(dict(zip(header, cells, strict=False)), where)
+                yield where, dict(zip(header, cells, strict=False))
             where = f"line {skipped + reader.line_num + 1}"
     except csv.Error as error:
         raise InvalidInputError(f"{where} is not valid CSV: {error}.") from None
-    return found

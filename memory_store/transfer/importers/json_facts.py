@@ -1,34 +1,33 @@
-"""Facts in JSON: a list of texts or of objects, alone or under a key, as mem0 writes them."""
+"""Facts in JSON: a list of texts or of objects, alone or under a key."""
 
-from typing import Any
+from collections.abc import Iterator
 
-from ltm.memory_store import limits
-from ltm.memory_store.errors import InvalidInputError
-from ltm.memory_store.transfer.importers.base import Imported, Source
-from ltm.memory_store.transfer.importers.json_chats import read_conversations
+from ltm.memory_store.transfer.importers.base import Importer
+from ltm.memory_store.transfer.importers.json_chats import read_any
+from ltm.memory_store.transfer.items import Item
+from ltm.memory_store.transfer.rows import TEXT_FIELDS, field_name, read_row
+from ltm.memory_store.transfer.source import Source
 
 _LIST_FIELDS = ("facts", "results", "memories")
 
 
-def read(source: Source) -> Imported | None:
-    items: Any = source.json_items
-    if items is None:
-        return None
-    found = Imported()
-    if len(items) == 1 and isinstance(whole := items[0], dict):
-        if isinstance(whole.get("conversations"), list):
-            found, items = read_conversations(whole["conversations"]), []
-        items = next((whole[name] for name in _LIST_FIELDS if name in whole), items)
-    add_facts(found, items, limits.FACT_CHARS)
-    return found
+class JsonFacts(Importer):
+    name = "facts in JSON"
 
+    def recognises(self, source: Source) -> bool:
+        known = {*TEXT_FIELDS, *_LIST_FIELDS, "conversations"}
+        return (source.is_json and not source.first_items) or any(
+            isinstance(item, str) or (isinstance(item, dict) and known.intersection(map(field_name, item)))
+            for item in source.first_items
+        )
 
-def add_facts(found: Imported, items: object, limit: int) -> None:
-    if not isinstance(items, list):
-        raise InvalidInputError("expected a list of facts, alone or under `facts`, `results` or `memories`.")
-    owners = sorted({str(item["user_id"]) for item in items if isinstance(item, dict) and item.get("user_id")})
-    if len(owners) > 1:
-        named = ", ".join(owners[:5])
-        raise InvalidInputError(f"it holds the memories of several users ({named}). Export one at a time.")
-    for number, item in enumerate(items, 1):
-        found.add_fact(item if isinstance(item, dict) else {"text": item}, f"item {number}", limit)
+    def read(self, source: Source) -> Iterator[Item]:
+        for number, item in enumerate(source.items(), 1):
+            lists = {name: v for name, v in item.items() if isinstance(v, list)} if isinstance(item, dict) else {}
+            if not lists.keys() & {*_LIST_FIELDS, "conversations"}:
+                yield from read_row(item, f"item {number}")
+                continue
+            for place, row in enumerate(next((lists[name] for name in _LIST_FIELDS if name in lists), []), 1):
+                owned = {"user_id": item.get("user_id")} | (row if isinstance(row, dict) else {"text": row})
+                yield from read_row(owned, f"item {place}")
+            yield from self.each(lists.get("conversations", []), "conversation", read_any)

@@ -1,18 +1,29 @@
 """ltm's own JSON export: facts, with their history, pins and conversations."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.facts.labels import checked_labels
 from ltm.memory_store.records import Change, Labels, Origin, Reason
+from ltm.memory_store.transfer.chats import read_conversation
 from ltm.memory_store.transfer.export import JSON_VERSION
-from ltm.memory_store.transfer.importers.base import FACT_ID, Imported, OptionalText, Source
-from ltm.memory_store.transfer.importers.json_chats import read_conversations
-from ltm.memory_store.transfer.importers.json_facts import add_facts
+from ltm.memory_store.transfer.importers.base import Importer
+from ltm.memory_store.transfer.items import Item, Past
+from ltm.memory_store.transfer.rows import FACT_ID, read_row
+from ltm.memory_store.transfer.source import Source
+
+
+def _text_or_none(value: object) -> str | None:
+    is_blank = not isinstance(value, str) or not value.strip()
+    return None if is_blank else limits.checked_text(value, "A text", limits.MESSAGE_CHARS)
+
+
+OptionalText = Annotated[str | None, BeforeValidator(_text_or_none)]
 
 
 def _checked(labels: Labels | None) -> Labels | None:
@@ -43,19 +54,30 @@ class _Change(BaseModel):
     by: OptionalText = None
 
 
-def read(source: Source) -> Imported | None:
-    whole, *more = source.json_items or [None]
-    if more or not isinstance(whole, dict) or "ltm_export" not in whole:
-        return None
-    if str(version := whole["ltm_export"]) != str(JSON_VERSION):
-        raise InvalidInputError(f"it has export version {version}, and this ltm reads version {JSON_VERSION}.")
-    conversations, pins = whole.get("conversations"), whole.get("pins")
-    found = read_conversations(conversations if isinstance(conversations, list) else [], is_our_export=True)
-    found.is_of_a_space = bool(whole.get("space"))
-    found.history = _history(whole.get("history") or [])
-    found.pins = {fact_id: pinned is True for fact_id, pinned in pins.items()} if isinstance(pins, dict) else {}
-    add_facts(found, whole.get("facts", []), limits.MESSAGE_CHARS)  # a hand edit may have made a long one
-    return found
+class LtmJson(Importer):
+    name = "ltm's JSON export"
+
+    def recognises(self, source: Source) -> bool:
+        return source.has("ltm_export")
+
+    def read(self, source: Source) -> Iterator[Item]:
+        whole, *more = source.items()
+        if more:
+            raise InvalidInputError("it holds several exports in a row. Give each a file of its own.")
+        if str(version := whole["ltm_export"]) != str(JSON_VERSION):
+            raise InvalidInputError(f"it has export version {version}, and this ltm reads version {JSON_VERSION}.")
+        facts, conversations, pins = whole.get("facts", []), whole.get("conversations"), whole.get("pins")
+        if not isinstance(facts, list):
+            raise InvalidInputError("its `facts` are not a list.")
+        pinned = {fact_id: value is True for fact_id, value in pins.items()} if isinstance(pins, dict) else {}
+        yield Past(_history(whole.get("history") or []), pinned, bool(whole.get("space")))
+        for number, row in enumerate(facts, 1):
+            yield from read_row(row, f"item {number}", limit=limits.MESSAGE_CHARS)  # a hand edit may be long
+        yield from self.each(
+            conversations if isinstance(conversations, list) else [],
+            "conversation",
+            lambda each: read_conversation(each, each["messages"], is_our_export=True),
+        )
 
 
 def _history(given: object) -> list[Change]:
