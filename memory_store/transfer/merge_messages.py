@@ -11,12 +11,13 @@ from typing import NamedTuple
 from ltm.memory_store.backends.base import Storage
 from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.language.secrets import Masker, mask_secrets, same_but_for_masks
+from ltm.memory_store.language.secrets.tagger import by_context
 from ltm.memory_store.messages.conversations import masked
 from ltm.memory_store.messages.table import deletion_key
 from ltm.memory_store.records import USER, Message, MessageKey
 from ltm.memory_store.transfer.items import Chat
 
-_BATCH_CHARS, _BATCH_CHATS = 1_000_000, 200
+_BATCH_CHARS, _BATCH_CHATS = 500_000, 200
 
 
 class _Placed(NamedTuple):
@@ -63,9 +64,9 @@ class MessageMerge:
         placed = self._storage.peek(lambda journal: _placed(journal, batch)) if batch else []
         if self._change_id and any(each.new for each in placed):
             # Masking is slow, so it is done with no lock held, and only where something is new.
-            safe = [self._safe(each.chat) if each.new else each.chat._replace(messages=[]) for each in placed]
-            unchanged = [each for each in placed if not each.new]
-            placed = unchanged + self._storage.write(lambda journal, _: self._write(journal, safe))
+            safe = self._safe([each.chat for each in placed if each.new])
+            placed = [each for each in placed if not each.new]
+            placed += self._storage.write(lambda journal, _: self._write(journal, safe))
         for each in placed:
             self.conversations += bool(each.new)
             self.messages += len(each.new)
@@ -75,12 +76,18 @@ class MessageMerge:
             if self._lists_the_users:
                 self.of_the_user += (m.key for m in each.kept_before + each.new if m.speaker == USER)
 
-    def _safe(self, chat: Chat) -> Chat:
-        messages = masked(map(self._summarized, chat.messages), Masker())
-        return chat._replace(title=mask_secrets(chat.title), messages=messages)
+    def _safe(self, chats: list[Chat]) -> list[Chat]:
+        ahead = by_context(message.text for chat in chats for message in chat.messages)
+        return [
+            chat._replace(
+                title=mask_secrets(chat.title),
+                messages=masked(map(self._summarized, chat.messages), Masker(read_ahead=ahead)),
+            )
+            for chat in chats
+        ]
 
     def _write(self, journal: Journal, chats: list[Chat]) -> list[_Placed]:
-        placed = _placed(journal, [chat for chat in chats if chat.messages])
+        placed = _placed(journal, chats)
         for each in (each for each in placed if each.chat.is_partition):
             journal.messages.note_partition(each.session)
         # The title may be what was erased.

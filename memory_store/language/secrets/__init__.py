@@ -1,7 +1,7 @@
 """Masks passwords, keys, PINs and card, bank and identity numbers. All that ltm writes passes through `Masker`."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby, pairwise
 
 from ltm.memory_store.language.cues import asks_to_keep
@@ -27,7 +27,9 @@ class Masker:
     something else, is masked again only in the reply, and where a secret is being talked of.
     """
 
-    def __init__(self, shown: Iterable[str] = ()) -> None:
+    def __init__(self, shown: Iterable[str] = (), read_ahead: Mapping[str, list[Span]] | None = None) -> None:
+        """`read_ahead` is what `by_context` found in texts that are to come. It is faster on many at once."""
+        self._read_ahead = read_ahead or {}
         self._known: dict[str, list[tuple[int, str]]] = {}
         """By their longest run of letters and digits, each with where that run starts."""
         self._before = ""
@@ -37,14 +39,14 @@ class Masker:
     def note(self, shown: Iterable[str]) -> None:
         """Texts that the speakers have seen, and may repeat from."""
         for text in shown:
-            self._learn(text, _spans(text, ""))
+            self._learn(text, _spans(text, "", {}))
 
     def follow(self, message: str) -> None:
         """Take `message`, such as "And your PIN?", as the one before the next."""
         self._before = message
 
     def mask(self, text: str, *, is_reply: bool = False) -> str:
-        spans = _spans(text, self._before)
+        spans = _spans(text, self._before, self._read_ahead)
         told = self._learn(text, spans)
         if repeats := list(self._repeats(text)):
             is_the_topic = _has_a_label(text) or (is_reply and _has_a_label(self._before))
@@ -111,11 +113,11 @@ def _asks_for_the_secret(sentence: str) -> bool:
     return bool(found) and (asks_to_keep(own_clause.strip()) or bool(_KEEP_THAT.fullmatch(closing)))
 
 
-def _spans(text: str, before: str) -> list[Span]:
-    spans = [*by_shape(text), *by_context(text)]
+def _spans(text: str, before: str, read_ahead: Mapping[str, list[Span]]) -> list[Span]:
+    spans = [*by_shape(text), *(read_ahead if text in read_ahead else by_context([text]))[text]]
     if question := _asked_in(before, text):
         asked = f"{question}\n"
-        answers = by_context(asked + text[:_QUESTION_CHARS])
+        [answers] = by_context([asked + text[:_QUESTION_CHARS]]).values()
         spans += [(max(start - len(asked), 0), end - len(asked)) for start, end in answers if end > len(asked)]
     return spans
 

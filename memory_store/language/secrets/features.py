@@ -3,13 +3,19 @@
 import zlib
 from collections.abc import Iterable, Mapping
 
-from ltm.memory_store.language.secrets.tokenizer import Word, tokens_of
+from ltm.memory_store.language.secrets.tokenizer import Word, distinct_words, tokens_of
 
 _REACH_BACK, _REACH_ON, _WORDS_AROUND = 28, 14, 5
 _PIECES_PER_PART, _LONGEST_PIECE = 4, 18
 _NO_WORDS = ("", "card", "account", "identity")
 """What these labels name is a number, so an ordinary word near them is no secret."""
 _EDGE = Word("", "", "", 0, (), "", "")
+_UNLIKE_A_WORD = ("random", "hex", "symbols", "mixed")
+
+
+def may_hold_a_secret(text: str) -> bool:
+    """Far quicker than a `Reading`, and false only if that would have no place to judge."""
+    return any(word.label or word.form in _UNLIKE_A_WORD for word in distinct_words(text))
 
 
 class Reading:
@@ -24,6 +30,9 @@ class Reading:
             near = place + 1 if words[place + 1].label else self._next_label[place + 1]
             self._next_label[place] = near if near - place <= _REACH_ON else -1
 
+    def places_to_judge(self) -> list[int]:
+        return [place for place in range(len(self.words)) if self.may_be_secret(place)]
+
     def may_be_secret(self, place: int) -> bool:
         """Near a label, or written as no word or number is."""
         word, is_near = self.words[place], self._last_label[place] >= 0 or self._next_label[place] >= 0
@@ -31,7 +40,7 @@ class Reading:
             around = self.words[max(place - _REACH_BACK, 0) : place + _REACH_ON + 1] if is_near else ()
             if not any(other.label not in _NO_WORDS for other in around):
                 return False
-        return word.form != "mark" and (is_near or word.form in ("random", "hex", "symbols", "mixed"))
+        return word.form != "mark" and (is_near or word.form in _UNLIKE_A_WORD)
 
     def of_place(self, place: int) -> list[str]:
         """For the recurrent network, beside `of_word`."""

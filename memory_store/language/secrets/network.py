@@ -1,5 +1,6 @@
 """Runs the tagger's two models with NumPy: a bidirectional GRU, and a linear model that errs in other places."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
@@ -17,23 +18,40 @@ _WINDOW, _MARGIN, _WINDOWS_AT_ONCE = 96, 16, 64
 _PLAINLY_NOT = -7
 
 
-def log_odds(reading: Reading, places: Sequence[int]) -> dict[int, float]:
-    """That the word at each place is a secret. A long text is read in windows, so time is linear."""
-    weights, count = _weights(), len(reading.words)
-    length, step = min(count, _WINDOW), _WINDOW - 2 * _MARGIN
-    start_of = {place: min(max(place // step * step - _MARGIN, 0), count - length) for place in places}
-    starts, by_window = sorted(set(start_of.values())), dict[int, list[float]]()
-    for first in range(0, len(starts), _WINDOWS_AT_ONCE):
-        batch = starts[first : first + _WINDOWS_AT_ONCE]
-        states = np.stack([_inputs(reading, range(start, start + length)) for start in batch], 1)
-        for layer in range(LAYERS):
-            states = np.concatenate([_gru(states, f"l{layer}"), _gru(states[::-1], f"l{layer}_reverse")[::-1]], 2)
-        by_window |= dict(zip(batch, (states @ weights["out.weight"][0] + weights["out.bias"]).T.tolist(), strict=True))
-    found, linear = {place: by_window[start][place - start] for place, start in start_of.items()}, weights["linear"]
-    for place in (place for place, odds in found.items() if odds > _PLAINLY_NOT):
-        other = linear[hashed(reading.of_context(place), len(linear))].sum() + weights["linear_bias"]
-        found[place] = (found[place] + float(other)) / 2
-    return found
+def log_odds(asked: Sequence[tuple[Reading, Sequence[int]]]) -> list[dict[int, float]]:
+    """For each text, that the word at each place is a secret.
+
+    A long text is read in windows, so time is linear. Many windows at once take a fifth of the time each.
+    """
+    weights, starts_of = _weights(), [{place: _start(reading, place) for place in places} for reading, places in asked]
+    by_length, by_window = defaultdict[int, list[tuple[int, int]]](list), dict[tuple[int, int], list[float]]()
+    for number, (reading, _) in enumerate(asked):
+        by_length[min(len(reading.words), _WINDOW)] += [(number, start) for start in set(starts_of[number].values())]
+    for length, windows in by_length.items():
+        for batch in (windows[first : first + _WINDOWS_AT_ONCE] for first in range(0, len(windows), _WINDOWS_AT_ONCE)):
+            states = np.stack([_inputs(asked[number][0], range(start, start + length)) for number, start in batch], 1)
+            for layer in range(LAYERS):
+                states = np.concatenate([_gru(states, f"l{layer}"), _gru(states[::-1], f"l{layer}_reverse")[::-1]], 2)
+            by_window |= zip(batch, (states @ weights["out.weight"][0] + weights["out.bias"]).T.tolist(), strict=True)
+    return [
+        {
+            place: _with_linear(reading, place, by_window[number, start][place - start])
+            for place, start in starts.items()
+        }
+        for number, ((reading, _), starts) in enumerate(zip(asked, starts_of, strict=True))
+    ]
+
+
+def _start(reading: Reading, place: int) -> int:
+    step = _WINDOW - 2 * _MARGIN
+    return max(min(place // step * step - _MARGIN, len(reading.words) - _WINDOW), 0)
+
+
+def _with_linear(reading: Reading, place: int, odds: float) -> float:
+    if odds <= _PLAINLY_NOT:
+        return odds
+    linear = _weights()["linear"]
+    return (odds + float(linear[hashed(reading.of_context(place), len(linear))].sum() + _weights()["linear_bias"])) / 2
 
 
 def _inputs(reading: Reading, places: range) -> Any:

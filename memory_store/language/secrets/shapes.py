@@ -69,9 +69,11 @@ def _ibans(text: str) -> Iterator[Span]:
 
 def _seed_phrases(text: str) -> Iterator[Span]:
     """Twelve words in a row from a wallet's list. No sentence is, since the list has no "the", "a" or "is"."""
-    words = list(re.finditer(r"[a-zA-Z]+", text))
+    words = re.findall(r"[a-z]+", text.lower())
     listed = _wallet_words() if len(words) >= _SHORTEST_SEED else frozenset()
-    for is_listed, group in groupby(words, lambda word: word[0].lower() in listed):
+    if b"\1" * _SHORTEST_SEED not in bytes(map(listed.__contains__, words)):  # far quicker than what follows
+        return
+    for is_listed, group in groupby(re.finditer(r"[a-zA-Z]+", text), lambda word: word[0].lower() in listed):
         run = list(group)
         if is_listed and len(run) >= _SHORTEST_SEED and len({word[0] for word in run}) > _SHORTEST_SEED // 2:
             yield run[0].start(), run[-1].end()

@@ -1,8 +1,8 @@
 """Finds the secrets that only their context gives away. When it misreads a sentence, add examples and train again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from ltm.memory_store.language.secrets.features import Reading
+from ltm.memory_store.language.secrets.features import Reading, may_hold_a_secret
 from ltm.memory_store.language.secrets.shapes import Span
 
 _SECRET_FROM, _BESIDE_ONE_FROM = -0.9, -2.0  # log odds, set on the tuning cases
@@ -10,13 +10,21 @@ _CLOSES = {'"': '"', "'": "'", "`": "`", "“": "”", "‘": "’", "„": "“
 _LONGEST_QUOTED = 200
 
 
-def by_context(text: str) -> Iterator[Span]:
-    reading = Reading(text)
-    if not (places := [place for place in range(len(reading.words)) if reading.may_be_secret(place)]):
-        return
-    from ltm.memory_store.language.secrets.network import log_odds  # most texts never need NumPy
+def by_context(texts: Iterable[str]) -> dict[str, list[Span]]:
+    """The secrets in each text."""
+    found: dict[str, list[Span]] = {text: [] for text in texts}
+    readings = ((text, Reading(text)) for text in found if may_hold_a_secret(text))
+    asked = {text: (reading, places) for text, reading in readings if (places := reading.places_to_judge())}
+    if asked:
+        from ltm.memory_store.language.secrets.network import log_odds  # most texts never need NumPy
 
-    odds = log_odds(reading, places)
+        for (text, (reading, _)), odds in zip(asked.items(), log_odds(list(asked.values())), strict=True):
+            found[text] = list(_spans(text, reading, odds))
+    return found
+
+
+def _spans(text: str, reading: Reading, odds: dict[int, float]) -> Iterator[Span]:
+    places = list(odds)
     secret = {place for place in places if odds[place] > _SECRET_FROM}
     for order, step in ((places, -1), (places[::-1], 1)):  # half a passphrase gives the rest away
         for place in order:

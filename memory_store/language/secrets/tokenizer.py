@@ -71,10 +71,18 @@ class Token(NamedTuple):
 def tokens_of(text: str) -> Iterator[Token]:
     for match in _WORD.finditer(text):
         start, end = match.span()
-        written = match[0].rstrip(".!?…*") or match[0]
+        written = _without_its_stop(match[0])
         yield Token(start, start + len(written), _word(written[:_LONGEST_READ]))
         if start + len(written) < end:
             yield Token(start + len(written), end, _word(text[end - 1]))
+
+
+def distinct_words(text: str) -> Iterator[Word]:
+    return (_word(_without_its_stop(each)[:_LONGEST_READ]) for each in set(_WORD.findall(text)))
+
+
+def _without_its_stop(written: str) -> str:
+    return written.rstrip(".!?…*") or written
 
 
 @lru_cache(maxsize=20_000)
