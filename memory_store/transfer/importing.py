@@ -15,12 +15,13 @@ from ltm.memory_store.language.secrets import MASK, mask_secrets
 from ltm.memory_store.records import Change, Fact, Imported, Message, Outcome, Progress, no_progress, with_offset
 from ltm.memory_store.store import Store
 from ltm.memory_store.transfer.finding import File, files_in
-from ltm.memory_store.transfer.items import Chat, Item, Note, Past, Skipped
+from ltm.memory_store.transfer.items import FILLER, Chat, Item, Note, Past, Skipped
 from ltm.memory_store.transfer.merge import merge_facts
 from ltm.memory_store.transfer.merge_messages import MessageMerge
 from ltm.memory_store.transfer.reading import Reading, refusal
 
-_EXAMPLES, _EXAMPLE_CHARS = 10, 80
+_EXAMPLES, _EXAMPLE_CHARS = 5, 100
+_EXAMPLES_OF_FILLER = 100  # a model judged these, so the user must be able to check them
 _SLOW_TO_READ_BYTES, _SLOW_TO_KEEP_CHARS = 5_000_000, 300_000
 
 
@@ -60,7 +61,7 @@ class _Found:
             self._keep_example(item.text, item.example)
 
     def _keep_example(self, key: str, example: str) -> None:
-        if example and len(self.examples[key]) < _EXAMPLES:
+        if example and len(self.examples[key]) < (_EXAMPLES_OF_FILLER if key == FILLER else _EXAMPLES):
             self.examples[key].append(example)
 
     def line(self, opening: str, key: str, times: int) -> str:

@@ -12,6 +12,8 @@ from ltm.memory_store.records import Change, Fact, Outcome, fact_key
 from ltm.memory_store.store import Store
 from ltm.memory_store.transfer.items import Past
 
+_MAY_BE_BACK = "You erased a fact that an earlier import of this had. It cannot be told from new ones, so check them."
+
 
 class Merged(NamedTuple):
     outcome: Outcome
@@ -42,6 +44,7 @@ def merge_facts(
                 kept_ids.add(fact.id)
             else:
                 draft.put(replace(fact, id=draft.new_id()))
+        may_be_back = len(draft.entries) > len(kept_ids) and _erased_since_imported(journal, incoming, saved_at) > 0
         draft.messages, change_id = 0 if is_a_change else None, None
         if not dry_run:
             store.storage.commit(journal, draft, "import", past=_importable(journal, past.history, kept_ids))
@@ -50,7 +53,8 @@ def merge_facts(
                 journal.set_pins(kept_pins)
         other = f"Facts left with the tags, metadata and expiry that they have here: {differing:,}. update sets those."
         reasons = {"facts already known": len(draft.known), "facts forgotten, corrected or erased since": len(skipped)}
-        return Merged(draft.outcome + Outcome(notes=(other,) * bool(differing)), Counter(reasons), change_id)
+        notes = (other,) * bool(differing) + (_MAY_BE_BACK,) * may_be_back
+        return Merged(draft.outcome + Outcome(notes=notes), Counter(reasons), change_id)
 
     return store.storage.read(action) if dry_run else store.storage.write(action)
 
@@ -81,8 +85,22 @@ def _superseded(journal: Journal, present: Sequence[Fact], incoming: Sequence[Fa
         unknown = {fact for fact in absent if fact_key(fact.text) not in ended}
         known = {fact_key(fact.text) for fact in incoming if fact not in unknown}
         is_older = any(saved_at <= span.at for span in erased)
-        found |= unknown if (known or is_older) and _once_held(journal, known, len(unknown)) else set()
+        was_held = (known or is_older) and _once_held(journal, known, len(unknown))
+        found |= unknown if was_held or len(unknown) == _erased_since_imported(journal, incoming, saved_at) else set()
     return found
+
+
+def _erased_since_imported(journal: Journal, incoming: Sequence[Fact], saved_at: datetime) -> int:
+    """How many facts were erased from earlier imports whose other facts are all in this file."""
+    if not (erased := journal.erased()):
+        return 0
+    keys, changes = {fact_key(fact.text) for fact in incoming}, {change.id: change for change in journal.changes()}
+    ids = set()
+    for span in erased:
+        if (change := changes.get(span.first_change)) and change.origin == "import":
+            others = {fact_key(edit.after) for edit in change.edits if edit.after}
+            ids |= {span.fact_id} if others <= keys and (others or saved_at <= span.at) else set()
+    return len(ids)
 
 
 def _once_held(journal: Journal, known: Collection[str], erased_count: int) -> bool:

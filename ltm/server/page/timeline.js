@@ -43,6 +43,7 @@ function row(change, isUndone) {
     edit.before && element("del", { className: "text", dir: "auto" }, edit.before),
     edit.after && element("ins", { className: "text", dir: "auto" }, edit.after),
   ]);
+  if (change.messages) lines.push(element(change.messages > 0 ? "ins" : "del", {}, `Messages: ${Math.abs(change.messages)}`));
   const rest = change.edits.length - EDITS_SHOWN;
   return element(
     "li",

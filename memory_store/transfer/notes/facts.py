@@ -12,7 +12,7 @@ from ltm.memory_store.facts.labels import checked_labels
 from ltm.memory_store.records import Labels
 from ltm.memory_store.transfer.dates import past_time
 from ltm.memory_store.transfer.items import DELETED, EMPTY, FILLER, Item, Skipped
-from ltm.memory_store.transfer.notes.filler import is_empty, is_filler
+from ltm.memory_store.transfer.notes.filler import filler_among, is_empty
 from ltm.memory_store.transfer.notes.inline import plain_text
 from ltm.memory_store.transfer.notes.lines import is_a_label
 from ltm.memory_store.transfer.notes.outline import Entry, outline
@@ -62,9 +62,8 @@ def facts_in(
     at = next(filter(None, (past_time(front[name]) for name in (*TIME_FIELDS, "modified") if name in front)), at)
     has_an_outline = any(entry.kind in ("heading", "item") for entry in entries)
     is_judged = has_an_outline or bool(front) if has_filler is None else has_filler
-    yield from _Walk(note, _Parent(Entry(0, title, 0, "heading"), _as_a_title(title), at), is_markdown, is_judged).run(
-        entries
-    )
+    top = _Parent(Entry(-1, title, 0, "heading"), title, at)
+    yield from _Walk(note, top, is_markdown, filler_among(entries) if is_judged else set()).run(entries)
 
 
 @dataclass
@@ -78,8 +77,8 @@ class _Parent:
 
 
 class _Walk:
-    def __init__(self, note: Tidied, top: _Parent, is_markdown: bool, is_judged: bool) -> None:
-        self._parents, self._is_markdown, self._is_judged = [top], is_markdown, is_judged
+    def __init__(self, note: Tidied, top: _Parent, is_markdown: bool, filler: set[int]) -> None:
+        self._parents, self._is_markdown, self._filler = [top], is_markdown, filler
         self._labels, self._comments = _labels_of(note.front_matter), sorted(note.comments.items(), reverse=True)
         self._has_stamps = any(_STAMP.match(line.lstrip("-*• ")) for line in note.lines)
 
@@ -140,21 +139,17 @@ class _Walk:
             yield from [] if own.has_children or not _as_a_title(own.text) else [Skipped(EMPTY, own.text)]
         elif not own.text or (entry.kind != "code" and is_empty(own.text)):
             yield Skipped(EMPTY, own.text or entry.typed)
-        elif self._is_filler(entry):
+        elif entry.line in self._filler:
             yield Skipped(FILLER, own.text)
         else:
             for parent in (parent for parent in self._parents if not parent.has_facts):
                 parent.has_facts = True
-                if parent.entry.kind == "paragraph" and self._is_filler(parent.entry):
+                if parent.entry.kind == "paragraph" and parent.entry.line in self._filler:
                     yield Skipped(FILLER, parent.text)
                     parent.text = ""
                 parent.text = _as_a_title(parent.text)
             path = [parent.text for parent in self._parents if parent.text]
             yield fact_of(": ".join([*path, own.text]), f"line {entry.line + 1}", own.at, self._labels)
-
-    def _is_filler(self, entry: Entry) -> bool:
-        is_judged = self._is_judged and entry.kind in ("paragraph", "item")
-        return is_judged and is_filler(entry.typed, is_a_paragraph=entry.kind == "paragraph")
 
 
 def _as_a_title(text: str) -> str:

@@ -4,14 +4,20 @@ A linear model, made by `python -m training.filler`. It goes by words alone, so 
 """
 
 import re
+from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
+
+from ltm.memory_store.transfer.notes.lines import is_a_label
+from ltm.memory_store.transfer.notes.outline import Entry
 
 WEIGHTS = Path(__file__).with_name("filler.npz")
 # Set on the training examples, each left out in turn. To keep some filler is better than to drop a fact.
-_FROM_IF_SUSPECT, _FROM_OTHERWISE = 0.7, 0.93
+_AT_AN_END, _IF_SET_OFF, _OF_A_PARAGRAPH, _OF_AN_ITEM = 0.65, 0.7, 0.93, 0.98
 _VALUE = re.compile(r"(?:[^:：]{1,60}(?:::? |::?$|：))*(.*)", re.DOTALL)
 _SET_OFF = re.compile(r"[_*]*(?:[(（].*[)）]|\[.*\]|<.*>|【.*】)[_*.]*|_.*_|\*.*\*", re.DOTALL)
 _VARIABLE = re.compile(r"`[^`]*`|(\{\{[^{}]*\}\})")
+_DATED = re.compile(r"\[?\d{4}-\d\d")
 _SHORT_VALUE_WORDS = 3
 
 
@@ -20,15 +26,25 @@ def is_empty(text: str) -> bool:
     return not _value(text).strip(" \t-–—_?？.…:：") or any(_VARIABLE.findall(text))
 
 
-def is_filler(typed: str, *, is_a_paragraph: bool) -> bool:
-    """`is_a_paragraph` is for one that stands among headings or beside a list."""
+def filler_among(entries: Sequence[Entry]) -> set[int]:
+    """The lines of those that are filler. Less proof is asked at the ends of a note, and of a value in brackets."""
     from ltm.memory_store.search.kinds import predicted  # it needs NumPy
 
-    typed = typed.replace("**", "").strip()
-    is_suspect = is_a_paragraph or bool(_SET_OFF.fullmatch(_value(typed)))
-    return predicted(WEIGHTS, with_marks_as_words(typed), None)[1] >= (
-        _FROM_IF_SUSPECT if is_suspect else _FROM_OTHERWISE
-    )
+    said = [entry for entry in entries if entry.kind not in ("heading", "end")]
+    judged = (entry for entry in said if entry.kind in ("paragraph", "item") and not _DATED.match(entry.typed))
+    typed = {entry.line: entry.typed.replace("**", "").strip() for entry in judged}
+    chances = {line: predicted(WEIGHTS, with_marks_as_words(text), None)[1] for line, text in typed.items()}
+
+    def is_at_an_end(entry: Entry) -> bool:
+        return entry.kind == "paragraph" and chances.get(entry.line, 0) >= _AT_AN_END
+
+    found = {entry.line for side in (said, said[::-1]) for entry in takewhile(is_at_an_end, side)}
+    # Without a parent that was no filler after all, its items would be misread.
+    for entry in (entry for entry in said if entry.line in typed and not (entry.leads and is_a_label(entry.typed))):
+        is_set_off = _SET_OFF.fullmatch(_value(typed[entry.line]))
+        least = _IF_SET_OFF if is_set_off else _OF_A_PARAGRAPH if entry.kind == "paragraph" else _OF_AN_ITEM
+        found |= {entry.line} if chances[entry.line] >= least else set()
+    return found
 
 
 def with_marks_as_words(typed: str) -> str:
