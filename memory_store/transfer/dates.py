@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
 from ltm.memory_store.records import with_offset
 
 _DAY_AND_MONTH = re.compile(r"(?<![\d./-])(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
 _UNIX_TIME = re.compile(r"\d{9,19}(\.\d*)?")
+_SPREADSHEET_DAY = re.compile(r"[3-6]\d{4}([.,]\d+)?")  # a date whose cell has lost its format
 _LAST_UNIX_SECOND, _LONGEST = 10**11, 60
 
 
@@ -26,6 +27,8 @@ def read_time(given: object, order: str | None = None) -> datetime:
             while seconds > _LAST_UNIX_SECOND:  # also counted in milliseconds, and finer
                 seconds /= 1000
             return datetime.fromtimestamp(seconds, UTC).astimezone()
+        if _SPREADSHEET_DAY.fullmatch(text):
+            return with_offset(datetime(1899, 12, 30) + timedelta(float(text.replace(",", "."))))
         return with_offset(datetime.fromisoformat(text))
     orders = _orders(text)
     if len(orders) > 1 and order not in orders:

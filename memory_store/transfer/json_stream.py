@@ -66,7 +66,7 @@ class _Window:
             except json.JSONDecodeError as error:
                 may_go_on = error.msg.startswith("Unterminated") or error.pos > len(self._text) - _LONGEST_TOKEN
                 if not (may_go_on and self._read_more()):
-                    raise self._invalid(error.pos, error.msg, is_cut=may_go_on) from None
+                    raise self._invalid(error.pos, error.msg) from None
             except (RecursionError, ValueError):
                 raise InvalidInputError("its JSON is nested too deeply, or holds too long a number.") from None
             else:
@@ -90,7 +90,7 @@ class _Window:
             0 if lines else self._columns_before
         )
 
-    def _invalid(self, at: int, problem: str, *, is_cut: bool = False) -> InvalidInputError:
+    def _invalid(self, at: int, problem: str) -> InvalidInputError:
         line, column = self._place(at)
-        hint = " Is the file cut short?" if is_cut or at >= len(self._text) else ""
+        hint = " Is the file cut short?" if problem.startswith("Unterminated") or at >= len(self._text) else ""
         return InvalidInputError(f"line {line + 1}, column {column + 1} is not valid JSON: {problem}.{hint}")

@@ -47,7 +47,7 @@ class Source:
 
     @cached_property
     def text(self) -> str:
-        """With plain line ends. JSON that is large has none, and is read through `items`."""
+        """JSON that is large has none, and is read through `items`."""
         if self._is_streamed:
             return ""
         try:
@@ -61,6 +61,11 @@ class Source:
     @cached_property
     def lines(self) -> list[str]:
         return re.split(r"\r\n?|\n", self.text)
+
+    @cached_property
+    def note(self) -> str:
+        """The text, without what comes along when it is copied from a web page or a terminal."""
+        return re.sub(r"\x1b\[[\d;]*m|[\u200b\ufeff]", "", "\n".join(self.lines)).replace("\u00a0", " ")
 
     @property
     def is_json(self) -> bool:

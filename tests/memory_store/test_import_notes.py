@@ -18,6 +18,7 @@ NOTES = {
         ["Never do this: Ring the office", "Ola (brother): Health: Has asthma"],
     ),
     "a title that means something": ("# Allergies\n\n- Kiwi\n", ["Allergies: Kiwi"]),
+    "copied from elsewhere": ("##\u00a0Never\u00a0do\n\x1b[32m-\u00a0Ring\x1b[0m\n", ["Never do: Ring"]),
     "underlined": ("Allergies\n=========\n\nFood\n-----\n- Kiwi\n", ["Allergies: Food: Kiwi"]),
     "nested": (
         "- **Name:** Runa\n- **Pronouns:**\n- Ola\n    - Food:\n        - Avoids:\n            - Eel\n- Rows\n",

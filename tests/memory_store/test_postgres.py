@@ -60,7 +60,7 @@ def test_processes_that_start_together_migrate_once_and_lose_no_write(store, hom
         list(pool.map(lambda writer: writer.communicate(b"\n"), writers))
     assert [writer.returncode for writer in writers] == [0] * 5
     assert [change.id for change in Memory().history()] == list(range(1, 101)) and len(Memory().facts()) == 100
-    assert run_sql(store, "SELECT number FROM ltm.migrations") == [(1,), (2,), (3,), (4,)] and not home.exists()
+    assert run_sql(store, "SELECT number FROM ltm.migrations") == [(1,), (2,), (3,), (4,), (5,)] and not home.exists()
 
 
 def test_a_write_that_fails_half_way_leaves_nothing(store, memory):

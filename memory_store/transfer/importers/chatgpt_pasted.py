@@ -32,11 +32,11 @@ class ChatGptPasted(Importer):
     name = "a list pasted from ChatGPT"
 
     def recognises(self, source: Source) -> bool:
-        text = "\n".join(source.lines)
+        text = source.note
         return not source.is_json and bool(_SECTION.search(text) or _DATED_ENTRY.match(text.lstrip()))
 
     def read(self, source: Source) -> Iterator[Item]:
-        text = "\n".join(source.lines)
+        text = source.note
         for section, following in pairwise([None, *_SECTION.finditer(text), None]):
             body = text[section.end() if section else 0 : following.start() if following else None]
             first = _DATED_ENTRY.search(body) or (_ENTRY.search(body) if section and section["numbered"] else None)

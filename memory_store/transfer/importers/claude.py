@@ -73,7 +73,9 @@ def _conversation(conversation: Any) -> Iterator[Item]:
 
 
 def _message(message: Any) -> dict[str, Any]:
-    """`text` has the model's thinking in it too, so it counts only where there are no blocks."""
-    blocks = message.get("content")
-    content = [each for each in blocks if each.get("type") in ("text", "voice_note")] if blocks else message.get("text")
+    """`text` has the model's thinking and tools in it too, so it counts only where there are no such blocks."""
+    blocks = message.get("content") or []
+    content = [block for block in blocks if block.get("type") in ("text", "voice_note")]
+    if not content and (not blocks or message["sender"] == "human"):
+        content = message.get("text")
     return {"id": message.get("uuid"), "role": message["sender"], "content": content, "at": message.get("created_at")}

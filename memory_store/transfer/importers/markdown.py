@@ -23,6 +23,6 @@ class Markdown(Importer):
         if source.path.name in _OF_THE_AGENT:
             return iter([Skipped(AGENTS_OWN, source.path.name)])
         # In a folder of notes, only its name may say that maud.md is about Maud.
-        is_named = source.is_among_others and not any(line.startswith("# ") for line in source.lines)
+        is_named = source.is_among_others and not re.search("^# ", source.note, re.MULTILINE)
         title = re.sub("_+", " ", source.path.stem) if is_named else ""
-        return facts_in("\n".join(source.lines), is_markdown=True, title=title, at=date_in(source.path.stem))
+        return facts_in(source.note, is_markdown=True, title=title, at=date_in(source.path.stem))

@@ -28,7 +28,7 @@ class Mem0(Importer):
 
         def gather(item: Any) -> Iterator[Item]:
             rows.extend(_of_open_memory(item) if "export_meta" in item else item.get("results", [item]))
-            self._promised = max(self._promised, item.get("count") or 0)
+            self._promised = max(self._promised, int(count) if (count := str(item.get("count"))).isdecimal() else 0)
             self._pages_after += bool(item.get("next"))
             self._pages_before += bool(item.get("previous"))
             if isinstance(relations := item.get("relations"), list):

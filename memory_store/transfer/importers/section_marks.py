@@ -19,7 +19,7 @@ class SectionMarks(Importer):
         return any(line.strip() == "§" for line in source.lines)
 
     def read(self, source: Source) -> Iterator[Item]:
-        for is_a_mark, group in groupby(enumerate(source.lines, 1), lambda pair: pair[1].strip() == "§"):
+        for is_a_mark, group in groupby(enumerate(source.note.split("\n"), 1), lambda pair: pair[1].strip() == "§"):
             numbers, lines = zip(*group, strict=True)
             typed = "\n".join(unwrapped([line.lstrip("#") if line.startswith("#") else line for line in lines]))
             if typed and not is_a_mark:

@@ -15,4 +15,4 @@ class TextList(Importer):
         return not source.is_json
 
     def read(self, source: Source) -> Iterator[Item]:
-        return facts_in("\n".join(source.lines), is_markdown=False)
+        return facts_in(source.note, is_markdown=False)

@@ -126,7 +126,7 @@ class _Reader:
             return
         goes_on = continuations(texts, is_markdown=self._is_markdown)
         own = next(
-            (n for n in range(1, len(texts)) if not (goes_on[n] or self._lines[line + n][0] in " \t\u00a0>")),
+            (n for n in range(1, len(texts)) if not (goes_on[n] or self._lines[line + n][0] in " \t>")),
             len(texts),
         )
         typed = " ".join(text.strip() for text in texts[:own])
