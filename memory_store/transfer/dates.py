@@ -48,8 +48,9 @@ def past_time(given: object) -> datetime | None:
 
 def order_of(dates: Iterable[str]) -> str | None:
     """A spreadsheet writes all its dates in one order, so a 25/03 settles a 09/03."""
-    told = {orders[0] for each in dates if _DAY_AND_MONTH.search(each) and len(orders := _orders(each)) == 1}
-    return told.pop() if len(told := told - {"YMD"}) == 1 else None
+    days = (match for each in dates if (match := _DAY_AND_MONTH.search(each)) and len(_orders(each)) == 1)
+    told = {"DMY" if int(day[1]) > 12 else "MDY" for day in days if max(int(day[1]), int(day[3])) > 12}
+    return told.pop() if len(told) == 1 else None
 
 
 def _orders(text: str) -> list[str]:
@@ -59,7 +60,7 @@ def _orders(text: str) -> list[str]:
     if mark == "-" and len(year) == 2 and second <= 12:
         return ["DMY", "MDY", "YMD"]
     if first == second:
-        return ["YMD"]  # any order gives the same day, and it tells nothing of the others
+        return ["DMY"]
     if second > 12:
         return ["MDY"]
     return ["DMY"] if first > 12 or mark == "." else ["DMY", "MDY"]
@@ -70,7 +71,6 @@ def _parsed(text: str, order: str) -> datetime | None:
     import dateparser  # slow to import, and most files have ISO dates
 
     settings = {"PARSERS": ["absolute-time"], "REQUIRE_PARTS": ["year", "month"], "PREFER_DAY_OF_MONTH": "first"}
-    order = "DMY" if _DAY_AND_MONTH.search(text) and order == "YMD" else order
     with suppress(OverflowError, ValueError):
         return (found := dateparser.parse(text, settings=settings | {"DATE_ORDER": order})) and with_offset(found)
     return None

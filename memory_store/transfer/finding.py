@@ -43,6 +43,8 @@ class File(NamedTuple):
     size: int
     open: Callable[[], IO[bytes]]
     is_among_others: bool = False
+    folders: tuple[str, ...] = ()
+    """Those that it is in, below the one that is imported."""
 
 
 def files_in(path: Path, opened: ExitStack, is_among_others: bool) -> Iterator[File | Skipped]:
@@ -79,7 +81,7 @@ def _in_folder(top: Path, opened: ExitStack) -> Iterator[File | Skipped]:
             elif path.suffix.lower() not in _READ_IN_A_FOLDER or not path.is_file():
                 yield Skipped(NOT_READ, str(path.relative_to(top)))
             else:
-                yield from _unpacked(_on_disk(path, True), opened)
+                yield from _unpacked(_on_disk(path, True)._replace(folders=folder.relative_to(top).parts), opened)
 
 
 def _unpacked(file: File, opened: ExitStack, depth: int = 0) -> Iterator[File | Skipped]:

@@ -61,7 +61,7 @@ class _Found:
             self._keep_example(item.text, item.example)
 
     def _keep_example(self, key: str, example: str) -> None:
-        if example and len(self.examples[key]) < (_EXAMPLES_OF_FILLER if key == FILLER else _EXAMPLES):
+        if example.strip() and len(self.examples[key]) < (_EXAMPLES_OF_FILLER if key == FILLER else _EXAMPLES):
             self.examples[key].append(example)
 
     def line(self, opening: str, key: str, times: int) -> str:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from datetime import date, datetime
+from contextlib import suppress
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from ltm.memory_store import limits
@@ -22,6 +23,8 @@ _TAG_FIELDS = ("tags", "categories", "tag", "category")
 _DELETED_FIELDS = ("is_deleted", "deleted", "deleted_at")
 _STATE_FIELDS = ("event", "state", "status")
 _GONE = ("delete", "deleted", "archived", "paused", "superseded")
+_NO_VALUE = ("", "-", "n/a", "nan", "never", "none", "null")
+_TRUE = ("true", "yes", "y", "x", "wahr", "vrai", "verdadero", "ja", "oui")
 _ROLE_FIELDS = ("role", "attributed_to")
 FIELDS = frozenset(("id", "source", "replaces", "metadata", "user_id", "agent_id")).union(
     TEXT_FIELDS, TIME_FIELDS, EXPIRY_FIELDS, _TAG_FIELDS, _DELETED_FIELDS, _STATE_FIELDS, _ROLE_FIELDS
@@ -45,7 +48,7 @@ def read_row(row: object, where: str, *, order: str | None = None, limit: int = 
     named = {field_name(name): value for name, value in row.items()} if isinstance(row, Mapping) else {"text": row}
     fields = {name: v for name, v in named.items() if v is not None and (not isinstance(v, str) or v.strip())}
     yield Account.of(fields.get("user_id"))
-    if any(_word(fields, name) not in ("", "0", "false", "no") for name in _DELETED_FIELDS) or any(
+    if any(_word(fields, name) in _TRUE or re.search("[1-9]", _word(fields, name)) for name in _DELETED_FIELDS) or any(
         _word(fields, name) in _GONE for name in _STATE_FIELDS
     ):
         yield Skipped(DELETED)
@@ -69,6 +72,9 @@ def _read_fields(fields: dict[str, Any], where: str, order: str | None, limit: i
         at = read_time(stamp, order) if stamp else None
     except UnclearDateError as error:
         yield Note(f"Dated today, as the date {error}", f"{where}, {stamp}")
+    if at and at > with_offset() + timedelta(1) and "learned_at" not in fields:
+        at = None
+        yield Note("Dated today, as the date is in the future", f"{where}, {stamp}")
     fact = fact_of(text, where, at, labels, limit)
     # ltm's own exports keep what has expired. mem0 no longer shows it.
     if "expiration_date" in fields and fact.has_expired():
@@ -92,14 +98,14 @@ def _labels(fields: Mapping[str, Any], order: str | None) -> Labels | None:
     if isinstance(tags, str):
         is_a_list = re.fullmatch(r"""\[(['"].*['"])?\]""", tags.strip())  # as pandas writes one
         tags = re.findall(r"""['"](.+?)['"]\s*[,\]]""", tags) if is_a_list else split_tags(tags)
-    return checked_labels(tags, metadata, None if expiry is None else last_day(expiry, order))
+    return checked_labels(tags, metadata, last_day(expiry, order))
 
 
-def last_day(given: object, order: str | None = None) -> date:
-    try:
+def last_day(given: object, order: str | None = None) -> date | None:
+    if str(given).strip().lower() in _NO_VALUE:
+        return None
+    with suppress(ValueError):  # also of a year that the clock does not know
         return date.fromisoformat(str(given).strip())
-    except ValueError:
-        pass
     try:
         return read_time(given, order).date()
     except UnclearDateError as error:

@@ -31,7 +31,7 @@ _NAME_IT = "Or name its encoding, as in --encoding windows-1252."
 class Source:
     def __init__(self, file: File, stream: IO[bytes], encoding: str | None, advance: Callable[[int], None]) -> None:
         """`advance` is told how many more bytes have been read."""
-        self.path, self.is_among_others = PurePath(file.name), file.is_among_others
+        self.path, self.is_among_others, self.folders = PurePath(file.name), file.is_among_others, file.folders
         self.suffix = self.path.suffix.lower()
         """The content tells the format, and this decides where that leaves doubt."""
         self._stream, self._encoding, self._advance = stream, encoding, advance

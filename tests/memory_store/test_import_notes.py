@@ -26,6 +26,34 @@ NOTES = {
     ),
     "indented by one": ("- Ola\n - Has asthma\n- Rows\n", ["Ola: Has asthma", "Rows"]),
     "a word processor's": ("•\tOla\n◦\tHas asthma\n•\tRows\n", ["Ola: Has asthma", "Rows"]),
+    "Word's": (
+        "Avoids\n\uf0b7\tFish\no\tEel\n\uf0a7\tSmoked\nLikes\n1.\tTea\na.\tGreen\n",
+        ["Avoids: Fish: Eel: Smoked", "Likes: Tea: Green"],
+    ),
+    "days that look like numbers": (
+        "## Parties\n3. März Ola\n17. Mai Kari\n- 9. Juni Bo\n- > 16 guests\n",
+        ["Parties: 3. März Ola", "Parties: 17. Mai Kari", "Parties: 9. Juni Bo", "Parties: > 16 guests"],
+    ),
+    "a label above a label": (
+        "Ola:\nAvoids:\n- Kiwi\nKari:\nLikes:\n- Tea\n",
+        ["Ola: Avoids: Kiwi", "Kari: Likes: Tea"],
+    ),
+    "bold labels in a flat list": ("- **Avoids:**\n- Eel\n- **Likes:**\n- Tea\n", ["Avoids: Eel", "Likes: Tea"]),
+    "a form": ("Name: Runa\nAvoids:\nTown: Oulu\n", ["Name: Runa", "Town: Oulu"]),
+    "capitals": ("AVOIDS\nEel\nMSG\nKiwi\n", ["AVOIDS: Eel", "AVOIDS: MSG", "AVOIDS: Kiwi"]),
+    "a sentence that leads": ("Never do the following.\n\n- Force push\n", ["Never do the following: Force push"]),
+    "questions": ("Q: Do you smoke?\nA: No\n\n**Do you row?**\nYes\n", ["Q: Do you smoke? A: No", "Do you row? Yes"]),
+    "an inner title": ("## Laptop\n### Memory\n- 16 GB\n", ["Laptop: Memory: 16 GB"]),
+    "uneven rows": (
+        "| Who | Avoids |\n|-|-|\n| [[Ola N|Ola]] | eel | kiwi |\n| | soy |\n",
+        ["Who: Ola; Avoids: eel; kiwi", "Who: Ola; Avoids: soy"],
+    ),
+    "what only looks like markup": (
+        "- Use <div> not <span>\n- Keys are in C:\\Users\\.ssh\n- Escape %% in SQL\n- Time it with %%time\n",
+        ["Use <div> not <span>", "Keys are in C:\\Users\\.ssh", "Escape %% in SQL", "Time it with %%time"],
+    ),
+    "a remark on what is struck out": ("- ~~Works at the yard~~ (left in May)\n- Rows\n", ["Rows"]),
+    "a settings page": ("Saved memories\nLearn more\nUser rows.\nDelete all\n", ["User rows."]),
     "numbers over bullets": ("1. Ola\n- Has asthma\n2. Avoids\n- Eel\n", ["Ola: Has asthma", "Avoids: Eel"]),
     "labels": (
         "Never do this:\n- Ring the office\nAvoids:\nEel\nKiwi\n\nUser rows\n",
@@ -94,6 +122,21 @@ def test_a_paragraph_is_one_fact_in_markdown_and_a_line_is_one_in_plain_text(mem
     content = "Ola is my brother.\nHe has asthma.\n"
     assert len(memory.import_file(saved("a.md", content), dry_run=True).edits) == 1
     assert len(memory.import_file(saved("a.txt", content), dry_run=True).edits) == 2
+
+
+def test_in_a_folder_a_notes_path_says_whom_it_is_about(memory):
+    for name in ("Per.md", "Liv/notes.txt", "MEMORY.md", "daily/2025/03/09.md"):
+        saved(f"all/{name}", "# Health\n- Is deaf\n")
+    saved("all/Tea.md", "- User likes tea\n")
+    memory.import_file("all")
+    whose = ["Health: Is deaf", "Per: Health: Is deaf", "User likes tea", "Liv: Health: Is deaf"]
+    assert texts(memory) == [*whose, "2025-03-09: Health: Is deaf"] and memory.facts()[-1].learned_at.year == 2025
+
+
+def test_a_date_that_is_part_of_a_fact_does_not_date_it(memory):
+    memory.import_file(saved("a.md", "## Ola (born 2019-03-04)\n- Rows\n## Birthdays\n- 1990-03-04: Kari\n"))
+    assert texts(memory) == ["Ola (born 2019-03-04): Rows", "Birthdays: 1990-03-04: Kari"]
+    assert {fact.learned_at.date() for fact in memory.facts()} == {date.today()}
 
 
 def test_what_a_model_took_for_filler_is_quoted(memory):

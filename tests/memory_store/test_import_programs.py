@@ -251,10 +251,16 @@ def test_a_date_in_any_clear_spelling_is_kept(memory, written):
 
 @pytest.mark.parametrize(("other", "day"), [("25/03/2025", "2025-03-09"), ("03/25/2025", "2025-09-03"), ("", None)])
 def test_a_tables_other_dates_settle_an_unclear_one(memory, other, day):
-    done = memory.import_file(saved("a.csv", f"text;date;who\nRows;09/03/2025;Ola\nSails;{other};\n"))
+    done = memory.import_file(saved("a.csv", f"text;date;colour\nRows;09/03/2025;Ola\nSails;{other};\n"))
     assert str(memory.facts()[0].learned_at.date()) == (day or str(date.today()))
     assert ("does not tell the day from the month" in done.notes[0]) == (day is None)
-    assert done.notes[-1] == 'Columns left out: 1 ("who").'
+    assert done.notes[-1] == 'Columns left out: 1 ("colour").'
+
+
+def test_a_table_keeps_whom_a_fact_is_about(memory):
+    rows = "Memories,,,\nPerson,Fact,Deleted,Expires\nOla,Has asthma,N,never\nOla,Smokes,TRUE,\n,User rows,FALSCH,\n"
+    memory.import_file(saved("a.csv", rows))
+    assert texts(memory) == ["Ola: Has asthma", "User rows"]
 
 
 @pytest.mark.parametrize(

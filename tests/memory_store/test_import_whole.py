@@ -39,13 +39,13 @@ def test_a_folder_is_previewed_imported_and_summed_up(memory, home, folder):
     preview = ltm_json("import", folder, "--dry-run")
     assert all_bytes(home) == before
     assert ltm("import", folder).stdout.splitlines()[-5:] == [
-        "Read as Markdown (3 files), ChatGPT's export. Added 2 facts and 2 conversations; 5 skipped.",
+        "Read as Markdown (3 files), ChatGPT's export (1 file). Added 2 facts and 2 conversations; 5 skipped.",
         '  Skipped, as the agent\'s own: 1 ("SOUL.md").',
         '  Skipped, as files that ltm does not read: 2 ("scan.pdf", "state.json").',
         "  Skipped, as an export's uploads and account files: 2.",
         "  This export holds no saved memories. Copy them from ChatGPT's settings into a file, and import that.",
     ]
-    assert texts(memory) == ["User sails", "Name: Runa", "ola: Has asthma"]
+    assert texts(memory) == ["User sails", "Name: Runa", "people: ola: Has asthma"]
     assert (len(preview["edits"]), preview["conversations"], preview["messages"]) == (2, 2, 3)
     again = memory.import_file(folder)
     assert (again.edits, again.messages, again.skipped["facts already known"]) == ((), 0, 2)

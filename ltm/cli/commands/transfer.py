@@ -71,7 +71,8 @@ def _import_rows(done: Imported, dry_run: bool) -> Iterator[Row]:
         changed := Outcome(() if dry_run else done.edits, done.known, messages=0 if dry_run else done.messages)
     ) != Outcome():
         yield from output.outcome_rows(changed)
-    formats = ", ".join(name + (f" ({files:,} files)" if files > 1 else "") for name, files in done.formats.items())
+    formats = ", ".join(f"{name} ({output.counted(files, 'file')})" for name, files in done.formats.items())
+    formats = next(iter(done.formats)) if sum(done.formats.values()) == 1 else formats
     facts = output.counted(sum(edit.after is not None for edit in done.edits), "fact")
     added = f"{facts} and {output.counted(done.conversations, 'conversation')}"
     yield Row(

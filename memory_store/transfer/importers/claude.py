@@ -11,6 +11,7 @@ from ltm.memory_store.transfer.finding import NotReadError
 from ltm.memory_store.transfer.importers.base import Importer
 from ltm.memory_store.transfer.items import NOT_SHOWN, Account, Item, Skipped
 from ltm.memory_store.transfer.notes.facts import facts_in
+from ltm.memory_store.transfer.notes.titles import title_of_a_path
 from ltm.memory_store.transfer.source import Source
 
 _MEMORY_FIELDS = ("conversations_memory", "project_memories", "memory_files")
@@ -53,7 +54,7 @@ class Claude(Importer):
         for file in memory.get("memory_files") or ():
             path = PurePosixPath(file["path"])
             project = self._project(path.parts[2]) if path.parts[1:2] == ("projects",) else ""
-            title = f"{project}: {path.stem}" if project else path.stem
+            title = ": ".join(filter(None, [project, title_of_a_path([path.stem])]))
             yield from _facts_in(file["content"], title=title, at=past_time(file.get("updated_at")))
 
     def _project(self, uuid: str) -> str:

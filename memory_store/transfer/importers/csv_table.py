@@ -16,6 +16,7 @@ from ltm.memory_store.transfer.source import Source
 
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 20
+_SUBJECT_COLUMNS = ("person", "who", "about", "subject", "entity", "name", "topic", "section", "heading")
 
 
 class CsvTable(Importer):
@@ -33,25 +34,32 @@ class CsvTable(Importer):
             )
         rows = dict(_rows(source.text, *header))
         order = order_of(row.get(name, "") for row in rows.values() for name in (*TIME_FIELDS, *EXPIRY_FIELDS))
+        others: dict[str, None] = {}
         for where, row in rows.items():
-            yield from read_row(row, where, order=order)
-        unknown = dict.fromkeys(name for row in rows.values() for name in row if row[name] and name not in FIELDS)
-        yield from (Note("Columns left out", name) for name in unknown)
+            text = next((name for name in TEXT_FIELDS if row.get(name, "").strip()), "text")
+            rest = {n: v for n, v in row.items() if v.strip() and n != text and (n not in FIELDS or n in TEXT_FIELDS)}
+            # Without these, "Has asthma" would be said of the user.
+            opening = [rest.pop(name) for name in _SUBJECT_COLUMNS if name in rest]
+            closing = [rest.pop(name) for name in TEXT_FIELDS if name in rest]
+            whole = ": ".join(filter(None, [*opening, row.get(text), *closing])) if row.get(text, "").strip() else ""
+            others |= dict.fromkeys(rest)
+            yield from read_row(row | {text: whole}, where, order=order)
+        yield from (Note("Columns left out", name or "one with no name") for name in others)
 
 
 def _header(source: Source) -> tuple[int, str] | None:
-    """How many lines come before it, and its delimiter."""
+    """How many lines come before it, and its delimiter. A title above it may be "Memories" too."""
+    found = []
     for skipped, line in enumerate(source.lines[:_TITLE_ROWS]):
         delimiter = max(_DELIMITERS, key=line.count)
         names = set(map(field_name, line.split(delimiter)))
         if "role" in names:  # then `content` holds messages
             names.discard("content")
-        is_surely_a_table = source.suffix in TABLE_SUFFIXES or (delimiter != "|" and names & {"id", *TIME_FIELDS})
-        if names.intersection(TEXT_FIELDS) and (
-            is_surely_a_table or ({"id", "learned_at"} & names and "" not in names)
-        ):
-            return skipped, delimiter
-    return None
+        is_in_markdown = line.lstrip().startswith("|")
+        is_a_table = source.suffix in TABLE_SUFFIXES or (names & {"id", *TIME_FIELDS} and not is_in_markdown)
+        if is_a_table and names.intersection(TEXT_FIELDS):
+            found.append((-len(names & FIELDS), skipped, delimiter))
+    return min(found)[1:] if found else None
 
 
 def _rows(text: str, skipped: int, delimiter: str) -> Iterator[tuple[str, dict[str, str]]]:

@@ -1,12 +1,12 @@
 """Notes in Markdown, such as MEMORY.md, USER.md, CLAUDE.md and AGENTS.md."""
 
-import re
 from collections.abc import Iterator
 
 from ltm.memory_store.transfer.finding import MARKDOWN_SUFFIXES
 from ltm.memory_store.transfer.importers.base import Importer
 from ltm.memory_store.transfer.items import AGENTS_OWN, Item, Skipped
-from ltm.memory_store.transfer.notes.facts import date_in, facts_in
+from ltm.memory_store.transfer.notes.facts import facts_in
+from ltm.memory_store.transfer.notes.titles import date_in, title_of_a_path
 from ltm.memory_store.transfer.source import Source
 
 # Beside USER.md, and with the same labels, these describe the agent.
@@ -22,7 +22,9 @@ class Markdown(Importer):
     def read(self, source: Source) -> Iterator[Item]:
         if source.path.name in _OF_THE_AGENT:
             return iter([Skipped(AGENTS_OWN, source.path.name)])
-        # In a folder of notes, only its name may say that maud.md is about Maud.
-        is_named = source.is_among_others and not re.search("^# ", source.note, re.MULTILINE)
-        title = re.sub("_+", " ", source.path.stem) if is_named else ""
-        return facts_in(source.note, is_markdown=True, title=title, at=date_in(source.path.stem))
+        return read_note(source, is_markdown=True)
+
+
+def read_note(source: Source, *, is_markdown: bool) -> Iterator[Item]:
+    title = title_of_a_path([*source.folders, source.path.stem]) if source.is_among_others else ""
+    return facts_in(source.note, is_markdown=is_markdown, path_title=title, at=date_in(title or source.path.stem))

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ltm.memory_store.transfer.importers.base import Importer
+from ltm.memory_store.transfer.importers.markdown import read_note
 from ltm.memory_store.transfer.items import Item
-from ltm.memory_store.transfer.notes.facts import facts_in
 from ltm.memory_store.transfer.source import Source
 
 
@@ -15,4 +15,4 @@ class TextList(Importer):
         return not source.is_json
 
     def read(self, source: Source) -> Iterator[Item]:
-        return facts_in(source.note, is_markdown=False)
+        return read_note(source, is_markdown=False)

@@ -8,15 +8,14 @@ from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from ltm.memory_store.transfer.notes.lines import is_a_label
-from ltm.memory_store.transfer.notes.outline import Entry
+from ltm.memory_store.transfer.notes.entries import Entry
 
 WEIGHTS = Path(__file__).with_name("filler.npz")
 # Set on the training examples, each left out in turn. To keep some filler is better than to drop a fact.
 _AT_AN_END, _IF_SET_OFF, _OF_A_PARAGRAPH, _OF_AN_ITEM = 0.65, 0.7, 0.93, 0.98
 _VALUE = re.compile(r"(?:[^:：]{1,60}(?:::? |::?$|：))*(.*)", re.DOTALL)
 _SET_OFF = re.compile(r"[_*]*(?:[(（].*[)）]|\[.*\]|<.*>|【.*】)[_*.]*|_.*_|\*.*\*", re.DOTALL)
-_VARIABLE = re.compile(r"`[^`]*`|(\{\{[^{}]*\}\})")
+_VARIABLE = re.compile(r"`[^`]*`|(\{\{[^{} ][^{}]*\}\}|\{\{[^{}]*\}\}$)")
 _DATED = re.compile(r"\[?\d{4}-\d\d")
 _SHORT_VALUE_WORDS = 3
 
@@ -40,7 +39,7 @@ def filler_among(entries: Sequence[Entry]) -> set[int]:
 
     found = {entry.line for side in (said, said[::-1]) for entry in takewhile(is_at_an_end, side)}
     # Without a parent that was no filler after all, its items would be misread.
-    for entry in (entry for entry in said if entry.line in typed and not (entry.leads and is_a_label(entry.typed))):
+    for entry in (entry for entry in said if entry.line in typed and not (entry.leads and entry.kind == "paragraph")):
         is_set_off = _SET_OFF.fullmatch(_value(typed[entry.line]))
         least = _IF_SET_OFF if is_set_off else _OF_A_PARAGRAPH if entry.kind == "paragraph" else _OF_AN_ITEM
         found |= {entry.line} if chances[entry.line] >= least else set()

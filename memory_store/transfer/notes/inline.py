@@ -8,6 +8,8 @@ _MARKDOWN = MarkdownIt("commonmark").enable("strikethrough")
 # Outside a Markdown file, a backslash or an ampersand is only itself.
 _PLAIN = MarkdownIt("commonmark").enable("strikethrough").disable(["escape", "entity"])
 _MAY_BE_MARKUP = re.compile(r"[*_~`\[<&\\]")
+_WINDOWS_PATH = re.compile(r"\b[A-Za-z]:\\|\\\\\w+\\")
+_WIKI_LINK = re.compile(r"(`[^`]*`)|!\[\[[^\]]*\]\]|\[\[(?:[^\]|]*\|)?(?! )([^\]]*)\]\]")
 _TAG = re.compile(r"</?(\w+)")
 _LAYOUT_TAGS = {*"a b big br center code div em font i img kbd mark p small span strong sub sup u".split()}
 _STRUCK_TAGS = {"del", "s", "strike"}
@@ -18,8 +20,10 @@ def plain_text(typed: str, *, is_markdown: bool) -> str:
     if not _MAY_BE_MARKUP.search(typed):
         return typed.strip()
     text, struck, address, are_literal = "", 0, "", list[bool]()
-    for token in (_MARKDOWN if is_markdown else _PLAIN).parseInline(typed)[0].children or ():
+    parser = _MARKDOWN if is_markdown and not _WINDOWS_PATH.search(typed) else _PLAIN
+    for token in parser.parseInline(_WIKI_LINK.sub(lambda link: link[1] or link[2] or "", typed))[0].children or ():
         tag = match[1].lower() if token.type == "html_inline" and (match := _TAG.match(token.content)) else ""
+        tag = tag if tag in ("br", "img") or f"</{tag}>" in typed.lower() else ""  # "Use <div>" is about the tag
         if token.tag == "s" or tag in _STRUCK_TAGS:
             struck = max(struck + (token.nesting or (-1 if token.content.startswith("</") else 1)), 0)
             text = text.rstrip(" ") if token.nesting > 0 else text

@@ -1,17 +1,27 @@
 """Takes out of a note what is no part of its outline, and keeps the number of each line."""
 
 import re
+import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import yaml
 
-from ltm.memory_store.transfer.notes.lines import BULLET, indent_of
+from ltm.memory_store.transfer.notes.bullets import BULLET
+from ltm.memory_store.transfer.notes.lines import indent_of
 
+AS_TYPED = "\u2060"
+"""Goes before what the parser must not take for a mark, such as the ">" of "- > 16 GB"."""
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n((?:#.*\n)*[\w-]+:(?:.*\n)+?)(?:---|\.\.\.)[ \t]*(?:\n|\Z)")
+_TOML_FRONT_MATTER = re.compile(r"\s*\+\+\+[ \t]*\n((?:.*\n)+?)\+\+\+[ \t]*(?:\n|\Z)")
 _CODE = r"^[ \t>]*(?P<fence>```|~~~)(?s:.*?)(?:^[ \t>]*(?P=fence)|\Z)|`[^`\n]*`"
-_COMMENT = re.compile(rf"{_CODE}|(?P<comment><!--(?s:.{{0,20000}}?)-->|%%[^%]{{0,20000}}%%|^\[//\]: #.*)", re.MULTILINE)
+# Those of HTML and of Obsidian, and lines that only a program reads: a link's target, and Logseq's properties.
+_COMMENT = re.compile(
+    _CODE + r"|(?P<comment><!--(?s:.{0,20000}?)-->|^%%[^%]{0,20000}%%|%%[^%\n]*%%$"
+    r"|^\[[^\]\n]+\]: (?:#|https?://)\S*.*|^[ \t]*(?:id|collapsed):: .*)",
+    re.MULTILINE,
+)
 _FENCE = re.compile(r"^[ \t]*```(\w*)[ \t]*\n((?:.*\n)*?)[ \t]*```[ \t]*$", re.MULTILINE)
 _FENCE_MARK = re.compile(r"[ \t>]*(`{3,}(?!.*`)|~{3,}(?!.*~))")
 _OF_A_LIST = ("", "text", "txt", "plaintext", "markdown", "md")
@@ -37,7 +47,10 @@ def tidied(text: str, *, is_markdown: bool) -> Tidied:
     if match := _FRONT_MATTER.match(text):
         with suppress(yaml.YAMLError, RecursionError):  # agents write it without quotes, so it is often no YAML
             front = yaml.load(match[1], yaml.BaseLoader)
-        text = _blank(match[0]) + text[match.end() :]
+    elif match := _TOML_FRONT_MATTER.match(text):
+        with suppress(tomllib.TOMLDecodeError, RecursionError):
+            front = tomllib.loads(match[1])
+    text = _blank(match[0]) + text[match.end() :] if match else text
     comments, line, done = dict[int, str](), 0, 0
 
     def without(found: re.Match[str]) -> str:
@@ -55,28 +68,37 @@ def tidied(text: str, *, is_markdown: bool) -> Tidied:
 def as_commonmark(lines: list[str]) -> Iterator[str]:
     """The parser knows no word processor's bullets, and loses its way in a list that is indented unevenly."""
     indents, fence = list[int](), ""
+    numbers = {int(bullet["number"]) for line in lines if (bullet := BULLET.match(line)) and bullet["number"]}
     for line in lines:
         bullet = None if fence or _RULE.fullmatch(line) else BULLET.match(line)
         if mark := _FENCE_MARK.match(line[bullet.end() :] if bullet else line):
             fence = mark[1] if not fence else "" if mark[1].startswith(fence) else fence
         if bullet:
             indents = [*(each for each in indents if each < indent_of(line)), indent_of(line)]
-            yield f"{'  ' * (len(indents) - 1)}- {line[bullet.end() :]}"
+            number = int(bullet["number"] or 1)
+            is_counted = numbers <= {1} or not bullet["number"] or numbers & {number - 1, number + 1}  # not "17. Mai"
+            text = line[bullet.end() :] if is_counted else line.lstrip()
+            text = re.sub(r"^(?=>|\d+[.)](?:\s|$))", AS_TYPED, text)
+            yield f"{'  ' * (len(indents) - 1)}- {text}"
         else:
             indents = [] if line[:1].strip() else indents
             yield line if fence else _with_whole_cells(_without_html(line))
 
 
 def _with_whole_cells(line: str) -> str:
-    """Or a pipe in a command would end its cell."""
+    """Or a pipe in a command or in a link would end its cell."""
     is_a_row = line.lstrip().startswith("|")
-    return re.sub(r"`[^`]*`", lambda code: re.sub(r"(?<!\\)\|", r"\\|", code[0]), line) if is_a_row else line
+    return (
+        re.sub(r"`[^`]*`|\[\[[^\]]*\]\]", lambda code: re.sub(r"(?<!\\)\|", r"\\|", code[0]), line)
+        if is_a_row
+        else line
+    )
 
 
 def _without_html(line: str) -> str:
     if tag := _TAG_ALONE.fullmatch(line):
         return "***" if tag[1] else "" if tag[2].lower() in _LAYOUT_TAGS else f"**{tag[2].replace('_', ' ')}**"
-    return _SUMMARY.sub(r"**\1**", line)
+    return _SUMMARY.sub(r"**\1**", re.sub(r"^([ \t]*>[ \t>]*)\[!\w+\][-+]?", r"\1", line))  # and a callout's kind
 
 
 def _list_in_a_fence(text: str, is_markdown: bool) -> tuple[str, list[str]]:
