@@ -189,6 +189,11 @@ class Journal:
         rows = self._db.execute("SELECT fact_id, first_change, last_change, at FROM erased")
         return [Erased(fact_id, first, last, stored_time(at)) for fact_id, first, last, at in rows]
 
+    def is_a_standing_import(self, change_id: int) -> bool:
+        undos = "SELECT 1 FROM changes WHERE undoes = ?1"
+        query = f"SELECT 1 FROM changes WHERE id = ?1 AND origin = 'import' AND NOT EXISTS ({undos})"
+        return self._db.execute(query, (change_id,)).fetchone() is not None
+
     def imported_change_ids(self) -> set[int]:
         return {row[0] for row in self._db.execute("SELECT id FROM changes WHERE imported_by IS NOT NULL")}
 

@@ -1,6 +1,6 @@
 """Reverses a change."""
 
-from typing import NoReturn
+from collections.abc import Mapping
 
 from ltm.memory_store.backends.base import Storage
 from ltm.memory_store.errors import ConflictError, NotFoundError
@@ -15,9 +15,11 @@ def undo(storage: Storage, journal: Journal, draft: Draft, target: str | None) -
     changes = journal.changes()
     change, fact_id = _choose(journal, draft, changes, target)
     parts = [] if fact_id else [each for each in changes if each.part_of == change.id]
+    # One corrected fact among thousands is no reason to keep them all.
+    changed_since: list[str] | None = [] if change.origin == "import" and not fact_id else None
     for each in reversed([change, *parts]):
-        _reverse(journal, draft, changes, each, fact_id)
-    import_id, back = _import_behind(change, changes)
+        _reverse(journal, draft, changes, each, fact_id, changed_since)
+    import_id, back = first_undone(change.id, {each.id: each.undoes for each in changes})
     moved = 0 if fact_id or not change.messages else journal.messages.count_of_import(import_id, undone=back)
     draft.messages = (moved if back else -moved) or None
     if not draft.is_a_change:
@@ -33,20 +35,34 @@ def undo(storage: Storage, journal: Journal, draft: Draft, target: str | None) -
     if part_ids := {part.id for part in parts}:  # so that they can be learned from again
         quotes = (quote for quote in journal.quotes() if quote.change_id in part_ids)
         journal.messages.mark_learned([key for quote in quotes for key in quote.sources or ()], learned=False)
-    return draft.outcome + Outcome(notes=(f"Change #{change.id} is undone.",) * is_whole, messages=draft.messages or 0)
+    notes = (*(f'Left as it is, since it was changed later: "{text}"' for text in changed_since or ()),)
+    return draft.outcome + Outcome(
+        notes=notes + (f"Change #{change.id} is undone.",) * is_whole, messages=draft.messages or 0
+    )
 
 
-def _import_behind(change: Change, changes: list[Change]) -> tuple[int, bool]:
+def first_undone(number: int, undoes: Mapping[int, int | None]) -> tuple[int, bool]:
     """The change at the end of a chain of undos, and whether reversing this one brings that one back."""
-    undoes = {each.id: each.undoes for each in changes}
-    number, back = change.id, False
+    back = False
     while earlier := undoes.get(number):
         number, back = earlier, not back
     return number, back
 
 
-def _reverse(journal: Journal, draft: Draft, changes: list[Change], change: Change, fact_id: str | None) -> None:
-    def refuse(entry: Entry) -> NoReturn:
+def _reverse(
+    journal: Journal,
+    draft: Draft,
+    changes: list[Change],
+    change: Change,
+    fact_id: str | None,
+    changed_since: list[str] | None,
+) -> None:
+    """A fact that was changed again stops it, unless there is a list to put its text in."""
+
+    def refuse(entry: Entry, now: Fact | None) -> None:
+        if changed_since is not None:
+            changed_since.extend([now.text] if now else [])
+            return
         later = max(c.id for c in changes if any(edit.fact_id == entry.fact_id for edit in c.edits))
         raise ConflictError(
             f'Cannot undo change {change.id}: "{entry.edit.after or entry.before}" was changed again '
@@ -64,15 +80,17 @@ def _reverse(journal: Journal, draft: Draft, changes: list[Change], change: Chan
         if entry.edit.keeps_text:
             left = relabelled[entry.fact_id]
             if earlier and not (now and have_same_labels(now, earlier)):
-                if not (now and left and have_same_labels(now, left)):
-                    refuse(entry)
-                draft.relabel(with_labels(now, labels_of(earlier)))
+                if now and left and have_same_labels(now, left):
+                    draft.relabel(with_labels(now, labels_of(earlier)))
+                else:
+                    refuse(entry, now)
             continue
         now_text = now.text if now else None
         if now_text == entry.before:
             continue
         if now_text != entry.edit.after:
-            refuse(entry)
+            refuse(entry, now)
+            continue
         twin = draft.by_text(entry.before) if entry.before else None
         if entry.before is None or (twin and twin is not now and twin.text == entry.before):
             if now:

@@ -28,7 +28,8 @@ _OF_AN_EXPORT = re.compile(
     r"(^|/)(conversations(-\d+)?|memories|projects|export_manifest|(memories|projects)/[^/]+)\.json$", re.IGNORECASE
 )
 _BESIDE_AN_EXPORT = {"chat.html", "user.json", "users.json", "export_manifest.json"}
-_UPLOADS = re.compile(r"-files-\d+\.zip$")
+_ACCOUNT_FILES = ("message_feedback.json", "shared_conversations.json", "user.json", "users.json")
+_UPLOAD = re.compile(r"(^|/)file[-_]|-files-\d+\.zip$")
 _OTHER_FILES = "an export's uploads and account files"
 NOT_READ = "files that ltm does not read"
 UNREADABLE = (OSError, EOFError, NotImplementedError, RuntimeError, zipfile.BadZipFile, zlib.error)
@@ -51,11 +52,17 @@ def files_in(path: Path, opened: ExitStack, is_among_others: bool) -> Iterator[F
     """Archives stay open for as long as `opened` does."""
     if path.is_dir():
         yield from _in_folder(path, opened)
+    elif is_among_others and path.name in _ACCOUNT_FILES:
+        yield Skipped(_OTHER_FILES)
     elif path.is_file():
         yield from _unpacked(_on_disk(path, is_among_others), opened)
     else:  # a pipe can be read only once
         data = files.read_bytes(path)
         yield from _unpacked(File(str(path), len(data), partial(io.BytesIO, data)), opened)
+
+
+def _is_of_an_export(name: str) -> bool:
+    return bool(_OF_AN_EXPORT.search(name)) and not _UPLOAD.search(name)
 
 
 def _on_disk(path: Path, is_among_others: bool) -> File:
@@ -70,13 +77,15 @@ def _in_folder(top: Path, opened: ExitStack) -> Iterator[File | Skipped]:
     for where, folders, names in os.walk(top, onerror=refuse):
         folder = Path(where)
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX", "node_modules")))
-        if "memory.db" in names and "MemFile.txt" in names:  # the other folders in it are other users'
+        if {"memory.db", "MemFile.txt"} <= {*names} or any(folder.glob("users/*/MemFile.txt")):  # a home of ltm's
             yield from (Skipped("another user's or a space's", name) for name in folders if name in ("users", "spaces"))
-            folders[:], names = [], ["MemFile.txt"]
+            folders[:], names = [], [name for name in names if name == "MemFile.txt"]
         if _BESIDE_AN_EXPORT.intersection(names) and any(map(_OF_AN_EXPORT.search, names)):
             exports.append(folder)
         for path in (folder / name for name in sorted(names) if not name.startswith(".")):
-            if any(map(path.is_relative_to, exports)) and not _OF_AN_EXPORT.search(path.as_posix()):
+            is_a_note = folder in exports and path.suffix in (".txt", ".md") and not _UPLOAD.search(path.name)
+            export = next(filter(path.is_relative_to, exports), None)
+            if export and not is_a_note and not _is_of_an_export(path.relative_to(export).as_posix()):
                 yield Skipped(_OTHER_FILES)
             elif path.suffix.lower() not in _READ_IN_A_FOLDER or not path.is_file():
                 yield Skipped(NOT_READ, str(path.relative_to(top)))
@@ -118,14 +127,15 @@ def _in_archive(file: File, opened: ExitStack, depth: int) -> Iterator[File | Sk
         shutil.copyfileobj(stream, stream := opened.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
     archive = opened.enter_context(zipfile.ZipFile(stream))
     members = [each for each in archive.infolist() if not each.is_dir() and not each.filename.startswith("__MACOSX")]
-    is_a_wrapper = not any("conversations" in each.filename and _OF_AN_EXPORT.search(each.filename) for each in members)
     others = 0
     for member in sorted(members, key=lambda each: each.filename):
         name = member.filename
         inner = File(f"{file.name}/{name}", member.file_size, partial(archive.open, member), True)
-        if _OF_AN_EXPORT.search(name):
+        if _is_of_an_export(name):
+            if not member.file_size:
+                raise InvalidInputError(f"its {name} is empty, so the archive is damaged.")
             yield inner
-        elif is_a_wrapper and name.lower().endswith(_ARCHIVE_SUFFIXES) and not _UPLOADS.search(name):
+        elif name.lower().endswith(_ARCHIVE_SUFFIXES) and not _UPLOAD.search(name):
             yield from _unpacked(inner, opened, depth + 1)
         else:
             others += 1

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.facts.labels import has_labels, have_same_labels, labels_of, with_labels
+from ltm.memory_store.facts.undo import first_undone
 from ltm.memory_store.records import Change, Fact, Outcome, fact_key
 from ltm.memory_store.store import Store
 from ltm.memory_store.transfer.items import Past
@@ -66,9 +67,10 @@ def _superseded(journal: Journal, present: Sequence[Fact], incoming: Sequence[Fa
     if not absent:
         return set()
     changes, erased = {change.id: change for change in journal.changes()}, journal.erased()
+    undoes = {change.id: change.undoes for change in changes.values()}
     ended: dict[str, datetime | None] = {}
     for change in changes.values():
-        undone = changes.get(change.undoes or 0)
+        undone = changes.get(first_undone(change.id, undoes)[0]) if change.undoes else None
         # Undoing an import, or losing the file, says nothing against its facts.
         is_meant = not (undone and undone.origin == "import") and bool(present or change.origin != "hand edit")
         for edit in (edit for edit in change.edits if edit.before):

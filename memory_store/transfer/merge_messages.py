@@ -1,14 +1,15 @@
 """Adds imported conversations to a memory, a batch at a time, without the messages that it has or has deleted."""
 
 import hashlib
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
 from itertools import count
 from typing import NamedTuple
 
 from ltm.memory_store.backends.base import Storage
+from ltm.memory_store.errors import ConflictError
 from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.language.secrets import Masker, mask_secrets, same_but_for_masks
 from ltm.memory_store.language.secrets.tagger import by_context
@@ -18,6 +19,7 @@ from ltm.memory_store.records import USER, Message, MessageKey
 from ltm.memory_store.transfer.items import Chat
 
 _BATCH_CHARS, _BATCH_CHATS = 500_000, 200
+_UUID_CHARS = 32
 
 
 class _Placed(NamedTuple):
@@ -87,6 +89,8 @@ class MessageMerge:
         ]
 
     def _write(self, journal: Journal, chats: list[Chat]) -> list[_Placed]:
+        if not journal.is_a_standing_import(self._change_id or 0):
+            raise ConflictError("The import was undone or erased while it ran, so it has stopped.")
         placed = _placed(journal, chats)
         for each in (each for each in placed if each.chat.is_partition):
             journal.messages.note_partition(each.session)
@@ -100,13 +104,18 @@ class MessageMerge:
 def _placed(journal: Journal, chats: list[Chat]) -> list[_Placed]:
     texts_in = cache(lambda session: {m.id: m.text for m in journal.messages.of_session(session)})
     deleted, placed = journal.messages.deleted(), []
+    deleted_in: defaultdict[str, set[str]] = defaultdict(set)
+    for session, message_id in deleted:
+        deleted_in[session].add(message_id)
+    # A branch of a conversation is a copy of its messages, with their ids.
+    deleted_anywhere = {message_id for _, message_id in deleted if len(message_id) >= _UUID_CHARS}
     for chat in chats:
-        session = _session_for(chat, texts_in)
+        session = _session_for(chat, texts_in, deleted_in)
         kept, new, kept_before, gone = texts_in(session), list[Message](), list[Message](), 0
         for message in (replace(message, session=session) for message in chat.messages):
             if not _agrees(chat, message, kept):  # one id, used twice
                 message = replace(message, id=f"{message.id}~{_digest(message.text)}")
-            if deletion_key(message) in deleted:
+            if deletion_key(message) in deleted or (chat.has_unique_ids and message.id in deleted_anywhere):
                 gone += 1
                 continue
             (kept_before if message.id in kept else new).append(message)
@@ -115,15 +124,18 @@ def _placed(journal: Journal, chats: list[Chat]) -> list[_Placed]:
     return placed
 
 
-def _session_for(chat: Chat, texts_in: Callable[[str], dict[str, str]]) -> str:
+def _session_for(chat: Chat, texts_in: Callable[[str], dict[str, str]], deleted_in: Mapping[str, set[str]]) -> str:
     """The session that holds this conversation or an earlier state of it, or else a free one."""
     first = {message.id: message for message in reversed(chat.messages)}
     base = session = chat.session or f"c{_digest(chat.messages[0].id)}"
+    if chat.has_unique_ids and len(base) >= _UUID_CHARS:
+        return base
     for number in count(2):
         kept = texts_in(session)
         agrees = all(_agrees(chat, message, kept) for message in first.values())
         # Many conversations open with the same "Hi".
-        if agrees and (chat.session or kept.keys() <= first.keys() or first.keys() <= kept.keys()):
+        once_held = kept.keys() | deleted_in[session]
+        if agrees and (chat.session or once_held <= first.keys() or first.keys() <= once_held):
             break
         session = f"{base}-{number}"
     return session

@@ -26,7 +26,7 @@ class Reading:
         self.size = sum(each.size for each in found if isinstance(each, File))
         self.formats = Counter[str]()
         self._accounts: defaultdict[str, set[str]] = defaultdict(set)
-        self._chosen: dict[str, str] = {}
+        self._chosen: str | None = None
 
     def items(self, advance: Callable[[float], None]) -> Iterator[Item]:
         """`advance` takes each share of the bytes that has been read."""
@@ -45,14 +45,13 @@ class Reading:
         if named is not None and named not in every:
             held = f"It has those of {_listed(every)}" if every else "It names no user"
             raise InvalidInputError(f'it holds nothing of the user "{named}". {held}.')
-        for format_name, names in self._accounts.items():
-            if len(names) > 1:
-                if (chosen := named if named in names else user) not in names:
-                    raise InvalidInputError(
-                        f"it holds the memories of several users ({_listed(names)}). Choose one with --from-user."
-                    )
-                self._chosen[format_name] = str(chosen)
-        return bool(self._chosen)
+        several = {name for names in self._accounts.values() if len(names) > 1 for name in names}
+        if named is None and several and user not in several:
+            raise InvalidInputError(
+                f"it holds the memories of several users ({_listed(several)}). Choose one with --from-user."
+            )
+        self._chosen = named or (user if several else None)
+        return self._chosen is not None and len(every) > 1
 
     def _of_file(self, file: File, importers: list[Importer], advance: Callable[[float], None]) -> Iterator[Item]:
         left = file.size
@@ -83,8 +82,8 @@ class Reading:
         is_anothers = False
         for item in items:
             if isinstance(item, Account):
-                self._accounts[importer.name].update(filter(None, [item.name]))
-                is_anothers = item.name is not None and self._chosen.get(importer.name, item.name) != item.name
+                self._accounts[importer.name * importer.has_ids_of_its_own].update(filter(None, [item.name]))
+                is_anothers = None not in (item.name, self._chosen) and item.name != self._chosen
             elif not is_anothers:
                 yield item
             elif isinstance(item, Fact | Chat):

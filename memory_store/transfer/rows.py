@@ -47,7 +47,8 @@ def read_row(row: object, where: str, *, order: str | None = None, limit: int = 
     """`order` is that of the file's dates."""
     named = {field_name(name): value for name, value in row.items()} if isinstance(row, Mapping) else {"text": row}
     fields = {name: v for name, v in named.items() if v is not None and (not isinstance(v, str) or v.strip())}
-    yield Account.of(fields.get("user_id"))
+    metadata = fields.get("metadata")
+    yield Account.of(fields.get("user_id", metadata.get("user_id") if isinstance(metadata, dict) else None))
     if any(_word(fields, name) in _TRUE or re.search("[1-9]", _word(fields, name)) for name in _DELETED_FIELDS) or any(
         _word(fields, name) in _GONE for name in _STATE_FIELDS
     ):

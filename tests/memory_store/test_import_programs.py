@@ -52,6 +52,22 @@ def test_chatgpt_gives_what_it_remembered_last(memory, home):
     assert_no_trace(home, "gambl", "cheques")
 
 
+@pytest.mark.parametrize(
+    ("request_to_forget", "left"),
+    [
+        ("Forget that the user has a dog.", ["User is allergic to dogs", "Is pregnant."]),
+        ("Please forget that the user is pregnant and due in June.", ["User has a dog", "User is allergic to dogs"]),
+        ("Forget everything about the user's taxes.", ["User has a dog", "User is allergic to dogs", "Is pregnant."]),
+        ("Forget everything about the user.", []),
+    ],
+)
+def test_a_request_to_forget_removes_what_it_names_and_is_quoted(memory, request_to_forget, left):
+    writes = ["User has a dog", "User is allergic to dogs", "Is pregnant.", request_to_forget]
+    chat = chatgpt_chat("a", "Hi", *(message for n, text in enumerate(writes) for message in bio(text, MARCH + n)))
+    assert request_to_forget in memory.import_file(saved("a.json", [chat])).notes[-1]
+    assert texts(memory) == left
+
+
 def test_chatgpts_markers_become_the_words_that_the_user_saw(memory):
     reply = (
         'Try \ue200entity\ue202["city","Oulu",0]\ue201.\ue200cite\ue202turn0search1\ue201 '
@@ -156,6 +172,45 @@ def test_of_several_users_only_one_is_imported(memory, home):
     assert spoken(Memory(user="u2"))[0] == ("user", "I gamble")
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.json": [{"id": "1", "memory": "Rows", "user_id": "runa"}], "b.csv": "text,user_id\nGambles,bo\n"},
+        {"a.json": [{"user_id": "runa", "results": ["Rows"]}, {"user_id": "bo", "results": ["Gambles"]}]},
+        {
+            "a.json": [
+                {"text": text, "metadata": {"user_id": who}} for who, text in (("runa", "Rows"), ("bo", "Gambles"))
+            ]
+        },
+        {
+            "a.json": [
+                {"user_id": "runa", "facts": ["Rows"]},
+                {"user_id": "bo", "conversations": [[{"role": "user", "content": "Gambles"}]]},
+            ]
+        },
+        {
+            "a.json": [
+                {"role": "user", "content": text, "user_id": who} for who, text in (("runa", "Rows"), ("bo", "Gambles"))
+            ]
+        },
+        {
+            "a.json": [
+                {"id": "1", "memory": "Rows", "user_id": "runa"},
+                {"id": "2", "memory": "Bets", "user_id": "bo"},
+            ],
+            "b.json": [{"memory_id": "2", "event": "ADD", "new_memory": "Gambles"}],
+        },
+    ],
+)
+def test_nothing_of_another_user_comes_in_by_any_file(memory, home, files):
+    for name, content in files.items():
+        saved(f"all/{name}", content)
+    with pytest.raises(StoreError, match=r"several users \(bo, runa\)"):
+        memory.import_file("all")
+    assert memory.import_file("all", from_user="runa").status == "saved"
+    assert_no_trace(home, "Gambles")
+
+
 GRAPH = {
     "entities": [
         {"name": "default_user", "entityType": "person", "observations": ["Rows"]},
@@ -166,7 +221,14 @@ GRAPH = {
 }
 
 
-@pytest.mark.parametrize("content", [GRAPH, "\n".join(map(json.dumps, GRAPH["entities"] + GRAPH["relations"]))])
+@pytest.mark.parametrize(
+    "content",
+    [
+        GRAPH,
+        "\n".join(map(json.dumps, GRAPH["entities"] + GRAPH["relations"])),
+        {"content": [{"type": "text", "text": json.dumps(GRAPH)}]},
+    ],
+)
 def test_a_graph_gives_each_observation_its_subject(memory, content):
     memory.import_file(saved("memory.json", content))
     assert texts(memory) == ["User: Rows", "Ola (person): Has asthma", "Pim (cat)", "Ola is brother of User"]
@@ -202,6 +264,23 @@ def test_letta_gives_the_users_block_and_what_was_really_said(memory, form):
     assert memory.conversations()[0].started_at == datetime(2025, 3, 9, 10, 2, tzinfo=UTC)
 
 
+def test_a_newer_letta_agent_speaks_in_its_text(memory):
+    greeting = {"function": {"name": "send_message", "arguments": '{"message": "Hello"}'}}
+    messages = [
+        {"role": "assistant", "tool_calls": [greeting]},
+        {"role": "user", "content": "I row"},
+        {"role": "assistant", "content": "Good"},
+    ]
+    blocks = [
+        {"label": "preferences", "value": "Likes tea"},
+        {"label": "customer_service_policy", "value": "No refunds"},
+    ]
+    memory.import_file(
+        saved("a.af", {"agents": [{"agent_type": "letta_v1_agent", "messages": messages}], "blocks": blocks})
+    )
+    assert (texts(memory), spoken(memory)) == (["Likes tea"], [("user", "I row"), ("assistant", "Good")])
+
+
 def test_mem0_gives_only_what_holds_of_the_user(memory):
     rows = [
         {
@@ -215,8 +294,8 @@ def test_mem0_gives_only_what_holds_of_the_user(memory):
         {"id": "2", "memory": "Is a cheerful coach", "agent_id": "coach"},
         {"id": "3", "memory": "Advised stretching", "user_id": "runa", "role": "assistant"},
         {"id": "4", "memory": "Has a cold", "user_id": "runa", "expiration_date": "2020-01-01"},
-        {"id": "5", "memory": "Smokes", "user_id": "runa", "event": "ADD"},
         {"id": "5", "memory": "Smokes", "user_id": "runa", "event": "DELETE"},
+        {"id": "5", "memory": "Smokes", "user_id": "runa", "event": "ADD"},
     ]
     done = memory.import_file(saved("pages/1.json", {"count": 7, "next": "2", "previous": None, "results": rows}))
     assert [(fact.text, fact.tags, fact.metadata) for fact in memory.facts()] == [("Rows", ("sport",), {"app": "gym"})]

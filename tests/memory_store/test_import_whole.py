@@ -61,7 +61,10 @@ def test_a_bad_file_in_a_folder_stops_all_of_it(memory, folder):
 
 def test_a_memory_folder_gives_only_its_own_users_facts(memory, tmp_path):
     other = Memory(tmp_path / "other")
-    other.add("User rows"), other.for_user("bo").add("User gambles")
+    other.for_user("bo").add("User gambles")
+    with pytest.raises(StoreError, match="holds no file"):
+        memory.import_file(tmp_path / "other")
+    other.add("User rows")
     memory.import_file(tmp_path / "other")
     assert texts(memory) == ["User rows"]
 
@@ -80,7 +83,8 @@ def test_one_undo_takes_all_of_it_back_and_can_be_undone(memory, folder, has_fac
         assert memory.undo(memory.history()[-1].id).messages == 3
         assert (texts(memory), sorted(spoken(memory)), {each.title for each in memory.conversations()}) == whole
     memory.undo()
-    assert memory.import_file("notes/export").messages == 3
+    again = memory.import_file(folder if has_facts else "notes/export")
+    assert (again.messages, texts(memory)) == (3, whole[0])
     assert [change.messages for change in memory.history()] == [0, 3, -3, 3, -3, 3, -3, 3]
 
 
@@ -103,6 +107,38 @@ def test_what_was_learned_from_an_import_goes_with_one_undo(endpoint, memory, in
         assert len(memory.import_file(saved("a.json", CHATS), learn=True).edits) == 2
         memory.undo()
         assert texts(memory) == [] and len(spoken(memory)) == 3 * in_two_runs
+
+
+def test_a_fact_that_was_corrected_since_stays_and_does_not_stop_the_undo(memory, folder):
+    memory.import_file(folder)
+    memory.replace("Runa", "Name: Rúna")
+    assert "Name: Rúna" in memory.undo(1).notes[0]
+    assert (texts(memory), spoken(memory)) == (["Name: Rúna"], [])
+
+
+def test_deleted_messages_stay_out_of_conversations_that_open_alike_and_of_branches(memory):
+    alike = [[{"role": "user", "content": text} for text in ("Hi", topic)] for topic in ("cats", "taxes")]
+    name = "0" * 36
+    for file in (saved("a.json", alike), saved("b.json", [chatgpt_chat(name, "I gamble")])):
+        memory.import_file(file)
+    for each in memory.conversations():
+        memory.forget_session(each.session)
+    assert (
+        memory.import_file(["a.json", saved("c.json", [chatgpt_chat(name, "I gamble", id="a branch")])]).messages == 0
+    )
+
+
+@pytest.mark.parametrize("meanwhile", ["undo", "erase_all"])
+def test_an_import_stops_if_it_is_undone_or_erased_meanwhile(memory, monkeypatch, meanwhile):
+    monkeypatch.setattr(merge_messages, "_BATCH_CHATS", 1)
+
+    def summarize(text):
+        getattr(memory, meanwhile)()
+        return "Words"
+
+    with pytest.raises(StoreError, match="undone or erased while it ran"):
+        Memory(summarize=summarize).import_file(saved("a.json", [CHATS[0], chatgpt_chat("b", "More words. " * 60)]))
+    assert spoken(memory) == []
 
 
 def test_an_erased_fact_does_not_come_back_with_the_same_notes(memory, home):

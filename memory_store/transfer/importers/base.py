@@ -14,6 +14,8 @@ class Importer(ABC):
 
     name: ClassVar[str]
     """Of the format, for the summary."""
+    has_ids_of_its_own: ClassVar[bool] = False
+    """For its users, so that another id in another format's file may well be the same person."""
 
     @abstractmethod
     def recognises(self, source: Source) -> bool: ...

@@ -30,11 +30,14 @@ class ChatGpt(Importer):
         self._files_promised, self._files_read = set[str](), set[str]()
 
     def recognises(self, source: Source) -> bool:
-        return source.has("mapping") or source.has("export_files")
+        return source.has("mapping") or source.has("export_files") or any(map(_wrapped, source.first_items))
 
     def read(self, source: Source) -> Iterator[Item]:
         self._files_read.add(source.path.name)
-        return self.each(source.items(), "conversation", self._manifest if source.has("export_files") else self._read)
+        if shard := re.fullmatch(r"conversations-(\d{3})\.json", source.path.name):
+            self._files_promised.update(f"conversations-{number:03}.json" for number in range(int(shard[1])))
+        items = (each for item in source.items() for each in _wrapped(item) or [item])
+        return self.each(items, "conversation", self._manifest if source.has("export_files") else self._read)
 
     def finish(self) -> Iterator[Item]:
         yield from self._memories.facts()
@@ -63,8 +66,15 @@ class ChatGpt(Importer):
         found = list(read_conversation(conversation, messages, has_unique_ids=True))
         kept = {message.id.partition("#")[0] for chat in found if isinstance(chat, Chat) for message in chat.messages}
         withheld = {m["id"] for m in messages if m["role"] == USER and "".join(m["content"]).strip()} - kept
-        self._memories.read(shown, conversation.get("create_time"), withheld)
+        self._memories.read(nodes, list(shown), conversation.get("create_time"), withheld)
         yield from found
+
+
+def _wrapped(item: Any) -> list[Any]:
+    match item:
+        case {"conversations": [{"mapping": _}, *_] as conversations}:
+            return list(conversations)
+    return []
 
 
 def _newest_leaf(nodes: Any) -> Any:

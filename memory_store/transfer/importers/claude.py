@@ -20,6 +20,7 @@ _facts_in = partial(facts_in, is_markdown=True, has_filler=False)
 
 class Claude(Importer):
     name = "Claude's export"
+    has_ids_of_its_own = True
 
     def __init__(self) -> None:
         self._memories: list[Any] = []
@@ -44,7 +45,10 @@ class Claude(Importer):
             self._memories.append(item)
         else:
             self._project_names[item["uuid"]] = item["name"]
-            yield from (Account(None), Skipped("projects' documents and instructions", item["name"]))
+            yield from (
+                Account.of((item.get("creator") or {}).get("uuid")),
+                Skipped("projects' documents and instructions", item["name"]),
+            )
 
     def _facts(self, memory: Any) -> Iterator[Item]:
         yield Account.of(memory.get("account_uuid"))

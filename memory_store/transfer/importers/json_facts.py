@@ -30,4 +30,5 @@ class JsonFacts(Importer):
             for place, row in enumerate(next((lists[name] for name in _LIST_FIELDS if name in lists), []), 1):
                 owned = {"user_id": item.get("user_id")} | (row if isinstance(row, dict) else {"text": row})
                 yield from read_row(owned, f"item {place}")
-            yield from self.each(lists.get("conversations", []), "conversation", read_any)
+            chats = (chat if isinstance(chat, dict) else {"messages": chat} for chat in lists.get("conversations", []))
+            yield from self.each([{"user_id": item.get("user_id")} | chat for chat in chats], "conversation", read_any)

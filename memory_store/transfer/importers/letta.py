@@ -1,6 +1,7 @@
 """Letta's agent files: the memory blocks about the user, and the agent's conversation."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -17,7 +18,8 @@ from ltm.memory_store.transfer.notes.facts import facts_in
 from ltm.memory_store.transfer.rows import field_name
 from ltm.memory_store.transfer.source import Source
 
-_ABOUT_THE_USER = {"human", "user", "customer"}
+_ABOUT_THE_USER = {"user", "customer", "preferences", "custom"}
+_BESIDE_THOSE = {"about", "context", "details", "facts", "info", "instructions", "memory", "profile", "system"}
 # A new agent's block describes a made-up student, and agents leave those lines in place.
 _OF_THE_DEMO = ("Taste of the Himalayas", "PhD student at UC Berkeley", "First name: Chad", "Gender: Male")
 _NOT_TYPED = ("<system-reminder>", "[This is an automated system message")
@@ -43,23 +45,27 @@ def _read(file: Any) -> Iterator[Item]:
     ]
     for block in blocks:
         yield from _block(block)
+    names = Counter[str]()
     for agent in (agent for agent in agents if agent["messages"]):
         # The older agents think aloud in their text, and speak through a tool.
-        thinks_aloud = any(_sent(message) for message in agent["messages"])
+        thinks_aloud = (agent.get("agent_type") or "memgpt" * any(map(_sent, agent["messages"]))).startswith("memgpt")
         has_spoken, messages = False, []
         for message in agent["messages"]:
-            text = _typed(message) if message["role"] == "user" else _sent(message) if thinks_aloud else _text(message)
+            text = (
+                _typed(message) if message["role"] == "user" else _sent(message) or _text(message) * (not thinks_aloud)
+            )
             has_spoken |= message["role"] == "user" and bool(text)  # before that, the agent only starts up
             role = message["role"] if has_spoken and message["role"] in ("user", "assistant") else "system"
             at = _in_utc(message.get("created_at"))
             messages.append({"id": at, "role": role, "content": text, "at": at})  # its ids change with each export
-        name = agent.get("name") or "agent"
-        yield from read_conversation({"id": f"letta-{name}", "title": name}, messages)
+        names[name := agent.get("name") or "agent"] += 1
+        yield from read_conversation({"id": f"letta-{name}-{names[name]}", "title": name}, messages)
 
 
 def _block(block: Any) -> Iterator[Item]:
     label, text = block["label"], block["value"] or ""
-    if not _ABOUT_THE_USER.intersection(field_name(label.replace("/", " ")).split("_")):
+    words = set(field_name(label.replace("/", " ")).split("_"))
+    if "human" not in words and not (words & _ABOUT_THE_USER and words <= _ABOUT_THE_USER | _BESIDE_THOSE):
         yield Skipped(AGENTS_OWN, f"the block {label}")
         return
     at, is_the_demo = past_time(_in_utc(block.get("updated_at"))), _OF_THE_DEMO[0] in text

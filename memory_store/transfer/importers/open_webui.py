@@ -17,6 +17,7 @@ _FOLDED = re.compile(
 
 class OpenWebUi(Importer):
     name = "Open WebUI's export"
+    has_ids_of_its_own = True
 
     def recognises(self, source: Source) -> bool:
         is_a_memory = source.has("user_id", "content", "updated_at") and not source.has("role")
