@@ -31,17 +31,24 @@ def size(megabytes: list[int], embeddings: str) -> None:
     for wanted in megabytes:
         with tempfile.TemporaryDirectory() as folder:
             text_bytes = write_export(export := Path(folder, "export.zip"), wanted * 10**6)
-            command = [sys.executable, "-m", "ltm", "import", str(export), "--home", f"{folder}/home", "--json"]
-            for run in ("preview", "import", "again"):
-                started, more = time.perf_counter(), ["--dry-run"] * (run == "preview")
-                with subprocess.Popen([*command, *more, "--embeddings", embeddings], stdout=subprocess.PIPE) as child:
+            common = ["--home", f"{folder}/home", "--json", "--embeddings", embeddings]
+            print(f"{wanted} MB, of which {text_bytes / 10**6:.0f} MB are text")
+            for run, arguments in {
+                "preview": ["import", str(export), "--dry-run"],
+                "import": ["import", str(export)],
+                "again": ["import", str(export)],
+                "search": ["search", "--messages", "prawn recipe"],
+                "undo": ["undo"],
+            }.items():
+                started = time.perf_counter()
+                with subprocess.Popen(
+                    [sys.executable, "-m", "ltm", *arguments, *common], stdout=subprocess.PIPE
+                ) as child:
                     assert child.stdout
-                    messages = json.load(child.stdout)["messages"]
-                    peak = os.wait4(child.pid, 0)[2].ru_maxrss / 1000
+                    result, peak = json.load(child.stdout), os.wait4(child.pid, 0)[2].ru_maxrss / 1000
+                messages = len(result) if run == "search" else result["messages"]
                 print(
-                    f"{wanted:4} MB, {text_bytes / 10**6:.0f} MB of it text  {run:8}{messages:8,} messages  "
-                    f"{time.perf_counter() - started:6.0f} s  {peak:5.0f} MB of memory",
-                    flush=True,
+                    f"  {run:8}{messages:9,} messages {time.perf_counter() - started:6.0f} s {peak:6.0f} MB", flush=True
                 )
 
 

@@ -6,12 +6,15 @@ import shutil
 import socket
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 
 import httpx2
 import pytest
 from repository import ROOT
 from serving import ADMIN, Server, eventually
-from stored import texts
+from stored import spoken, texts
+
+from ltm import Memory
 
 pytestmark = pytest.mark.clients
 # So that it asks no other host for models or updates.
@@ -82,3 +85,12 @@ def test_each_user_has_a_memory_of_their_own(server, web_ui):
         (fact,) = texts(server.memory(ids[name]))
         assert dog in fact and [each for each in dogs.values() if each in replies[name]] == [dog]
         assert len(server.memory(ids[name]).queue().jobs()) == 2  # none for a title, tags or follow-up questions
+
+    Path("all-chats.json").write_bytes(web_ui.get("/api/v1/chats/all/db", headers=admin).content)
+    memory = Memory(embeddings="off")
+    assert memory.import_file("all-chats.json", from_user=ids["tom"]).skipped == {"another user's": 2}
+    assert [text for speaker, text in spoken(memory) if speaker == "user"] == [
+        "My dog is called Waffles.",
+        "What is my dog called?",
+    ]
+    assert "Waffles" in spoken(memory)[-1][1]

@@ -73,7 +73,7 @@ def _import_rows(done: Imported, dry_run: bool) -> Iterator[Row]:
         yield from output.outcome_rows(changed)
     formats = ", ".join(f"{name} ({output.counted(files, 'file')})" for name, files in done.formats.items())
     formats = next(iter(done.formats)) if sum(done.formats.values()) == 1 else formats
-    facts = output.counted(sum(edit.after is not None for edit in done.edits), "fact")
+    facts = output.counted(sum(edit.before is None for edit in done.edits), "fact")
     added = f"{facts} and {output.counted(done.conversations, 'conversation')}"
     yield Row(
         f"Read as {formats}. {'Would add' if dry_run else 'Added'} {added}; {sum(done.skipped.values()):,} skipped.",
