@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from endpoint import Failure, adds, manager, rewrite
+from exports import chatgpt_chat, saved
 from playwright.sync_api import expect, sync_playwright
 from serving import ADMIN
 
@@ -45,6 +46,17 @@ def test_a_change_appears_beside_the_chat_and_can_be_undone(page, server, ines):
     page.get_by_role("button", name="Undo").click()
     expect(page.locator(".change del")).to_have_text("User keeps bees")
     assert ines.texts() == []
+
+
+def test_an_import_of_conversations_shows_in_the_timeline_and_can_be_undone(page, server, ines):
+    with server.memory(ines.name) as memory:
+        memory.import_file(saved("a.json", [chatgpt_chat("Oars", "I row", "On Sundays")]))
+        page.goto(f"{server.url}/#token={ines.token}")
+        page.get_by_role("button", name="Timeline").click()
+        expect(page.locator(".change ins")).to_have_text("Messages: 2")
+        page.get_by_role("button", name="Undo").click()
+        expect(page.locator(".change del")).to_have_text("Messages: 2")
+        assert memory.conversations() == []
 
 
 def test_what_was_refused_or_waits_is_shown_with_its_reason(page, server, ines):
