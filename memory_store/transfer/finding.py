@@ -22,7 +22,10 @@ JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".af")
 TABLE_SUFFIXES = (".csv", ".tsv")
 _ARCHIVE_SUFFIXES = (".zip", ".dms")
 _READ_IN_A_FOLDER = (".txt", *MARKDOWN_SUFFIXES, *JSON_SUFFIXES, *TABLE_SUFFIXES, *_ARCHIVE_SUFFIXES)
-_ZIPPED_DOCUMENTS = (".docx", ".xlsx", ".pptx", ".odt", ".ods", ".epub", ".pages", ".numbers")
+OTHER_FORMATS = (
+    "pdf doc docx odt rtf pages xls xlsx ods numbers ppt pptx epub html htm mhtml xml enex opml yaml yml toml eml ics"
+    " vcf"
+).split()
 # The rest of an export is account data and uploads, which are nobody's memories.
 _OF_AN_EXPORT = re.compile(
     r"(^|/)(conversations(-\d+)?|memories|projects|export_manifest|(memories|projects)/[^/]+)\.json$", re.IGNORECASE
@@ -97,7 +100,7 @@ def _unpacked(file: File, opened: ExitStack, depth: int = 0) -> Iterator[File | 
     name = file.name.lower()
     with file.open() as stream:
         is_archive = name.endswith(_ARCHIVE_SUFFIXES) or stream.read(4) == b"PK\3\4"
-    if not is_archive or name.endswith(_ZIPPED_DOCUMENTS):
+    if not is_archive or Path(name).suffix[1:] in OTHER_FORMATS:  # a Word file is an archive too
         yield file
         return
     try:
@@ -124,7 +127,9 @@ def _in_archive(file: File, opened: ExitStack, depth: int) -> Iterator[File | Sk
         )
     stream = opened.enter_context(file.open())
     if depth:  # in a compressed stream, each step back would unpack it from the start
-        shutil.copyfileobj(stream, stream := opened.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
+        copy = opened.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        shutil.copyfileobj(stream, copy)
+        stream = copy
     archive = opened.enter_context(zipfile.ZipFile(stream))
     members = [each for each in archive.infolist() if not each.is_dir() and not each.filename.startswith("__MACOSX")]
     others = 0

@@ -52,7 +52,7 @@ def import_files(
         except InvalidInputError as error:
             raise refusal(", ".join(map(str, paths)), error) from None
         messages, past = found.messages, found.made_safe()
-        has_more = bool(messages.messages or store.conversations.not_learned(messages.of_the_user))
+        has_more = bool(messages.messages or (learn and store.conversations.not_learned(messages.of_the_user)))
         saved_at = with_offset(datetime.fromtimestamp(max(path.stat().st_mtime for path in paths)))
         merged = merge_facts(store, found.facts, past, saved_at, dry_run=dry_run, is_a_change=has_more)
         if messages.messages and not dry_run:
@@ -61,7 +61,7 @@ def import_files(
             )
             _keep_messages(reading, messages, progress, found.messages.chars)
     found.skipped.update(merged.skipped + messages.skipped)
-    to_learn = [] if dry_run else store.conversations.not_learned(messages.of_the_user)
+    to_learn = store.conversations.not_learned(messages.of_the_user) if learn and not dry_run else []
     return Done(found.summary(merged.outcome, messages, reading.formats), merged.change_id, to_learn)
 
 

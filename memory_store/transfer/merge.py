@@ -32,7 +32,8 @@ def merge_facts(
 
     def action(journal: Journal, facts: list[Fact]) -> Merged:
         draft = store.draft(journal)
-        kept_ids, differing, skipped = set(), 0, _superseded(journal, facts, incoming, saved_at)
+        erased_count = _erased_since_imported(journal, incoming, saved_at)
+        kept_ids, differing, skipped = set(), 0, _superseded(journal, facts, incoming, saved_at, erased_count)
         for fact in (fact for fact in incoming if fact not in skipped):
             if twin := draft.by_text(fact.text):
                 # Labels that were taken off this very fact stay off.
@@ -45,7 +46,7 @@ def merge_facts(
                 kept_ids.add(fact.id)
             else:
                 draft.put(replace(fact, id=draft.new_id()))
-        may_be_back = len(draft.entries) > len(kept_ids) and _erased_since_imported(journal, incoming, saved_at) > 0
+        may_be_back = len(draft.entries) > len(kept_ids) and erased_count > 0
         draft.messages, change_id = 0 if is_a_change else None, None
         if not dry_run:
             store.storage.commit(journal, draft, "import", past=_importable(journal, past.history, kept_ids))
@@ -60,7 +61,9 @@ def merge_facts(
     return store.storage.read(action) if dry_run else store.storage.write(action)
 
 
-def _superseded(journal: Journal, present: Sequence[Fact], incoming: Sequence[Fact], saved_at: datetime) -> set[Fact]:
+def _superseded(
+    journal: Journal, present: Sequence[Fact], incoming: Sequence[Fact], saved_at: datetime, erased_count: int
+) -> set[Fact]:
     """`saved_at` is when the file was written. Nothing of an erased fact's text is kept, so ids and dates must do."""
     here = {fact_key(fact.text) for fact in present}
     absent = [fact for fact in incoming if fact_key(fact.text) not in here]
@@ -88,7 +91,7 @@ def _superseded(journal: Journal, present: Sequence[Fact], incoming: Sequence[Fa
         known = {fact_key(fact.text) for fact in incoming if fact not in unknown}
         is_older = any(saved_at <= span.at for span in erased)
         was_held = (known or is_older) and _once_held(journal, known, len(unknown))
-        found |= unknown if was_held or len(unknown) == _erased_since_imported(journal, incoming, saved_at) else set()
+        found |= unknown if was_held or len(unknown) == erased_count else set()
     return found
 
 

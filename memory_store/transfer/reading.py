@@ -82,7 +82,7 @@ class Reading:
         is_anothers = False
         for item in items:
             if isinstance(item, Account):
-                self._accounts[importer.name * importer.has_ids_of_its_own].update(filter(None, [item.name]))
+                self._accounts[importer.name if importer.has_ids_of_its_own else ""].update(filter(None, [item.name]))
                 is_anothers = None not in (item.name, self._chosen) and item.name != self._chosen
             elif not is_anothers:
                 yield item

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from typing import Any
 
@@ -86,9 +87,7 @@ def _read_fields(fields: dict[str, Any], where: str, order: str | None, limit: i
         limits.checked_text(value, f"`{name}` in {where}", limits.MESSAGE_CHARS) if isinstance(value, str) else None
         for name, value in (("source", fields.get("source")), ("replaces", fields.get("replaces")))
     )
-    yield labelled(
-        Fact(fact_id if re.match(FACT_ID, fact_id) else "", fact.text, fact.learned_at, source, replaces), labels
-    )
+    yield replace(fact, id=fact_id if re.match(FACT_ID, fact_id) else "", source=source, replaces=replaces)
 
 
 def _labels(fields: Mapping[str, Any], order: str | None) -> Labels | None:

@@ -14,15 +14,11 @@ import filetype
 from ltm.memory_store import files, limits
 from ltm.memory_store.errors import InvalidInputError, StoreError
 from ltm.memory_store.facts import pipe_format
-from ltm.memory_store.transfer.finding import JSON_SUFFIXES, File, NotReadError
+from ltm.memory_store.transfer.finding import JSON_SUFFIXES, OTHER_FORMATS, File, NotReadError
 from ltm.memory_store.transfer.json_stream import json_items
 
 _STREAMED_FROM_BYTES = 1_000_000
 _HEAD_BYTES, _ITEMS_SNIFFED = 8_192, 5
-_OTHER_FORMATS = (
-    "pdf doc docx odt rtf pages xls xlsx ods numbers ppt pptx epub html htm mhtml xml enex opml yaml yml toml eml ics"
-    " vcf"
-).split()
 _OPENS_AS_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{"\]]|\[\s*\[\s*\{|"\{\\)')
 _OPENS_AS_MARKUP = re.compile(rb"\W*<(?:!doctype |\?)?(html|xml)\b", re.IGNORECASE)
 _NAME_IT = "Or name its encoding, as in --encoding windows-1252."
@@ -93,7 +89,8 @@ class Source:
         try:
             with io.TextIOWrapper(self._stream, encoding) as text:
                 for item in json_items(text):
-                    self._advance(-done + (done := self._stream.tell()))
+                    self._advance(self._stream.tell() - done)
+                    done = self._stream.tell()
                     yield item
         except LookupError:
             raise InvalidInputError(f"Unknown encoding {encoding!r}.") from None
@@ -102,10 +99,10 @@ class Source:
 
 
 def _other_format(suffix: str, head: bytes) -> str | None:
-    if suffix[1:] in _OTHER_FORMATS:
+    if suffix[1:] in OTHER_FORMATS:
         return suffix[1:]
     if markup := _OPENS_AS_MARKUP.match(head):
         return markup[1].decode()
     kind: str | None = filetype.guess_extension(head)
     # A text may open with the letters of a signature, as "BMW" does with a bitmap's.
-    return kind if kind in _OTHER_FORMATS or re.search(rb"[\0-\x08]", head) else None
+    return kind if kind in OTHER_FORMATS or re.search(rb"[\0-\x08]", head) else None

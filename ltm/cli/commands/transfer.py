@@ -67,10 +67,9 @@ def _import_rows(done: Imported, dry_run: bool) -> Iterator[Row]:
     if dry_run:
         yield from (Row(f"would add: {output.one_line(edit.after or '')}") for edit in done.edits)
         yield from [Row(f"would keep {output.counted(done.messages, 'message')}")] * bool(done.messages)
-    if (
-        changed := Outcome(() if dry_run else done.edits, done.known, messages=0 if dry_run else done.messages)
-    ) != Outcome():
-        yield from output.outcome_rows(changed)
+    shown = Outcome(known=done.known) if dry_run else Outcome(done.edits, done.known, messages=done.messages)
+    if shown.status != "nothing to save":  # the summary says that
+        yield from output.outcome_rows(shown)
     formats = ", ".join(f"{name} ({output.counted(files, 'file')})" for name, files in done.formats.items())
     formats = next(iter(done.formats)) if sum(done.formats.values()) == 1 else formats
     facts = output.counted(sum(edit.before is None for edit in done.edits), "fact")

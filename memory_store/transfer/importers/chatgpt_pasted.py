@@ -50,7 +50,7 @@ class ChatGptPasted(Importer):
 
 def numbered_entries(text: str) -> Iterator[Fact]:
     """Each is one fact, with any list that it holds. An insight's evidence and confidence become its metadata."""
-    _, *parts = (_DATED_ENTRY if _DATED_ENTRY.search(text) else _ENTRY).split(text)
+    _, *parts = _entry_mark(text).split(text)
     for number, (stamp, entry) in enumerate(zip(parts[::2], parts[1::2], strict=True), 1):
         if not (lines := unwrapped(_CONFIDENCE.sub("", entry).splitlines())):
             continue
@@ -60,11 +60,16 @@ def numbered_entries(text: str) -> Iterator[Fact]:
         yield fact_of("\n".join(lines), f"entry {number}", past_time(stamp), Labels(metadata=metadata))
 
 
+def _entry_mark(text: str) -> re.Pattern[str]:
+    """Where entries have dates, a bare number belongs to a list within one."""
+    return _DATED_ENTRY if _DATED_ENTRY.search(text) else _ENTRY
+
+
 def _numbered_section(body: str, start: int) -> Iterator[Item]:
     """Before the entries stands ChatGPT's own explanation, and after them may come its closing words."""
     if before := body[:start].replace("```", "").strip():
         yield Skipped(FILLER, before)
-    last = list((_DATED_ENTRY if _DATED_ENTRY.search(body) else _ENTRY).finditer(body))[-1]
+    last = list(_entry_mark(body).finditer(body))[-1]
     end = _AFTER_THE_LIST.search(body, last.end())
     yield from numbered_entries(body[start : end.start() if end else None])
     if end:

@@ -8,7 +8,7 @@ from ltm.memory_store.transfer.items import Item
 from ltm.memory_store.transfer.rows import TEXT_FIELDS, field_name, read_row
 from ltm.memory_store.transfer.source import Source
 
-_LIST_FIELDS = ("facts", "results", "memories")
+_LIST_FIELDS = ("facts", "memories")  # a list under `results` is mem0's
 
 
 class JsonFacts(Importer):
