@@ -4,6 +4,7 @@ import itertools
 import json
 import shutil
 import sqlite3
+import threading
 from contextlib import closing
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pytest
 from cluster import run_sql
 from command import ltm
 from command_reference import REFERENCE, reference
+from serving import eventually
 from stored import all_rows
 from surface import SURFACE, surface
 
@@ -125,13 +127,15 @@ def test_a_folder_whose_upgrade_is_killed_at_any_statement_opens_whole(release, 
 @pytest.mark.parametrize("store", ["postgres"], indirect=True)
 def test_a_database_whose_upgrade_is_killed_half_way_opens_whole(release, store, monkeypatch):
     run_sql(store, (release / "postgres.sql").read_text(encoding="utf-8"))
-    before = all_rows(store)
+    before, threads = all_rows(store), set(threading.enumerate())
     with monkeypatch.context() as patched:
         *earlier, last = schema.MIGRATIONS
         dying = f"{last} SELECT pg_terminate_backend(pg_backend_pid());"
         patched.setattr(schema, "MIGRATIONS", (*earlier, dying))
         with pytest.raises(StoreError), Memory() as memory:
             memory.facts()
+        # A closed pool may be in the middle of another try, which must meet the same end.
+        eventually(lambda: not any(t.name.startswith("pool-") for t in set(threading.enumerate()) - threads))
     assert all_rows(store) == before
     expected = json.loads((release / "expected.json").read_text(encoding="utf-8"))["exports"]["default"]
     assert holds(json.loads(Memory().export("json")), expected)
