@@ -12,6 +12,7 @@ from autogen_core.tools import FunctionTool
 from pydantic import BaseModel, Field
 
 from ltm.concurrency import in_background
+from ltm.memory_store import limits
 from ltm.memory_store.facts import pipe_format
 from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.guard import Verdict
@@ -181,7 +182,7 @@ class OldFacts:
 
 
 def new_facts(pipe_text: str) -> list[str]:
-    plain = pipe_text.replace("\0", "").encode(errors="replace").decode()
+    plain = limits.storable(pipe_text)
     return [fact for fact in pipe_format.parse(plain) if not _PLACEHOLDER.fullmatch(fact)]
 
 

@@ -70,9 +70,14 @@ def checked_time(when: object, what: str) -> datetime:
     return with_offset(when)
 
 
+def storable(text: str) -> str:
+    """JSON can hold NUL and half an emoji, which no database takes."""
+    return text.replace("\0", "").encode(errors="replace").decode()
+
+
 def fitted(message: str) -> str:
     """Another program's message, as a query that no check refuses."""
-    return message[:MESSAGE_CHARS].replace("\0", "").encode(errors="replace").decode()
+    return storable(message[:MESSAGE_CHARS])
 
 
 def ends_of(message: str) -> str:

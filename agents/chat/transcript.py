@@ -40,7 +40,7 @@ class Transcript:
         if unsaved_message := [message.text for message in heard if not self.off_the_record.admits(USER, message.text)]:
             self._unkept += unsaved_message
             return []
-        text = reply.text.replace("\0", "").encode(errors="replace").decode().strip()[: limits.MESSAGE_CHARS]
+        text = limits.storable(reply.text).strip()[: limits.MESSAGE_CHARS]
         is_usable = text and not self.off_the_record.gives_away(text)
         return [*heard, replace(reply, text=text)] if is_usable else list(heard)
 

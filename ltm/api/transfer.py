@@ -45,6 +45,7 @@ class TransferApi(ConversationApi):
         to take from a file that holds several users'.
         """
         from ltm.memory_store.transfer.importing import import_files
+        from ltm.memory_store.transfer.items import ALREADY_KEPT
 
         wiring, given = self._wiring, [path] if isinstance(path, str | os.PathLike) else list(path)
         if not given or "" in given:
@@ -60,7 +61,7 @@ class TransferApi(ConversationApi):
             learn=learn,
             from_user=from_user,
         )
-        if not dry_run and (summary.messages or "messages already kept" in summary.skipped):
+        if not dry_run and (summary.messages or ALREADY_KEPT in summary.skipped):
             wiring.recall.fill_cache()
         if not to_learn:
             return summary

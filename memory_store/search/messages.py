@@ -212,7 +212,7 @@ class MessageIndex:
             keywords.add(terms(part))
         closeness = None
         if asked is not None:
-            embedded = _embedded_passages(self.texts[row])
+            embedded = ends(parts, _PASSAGES_AT_EACH_END)
             by_text = dict(zip(embedded, self.vectors.closeness_of_passages(asked, row), strict=False))
             closeness = np.array([by_text.get(part, np.median(list(by_text.values()))) for part in parts], np.float32)
         return parts[int(ranking.match(query, keywords.postings(query.terms), closeness, 0).relevance.argmax())]

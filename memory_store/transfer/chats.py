@@ -100,8 +100,7 @@ def _text(content: object, number: int) -> str:
 
 
 def _clean(text: str) -> str:
-    """JSON can hold NUL and half an emoji, which no database takes."""
-    return text.replace("\0", "").replace("\ufeff", "").encode(errors="replace").decode().strip()
+    return limits.storable(text).replace("\ufeff", "").strip()
 
 
 def _time(item: Mapping[str, Any], what: str) -> datetime | None:

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from ltm.memory_store.records import Change, Fact, Message
 
-# Reasons that several formats have. Each completes "Skipped, as".
+# Reasons that several modules name. Each completes "Skipped, as".
 AGENTS_OWN = "the agent's own"
+ALREADY_KEPT = "messages already kept"
 DELETED = "deleted or replaced there"
 EMPTY = "empty, or a slot that nobody filled"
 FILLER = "chatter or a template's own words"

@@ -16,7 +16,7 @@ from ltm.memory_store.language.secrets.tagger import by_context
 from ltm.memory_store.messages.conversations import masked
 from ltm.memory_store.messages.table import deletion_key
 from ltm.memory_store.records import USER, Message, MessageKey
-from ltm.memory_store.transfer.items import Chat
+from ltm.memory_store.transfer.items import ALREADY_KEPT, Chat
 
 _BATCH_CHARS, _BATCH_CHATS = 500_000, 200
 _UUID_CHARS = 32
@@ -53,7 +53,7 @@ class MessageMerge:
     def add(self, chat: Chat) -> None:
         if self._change_id is None:  # nothing is written, so a copy in a later batch would count as new
             if (digest := hash((chat.session, *(m.id for m in chat.messages), chat.messages[0].text))) in self._counted:
-                self.skipped["messages already kept"] += len(chat.messages)
+                self.skipped[ALREADY_KEPT] += len(chat.messages)
                 return
             self._counted.add(digest)
         self._batch.append(chat)
@@ -73,7 +73,7 @@ class MessageMerge:
             self.conversations += bool(each.new)
             self.messages += len(each.new)
             self.chars += each.chat.chars if each.new else 0
-            self.skipped["messages already kept"] += len(each.kept_before)
+            self.skipped[ALREADY_KEPT] += len(each.kept_before)
             self.skipped["messages deleted or erased before"] += each.deleted
             if self._lists_the_users:
                 self.of_the_user += (m.key for m in each.kept_before + each.new if m.speaker == USER)

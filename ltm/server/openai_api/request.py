@@ -122,8 +122,7 @@ def json_object(body: bytes) -> Json:
 
 
 def plain_text(message: Json) -> str:
-    text = text_of(message.get("content")).replace("\0", "").replace("\ufeff", "")
-    return text.encode(errors="replace").decode().strip()
+    return limits.storable(text_of(message.get("content"))).replace("\ufeff", "").strip()
 
 
 def whole_answer(status: int, content: bytes, headers: dict[str, str] | None = None) -> Answer:
