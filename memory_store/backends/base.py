@@ -144,6 +144,9 @@ class Storage(ABC, StorageReader):
         )
         self._save(journal, draft, facts, change, past)
         self._lookup = draft.lookup if draft.only_appends else None
+        pins = journal.pins() if draft.merged else {}
+        if handed_on := {heir: True for gone, heir in draft.merged.items() if pins.get(gone)}:
+            journal.set_pins(handed_on)
 
     def _require_room_for(self, size: int) -> None:
         if size > limits.FILE_BYTES:

@@ -49,6 +49,8 @@ class Draft:
         """For the entries that follow."""
         self.entries: list[Entry] = []
         self.known: list[str] = []
+        self.merged: dict[str, str] = {}
+        """The ids of the facts that took another's text and so went, each with that other's."""
         self.lookup = lookup or Lookup.of(facts)
         self.only_appends = True
         self._journal = journal
@@ -92,6 +94,7 @@ class Draft:
             wanted = replace(twin, expires=old.expires if old else None) if is_stated_again else twin
             if old and old is not twin:
                 self.remove(old)
+                self.merged[old.id] = twin.id
                 wanted = inheriting(wanted, old)
             if not self.relabel(labelled(wanted, proposal.labels)):
                 self.known.append(twin.text)
