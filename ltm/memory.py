@@ -14,6 +14,7 @@ from ltm.api.facts import FactApi
 from ltm.api.learning import LearningApi
 from ltm.api.operations import Operations
 from ltm.api.queued import QueueOperations
+from ltm.api.relayed import RelayOperations
 from ltm.api.transfer import TransferApi
 from ltm.memory_store.errors import StoreError
 from ltm.memory_store.owners import checked_grants
@@ -22,7 +23,7 @@ from ltm.settings import Options, Spaces, load_settings
 from ltm.wiring import Resources, Wiring
 
 
-class Memory(FactApi, LearningApi, TransferApi, AgentApi, Operations, QueueOperations):
+class Memory(FactApi, LearningApi, TransferApi, AgentApi, Operations, QueueOperations, RelayOperations):
     """Opening one reads and writes nothing. It can be shared between threads, and its store between processes."""
 
     def __init__(

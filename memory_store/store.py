@@ -9,10 +9,20 @@ from ltm.memory_store.backends.base import Storage
 from ltm.memory_store.errors import ConflictError, NotFoundError
 from ltm.memory_store.facts import lookup
 from ltm.memory_store.facts.draft import Draft
-from ltm.memory_store.facts.journal import Journal
-from ltm.memory_store.facts.undo import undo
+from ltm.memory_store.facts.journal import Forgotten, Journal
+from ltm.memory_store.facts.undo import redo, undo
 from ltm.memory_store.messages.conversations import Conversations
-from ltm.memory_store.records import Change, Fact, MessageKey, Origin, Outcome, Proposal, Revision, with_offset
+from ltm.memory_store.records import (
+    Change,
+    Fact,
+    MessageKey,
+    Origin,
+    Outcome,
+    Proposal,
+    Revision,
+    fact_key,
+    with_offset,
+)
 from ltm.memory_store.reflection.revisions import revise
 
 
@@ -125,6 +135,37 @@ class Store:
 
     def undo(self, target: str | None = None) -> Outcome:
         return self.storage.write(lambda journal, _: undo(self.storage, journal, self.draft(journal), target))
+
+    def redo(self) -> Outcome:
+        return self.storage.write(lambda journal, _: redo(self.storage, journal, self.draft(journal)))
+
+    def forgotten(self) -> list[Forgotten]:
+        """Without those whose text memory has again."""
+
+        def action(journal: Journal, facts: list[Fact]) -> list[Forgotten]:
+            gone = journal.forgotten()
+            latest = {fact_key(each.fact.text): each for each in reversed(gone)}
+            for fact in facts:
+                latest.pop(fact_key(fact.text), None)
+            return [each for each in gone if latest.get(fact_key(each.fact.text)) is each]
+
+        return self.storage.read(action)
+
+    def restore(self, fact_id: str) -> Outcome:
+        """Unlike an undo, it can be repeated."""
+
+        def action(journal: Journal, _: list[Fact]) -> Outcome:
+            draft = self.draft(journal)
+            gone = next((each for each in journal.forgotten() if each.fact.id == fact_id), None)
+            if present := (draft.by_text(gone.fact.text) if gone else draft.by_id(fact_id)):
+                return Outcome(known=(present.text,))
+            if gone is None:
+                raise NotFoundError(f'No forgotten fact has the id "{fact_id[:100]}".')
+            draft.put(gone.fact, gone.position)
+            self.storage.commit(journal, draft, "command")
+            return draft.outcome
+
+        return self.storage.write(action)
 
     def pin(self, id_or_text: str, pinned: bool) -> Fact:
         def action(journal: Journal, facts: list[Fact]) -> Fact:

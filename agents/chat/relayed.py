@@ -11,7 +11,7 @@ from ltm.agents.chat.framing import SmallModelFraming
 from ltm.agents.chat.window import ContextWindow, Exchange
 from ltm.agents.dependencies import Dependencies
 from ltm.memory_store.language.budget import shortened
-from ltm.memory_store.records import Fact, Line
+from ltm.memory_store.records import Fact, Line, MessageHit
 from ltm.models.chat.hints import Hints
 
 _EXCHANGES_READ = 50
@@ -21,6 +21,7 @@ class FittedPrompt(NamedTuple):
     messages: list[LLMMessage]
     hints: Hints
     facts_shown: list[Fact]
+    quoted: list[MessageHit]
 
 
 def fit_prompt(
@@ -40,6 +41,7 @@ def fit_prompt(
         chooser = SmallModelChooser(deps.recall, framing.today)
         window.opening = chooser.opening(budget)
         newest.recalled = chooser.recall(query, window.seen(), budget)
-    shown, prefix = window.facts(), () if system else (SystemMessage(content=framing.instructions),)
+    prefix = () if system else (SystemMessage(content=framing.instructions),)
     hints = Hints("conversing", prefix, adapted=query is not None)
-    return FittedPrompt(window.messages(framing, context - reserved), hints, shown)
+    messages = window.messages(framing, context - reserved)
+    return FittedPrompt(messages, hints, window.facts(), exchanges[-1].recalled.quoted)

@@ -70,12 +70,11 @@ class Transcript:
                 before=before,
             )
 
-    def keep_relayed(self, heard: Message, reply: str, earlier: Sequence[Line], facts_seen: Sequence[Fact]) -> None:
+    def keep_relayed(self, heard: Message, reply: Message, earlier: Sequence[Line], facts_seen: Sequence[Fact]) -> None:
         """An exchange of another program's conversation, whose `earlier` lines did not pass through here."""
         for line in earlier:
             self.off_the_record.admits(*line)
-        exchange = self.exchange([heard], Message(new_id("m"), self.session, ASSISTANT, reply, heard.at))
-        self.keep(exchange, facts_seen, earlier, pending_for=None)
+        self.keep(self.exchange([heard], reply), facts_seen, earlier, pending_for=None)
 
 
 def own_texts(facts: Sequence[Fact]) -> list[str]:

@@ -15,6 +15,7 @@ from ltm.memory_store.records import Message, Outcome, Reflection
 
 if TYPE_CHECKING:
     from ltm.agents.dependencies import Dependencies
+    from ltm.agents.strategies.reflection import Reflector
 
 Said = str | Sequence[Mapping[str, Any]]
 
@@ -43,7 +44,7 @@ class LearningApi(Api):
         metadata: Mapping[str, Any] | None = None,
         expires: Day = None,
     ) -> Outcome:
-        """Unlike the other async calls, cancelling it stops the work."""
+        """Unlike most async calls, cancelling it stops the work."""
         from ltm.concurrency import in_background
 
         wiring, labels = self._target(space), checked_labels(tags, metadata, expires)
@@ -65,10 +66,19 @@ class LearningApi(Api):
 
     def reflect(self, *, at: datetime | None = None) -> Reflection:
         """What the manager would tidy up, with no new input. Nothing changes until it is given to `approve`."""
-        from ltm.agents.strategies.reflection import Reflector
+        return run_sync(self.areflect(at=at))
 
-        progress = self._wiring.resources.models.reporter.task
-        return run_sync(Reflector(self._wiring.deps, limits.checked_time(at, "`at`"), progress).run())
+    async def areflect(self, *, at: datetime | None = None) -> Reflection:
+        """Cancelling it stops the work."""
+        from ltm.concurrency import in_background
+
+        def prepared() -> Reflector:
+            from ltm.agents.strategies.reflection import Reflector
+
+            progress = self._wiring.resources.models.reporter.task
+            return Reflector(self._wiring.deps, limits.checked_time(at, "`at`"), progress)
+
+        return await (await in_background(prepared)).run()
 
     def profile(self, memory_template: str) -> str:
         """An XML template with `${fields}`, filled from the facts. It calls no chat model."""
@@ -95,7 +105,7 @@ class LearningApi(Api):
 
         return run_sync(catch_up(self._wiring.deps))
 
-    areflect, acatch_up = in_a_thread(reflect), in_a_thread(catch_up)
+    acatch_up = in_a_thread(catch_up)
     aprofile, aupdate_profile = in_a_thread(profile), in_a_thread(update_profile)
 
 

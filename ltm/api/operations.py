@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from datetime import datetime
+from datetime import date, datetime
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from ltm.api.base import Api
 from ltm.memory_store.directory import summary_of
 from ltm.memory_store.errors import InvalidInputError, StoreError
-from ltm.memory_store.facts.journal import Journal
+from ltm.memory_store.facts.journal import Forgotten, Journal
 from ltm.memory_store.owners import Grants, Owner
-from ltm.memory_store.records import Fact, Line, MemoryInfo, Message, Outcome
+from ltm.memory_store.records import Fact, MemoryInfo, Message, Outcome
 from ltm.settings import Settings
 from ltm.wiring import open_backend
 
 if TYPE_CHECKING:
-    from ltm.agents.chat.relayed import FittedPrompt
     from ltm.memory_store.backends.api_tokens import ApiTokens
     from ltm.memory_store.messages.input_history import InputHistory
     from ltm.memory_store.messages.responses_table import StoredResponse
@@ -124,6 +125,32 @@ class Operations(Api):
     def without_forgotten(self, conversation: Sequence[Message]) -> list[Message]:
         return self._wiring.recall.stale().without_forgotten(conversation)
 
+    def locked(self) -> AbstractContextManager[object]:
+        """For several calls between which nobody else may write."""
+        return self._wiring.store.storage.locked()
+
+    def revision(self) -> str:
+        """Differs after any change to the facts, their history or the messages, and on the next day."""
+
+        def marks(journal: Journal, _: list[Fact]) -> str:
+            messages = journal.messages
+            return f"{journal.revision().hex()}-{messages.revision().hex()}-{messages.last_number()}-{date.today()}"
+
+        return self._wiring.store.storage.read(marks)
+
+    def commonest_tags(self, count: int) -> list[str]:
+        tags = Counter(tag for fact in self._wiring.store.storage.facts() for tag in fact.tags)
+        return sorted(tag for tag, _ in tags.most_common(count))
+
+    def redo(self) -> Outcome:
+        return self._wiring.store.redo()
+
+    def forgotten(self) -> list[Forgotten]:
+        return self._wiring.store.forgotten()
+
+    def restore(self, fact_id: str) -> Outcome:
+        return self._wiring.store.restore(fact_id)
+
     def similar_facts(self, outcome: Outcome) -> list[str]:
         """The older facts that resemble those which it added."""
         from ltm.memory_store.guard.outside import may_be_outdated
@@ -147,16 +174,3 @@ class Operations(Api):
 
     def prompt(self, name: str, **fields: str) -> str:
         return self._wiring.resources.prompts(name, **fields)
-
-    def small_model_prompt(self, lines: Sequence[Line], query: str | None, system: str, reserved: int) -> FittedPrompt:
-        """Another program's conversation, fitted to the embedded model, with what is recalled for `query`."""
-        from ltm.agents.chat.relayed import fit_prompt
-
-        return fit_prompt(self._wiring.deps, lines, query, system, self.settings.context, reserved)
-
-    def record_exchange(self, heard: Message, reply: str, earlier: Sequence[Line], facts_shown: Sequence[Fact]) -> None:
-        """Keep a message and its reply as the chat does. The lines before them may make them private."""
-        from ltm.agents.chat.transcript import Transcript
-
-        transcript = Transcript(self._wiring.store.conversations, heard.session, keeps=True)
-        transcript.keep_relayed(heard, reply, earlier, facts_shown)

@@ -39,6 +39,9 @@ class QueueOperations(Api):
                 on_fault(error)
             return claim.fail(explained(error))
 
+    def answer_queued(self, job_id: str, *, yes: bool) -> Job:
+        return self.queue().answer(job_id, self._wiring.store, yes=yes)
+
     def learn_later(self, said: str, earlier: Sequence[Line] = (), *, by: str) -> None:
         """Returns at once and never raises: what goes wrong is a notice. `close` waits for it."""
         wiring, at = self._wiring, with_offset()

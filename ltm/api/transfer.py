@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ltm.api.base import checked_reference, in_a_thread, run_sync
 from ltm.api.conversations import ConversationApi
@@ -15,6 +16,9 @@ from ltm.memory_store.facts.labels import has_labels
 from ltm.memory_store.owners import private_ending
 from ltm.memory_store.records import Erasure, Imported
 from ltm.memory_store.store import Store
+
+if TYPE_CHECKING:
+    from ltm.memory_store.transfer.finding import Upload
 
 _NEAREST_JUDGED = 300
 
@@ -44,16 +48,24 @@ class TransferApi(ConversationApi):
         With `learn`, facts are also learned from what the user said in those conversations. `from_user` says whose
         to take from a file that holds several users'.
         """
+        given = [path] if isinstance(path, str | os.PathLike) else list(path)
+        if not given or "" in given:
+            raise InvalidInputError("Name a file or a folder to import.")
+        paths = [Path(each).expanduser() for each in given]
+        return self.import_from(paths, dry_run=dry_run, encoding=encoding, learn=learn, from_user=from_user)
+
+    def import_from(
+        self, given: Sequence[Path | Upload], *, dry_run: bool, encoding: str | None, learn: bool, from_user: str | None
+    ) -> Imported:
+        """For the server, whose files have no path. The manual does not show it."""
         from ltm.memory_store.transfer.importing import import_files
         from ltm.memory_store.transfer.items import ALREADY_KEPT
 
-        wiring, given = self._wiring, [path] if isinstance(path, str | os.PathLike) else list(path)
-        if not given or "" in given:
-            raise InvalidInputError("Name a file or a folder to import.")
+        wiring = self._wiring
         progress = wiring.resources.models.reporter.task
         summary, change_id, to_learn = import_files(
             wiring.store,
-            [Path(each).expanduser() for each in given],
+            given,
             progress,
             self._summarized,
             dry_run=dry_run,

@@ -33,8 +33,9 @@ from ltm.server.openai_api.request import Relay
 from ltm.server.openai_api.responses import routes as responses
 from ltm.server.openai_api.responses.history import History
 from ltm.server.pool import MemoryPool
-from ltm.server.routes import facts, history, learning, messages, owners, search
+from ltm.server.routes import chat, facts, history, learning, messages, owners, search, transfer
 from ltm.server.worker import Worker
+from ltm.settings import Settings
 
 # Not from the system's table: Windows may call a script text/plain, which a browser refuses to run.
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -76,11 +77,11 @@ def create_app(root: Memory, auth: Auth) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers=dict.fromkeys(EXPECTED, _handle),
     )
-    for module in (search, facts, history, messages, learning):
+    for module in (search, facts, history, transfer, messages, learning, chat):
         app.include_router(
             module.router, prefix="/v1/users/{user}", dependencies=[Depends(user_in_path)], responses=_FAILURES
         )
-    for module in (search, facts, history):
+    for module in (search, facts, history, transfer):
         app.include_router(
             module.router,
             prefix="/v1/spaces/{space}",
@@ -93,7 +94,7 @@ def create_app(root: Memory, auth: Auth) -> FastAPI:
         learning.storeless,
         proxy.router,
         responses.router,
-        _about_the_caller(settings.destination or "embedded"),
+        _about_the_caller(settings),
     ):
         app.include_router(router, prefix="/v1", responses=_FAILURES)
     app.router.routes.extend(mcp_app.routes)
@@ -129,14 +130,21 @@ def _relay(root: Memory) -> Relay:
     return EmbeddedRelay(root.settings, transport, root.models)
 
 
-def _about_the_caller(model: str) -> APIRouter:
+def _about_the_caller(settings: Settings) -> APIRouter:
     router = APIRouter(tags=["server"])
 
     @router.get("/me")
     async def who_am_i(request: Request) -> schemas.Identity:
         """The token's user; for the administrator, the server's `--user`, or the default one."""
         caller = caller_of(request)
-        return schemas.Identity(user=caller.user, admin=caller.is_admin, model=model, spaces=dict(caller.spaces))
+        return schemas.Identity(
+            user=caller.user,
+            admin=caller.is_admin,
+            model=settings.destination or "embedded",
+            spaces=dict(caller.spaces),
+            incognito=settings.incognito,
+            keeps_conversations=settings.keep_conversations,
+        )
 
     return router
 

@@ -1,5 +1,6 @@
 """What routes ask of a request: its caller, the memory that they may reach, and a page."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, TypeVar
@@ -7,6 +8,7 @@ from urllib.parse import unquote
 
 from fastapi import Depends, Path, Query, Request
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from ltm.memory import Memory
 from ltm.memory_store import limits
@@ -72,6 +74,20 @@ def named_user_memory(request: Request, user: str | None, how_to_name_one: str) 
             "or use a token from `ltm token create USER`; or start the server with `ltm serve --user NAME`."
         )
     return user_memory(request, user)
+
+
+async def while_connected(request: Request, work: Awaitable[T]) -> T:
+    """Nobody waits for the answer of a client that has hung up, so the model is not left to work on it."""
+    await request.body()  # after it, only the hang-up can arrive
+    answering, hanging_up = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([answering, hanging_up], return_when=asyncio.FIRST_COMPLETED)
+        if not answering.done():
+            raise ClientDisconnect
+        return answering.result()
+    finally:
+        answering.cancel()
+        hanging_up.cancel()
 
 
 async def user_in_path(user: Annotated[str, Path(examples=["ines"])]) -> None:

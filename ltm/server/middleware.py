@@ -1,6 +1,7 @@
 """What every request passes first: the checks of site, token, rate and size. It also writes the log."""
 
 import logging
+import re
 import time
 import traceback
 from contextlib import ExitStack
@@ -16,6 +17,8 @@ from ltm.server.errors import EXPECTED, failure, response_for
 
 BODY_BYTES = 4_000_000
 CHAT_BODY_BYTES = 32_000_000  # it may hold images
+UPLOAD_BYTES = 4_000_000_000
+_IMPORT = re.compile("/v1/(users|spaces)/[^/]+/import")
 _TO_THE_MODEL = ("/v1/chat/completions", "/v1/responses", "/v1/embeddings")
 _PUBLIC = ("/", "/health", "/openapi.json")
 _HEADERS = [
@@ -69,8 +72,11 @@ class RequestMiddleware:
             if path not in _PUBLIC and not path.startswith("/page/"):
                 caller = scope.setdefault("state", {})["caller"] = await self._auth.caller(headers)
                 stack.enter_context(self._auth.counted(caller))
-                limit = CHAT_BODY_BYTES if path in _TO_THE_MODEL else BODY_BYTES
-                receive = await _with_whole_body(receive, headers, limit)
+                if _IMPORT.fullmatch(path):
+                    receive = _limited(receive, headers, UPLOAD_BYTES)
+                else:
+                    limit = CHAT_BODY_BYTES if path in _TO_THE_MODEL else BODY_BYTES
+                    receive = await _with_whole_body(_limited(receive, headers, limit))
             await self._app(scope, receive, send)
 
 
@@ -84,10 +90,22 @@ def log_fault(error: BaseException) -> None:
     log.error("%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
 
 
-async def _with_whole_body(receive: Receive, headers: Headers, limit: int) -> Receive:
-    too_large = HTTPException(413, f"The body is larger than the limit of {limit // 10**6} MB.")
+def _limited(receive: Receive, headers: Headers, limit: int) -> Receive:
+    too_large, size = HTTPException(413, f"The body is larger than the limit of {limit // 10**6:,} MB."), 0
     if int(headers.get("content-length", 0)) > limit:
         raise too_large
+
+    async def counting() -> Message:
+        nonlocal size
+        message = await receive()
+        if (size := size + len(message.get("body", b""))) > limit:
+            raise too_large
+        return message
+
+    return counting
+
+
+async def _with_whole_body(receive: Receive) -> Receive:
     body, has_more = bytearray(), True
     while has_more:
         message = await receive()
@@ -95,8 +113,6 @@ async def _with_whole_body(receive: Receive, headers: Headers, limit: int) -> Re
             raise ClientDisconnect
         body += message.get("body", b"")
         has_more = message.get("more_body", False)
-        if len(body) > limit:
-            raise too_large
     unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
 
     async def again() -> Message:

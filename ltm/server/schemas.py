@@ -11,7 +11,6 @@ from ltm.memory_store.messages.queue_table import JobState
 from ltm.memory_store.owners import Grant
 from ltm.memory_store.records import (
     Change,
-    Conversation,
     Edit,
     Erasure,
     Fact,
@@ -21,6 +20,8 @@ from ltm.memory_store.records import (
     MessageHit,
     Outcome,
     Proposal,
+    Reason,
+    Revision,
     Status,
     Usage,
 )
@@ -50,9 +51,13 @@ class NewFacts(Labelled):
     facts: list[FactText] = Field(max_length=ITEMS_PER_REQUEST, examples=[["User keeps bees"]])
 
 
-class FactUpdate(Labelled):
+class SeenFact(Labelled):
     text: FactText | None = None
+
+
+class FactUpdate(SeenFact):
     pinned: StrictBool | None = None
+    was: SeenFact | None = Field(None, description="As you last saw it. If one of these has changed since: 409")
 
 
 class Said(Labelled):
@@ -83,8 +88,22 @@ class Held(Body):
     labels: Labelled | None = None
 
 
+class ProposedRevision(Body):
+    reason: Reason
+    before: list[FactText] = Field(max_length=ITEMS_PER_REQUEST)
+    after: list[FactText] = Field([], max_length=ITEMS_PER_REQUEST)
+    because_of: list[FactText] = Field([], max_length=ITEMS_PER_REQUEST)
+
+
 class Approval(Body):
-    held: list[Held] = Field(max_length=ITEMS_PER_REQUEST, description="As an earlier answer gave it")
+    held: list[Held] | None = Field(None, max_length=ITEMS_PER_REQUEST, description="As an earlier answer gave it")
+    revisions: list[ProposedRevision] | None = Field(
+        None, max_length=ITEMS_PER_REQUEST, description="In place of `held`, those of a reflection"
+    )
+
+
+class YesOrNo(Body):
+    yes: StrictBool
 
 
 class NewMessage(Body):
@@ -139,11 +158,25 @@ class Result(BaseModel):
     known: list[str] = Field(description="Facts that were already there")
     notes: list[str] = Field(description="What was left out, and why")
     held: list[Proposal] = Field(description="Changes that wait for the user's yes")
+    messages: int = Field(description="How many an import kept, or an undo brought back. Negative if it took them away")
     usage: Usage = Field(description="The calls to the chat model, and their tokens")
 
     @classmethod
     def of(cls, outcome: Outcome) -> Self:
         return cls.model_validate(outcome, from_attributes=True)
+
+
+class ImportResult(Result):
+    conversations: int = Field(description="How many are new, or have new messages")
+    formats: dict[str, int] = Field(description="Each format that was recognised, with its number of files")
+    skipped: dict[str, int] = Field(description="Each reason for leaving something out, with how often")
+
+
+class Reflected(BaseModel):
+    revisions: list[Revision]
+    questions: list[list[str]] = Field(description="Pairs of facts that contradict each other")
+    notes: list[str] = Field(description="What was refused, and why")
+    usage: Usage
 
 
 class Done(BaseModel):
@@ -165,6 +198,19 @@ class ListedFact(BaseModel):
 
 class Facts(BaseModel):
     facts: list[ListedFact]
+    total: int
+    tags: list[str] = Field(description="The commonest tags in all of the memory")
+    next: Next
+
+
+class ForgottenFact(BaseModel):
+    id: str
+    text: str
+    forgotten_at: datetime
+
+
+class ForgottenFacts(BaseModel):
+    facts: list[ForgottenFact]
     total: int
     next: Next
 
@@ -205,8 +251,17 @@ class Recorded(BaseModel):
     notes: list[str] = Field(description="What was left out, and why")
 
 
+class ListedConversation(BaseModel):
+    session: str
+    title: str
+    started_at: datetime
+    last_at: datetime
+    messages: int
+    passage: str | None = Field(description="With `q`, the part of a message that matches best")
+
+
 class Conversations(BaseModel):
-    conversations: list[Conversation]
+    conversations: list[ListedConversation]
     next: Next
 
 
@@ -264,3 +319,5 @@ class Identity(BaseModel):
     admin: bool
     model: str = Field(description="Where chat messages go")
     spaces: dict[str, Grant] = Field(description="The token's grants")
+    incognito: bool = Field(description="The server writes nothing")
+    keeps_conversations: bool

@@ -2,10 +2,12 @@
 
 import threading
 import time
+from collections.abc import Sequence
 
 from ltm.memory import Memory
 from ltm.memory_store.errors import LtmError
 from ltm.memory_store.messages.queue import Claim
+from ltm.memory_store.records import Line, Message
 from ltm.server.middleware import log, log_fault
 from ltm.server.pool import MemoryPool
 
@@ -16,7 +18,7 @@ GRACE_SECONDS = 5
 class Worker:
     def __init__(self, pool: MemoryPool, threads: int) -> None:
         self._pool = pool
-        self.replying_to: set[str] = set()
+        self._replying_to: set[str] = set()
         """The jobs whose reply is still being sent."""
         self._changed = threading.Condition()
         self._to_visit: dict[str, None] = {}
@@ -33,6 +35,19 @@ class Worker:
         with self._changed:
             self._to_visit[user] = None
             self._changed.notify()
+
+    def queue(self, memory: Memory, heard: Message, earlier: Sequence[Line]) -> str:
+        """Returns the job's id. It is not learned from until `replied`, so that the reply has the model to itself."""
+        self._replying_to.add(heard.id)
+        try:
+            return memory.queue().add(heard.id, heard.text, earlier, heard.at).id
+        except BaseException:
+            self._replying_to.discard(heard.id)
+            raise
+
+    def replied(self, user: str, heard: Message) -> None:
+        self._replying_to.discard(heard.id)
+        self.wake(user)
 
     def stop(self) -> None:
         """What does not finish soon stays in the queue, for the next server."""
@@ -84,7 +99,7 @@ class Worker:
                 log.warning(problem or f"{root.location} can be used again.")
 
     def _learn_next(self, memory: Memory) -> bool:
-        with memory.queue().next_job(self.replying_to, self._stopped) as claim:
+        with memory.queue().next_job(self._replying_to, self._stopped) as claim:
             if claim:
                 self._learn(memory, claim)
             return claim is not None

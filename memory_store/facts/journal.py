@@ -62,6 +62,14 @@ class Quote(NamedTuple):
     """The messages that they were said in. None if that was not recorded."""
 
 
+class Forgotten(NamedTuple):
+    """A fact that is gone, as it last stood."""
+
+    fact: Fact
+    at: datetime
+    position: int | None
+
+
 class Erased(NamedTuple):
     """All that is kept of an erased text: from which change up to which a fact had it."""
 
@@ -97,6 +105,21 @@ class Journal:
         """The last text of each fact that is gone, with its id."""
         newest = "SELECT max(id) FROM edits GROUP BY fact_id"
         return dict(self._db.execute(f"SELECT before, fact_id FROM edits WHERE id IN ({newest}) AND after IS NULL"))
+
+    def forgotten(self) -> list[Forgotten]:
+        """The one that went last comes first."""
+        rows = self._db.execute(
+            f"""
+            SELECT at, place, {_FACT} FROM edits JOIN (
+                SELECT gone.id AS removal, at, gone.position AS place, (
+                    SELECT max(id) FROM edits held WHERE held.fact_id = gone.fact_id AND held.after = gone.before
+                ) AS last_held
+                FROM edits gone JOIN changes ON changes.id = gone.change_id
+                WHERE gone.id IN (SELECT max(id) FROM edits GROUP BY fact_id) AND gone.after IS NULL
+            ) removals ON edits.id = last_held ORDER BY removal DESC
+            """
+        )
+        return [Forgotten(_fact(*fact), stored_time(at), position) for at, position, *fact in rows]
 
     def past_texts(self) -> list[PastText]:
         """Every removal and replacement, oldest first, also if undone.

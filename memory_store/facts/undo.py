@@ -41,6 +41,19 @@ def undo(storage: Storage, journal: Journal, draft: Draft, target: str | None) -
     )
 
 
+def redo(storage: Storage, journal: Journal, draft: Draft) -> Outcome:
+    """Reverse the last undo that stands, unless something else was changed after it."""
+    changes, undone = journal.changes(), set[int | None]()
+    undoes = {change.id: change.undoes for change in changes}
+    for change in (change for change in reversed(changes) if change.id not in undone):
+        if change.origin != "undo":
+            break
+        if change.undoes is None or first_undone(change.id, undoes)[1]:
+            return undo(storage, journal, draft, str(change.id))
+        undone.add(change.undoes)
+    raise NotFoundError("There is nothing to redo.")
+
+
 def first_undone(number: int, undoes: Mapping[int, int | None]) -> tuple[int, bool]:
     """The change at the end of a chain of undos, and whether reversing this one brings that one back."""
     back = False

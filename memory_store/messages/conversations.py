@@ -153,6 +153,16 @@ class Conversations:
     def has(self, message: Message) -> bool:
         return self._storage.peek(lambda journal: journal.messages.find(message.session, message.id)) is not None
 
+    def drop_reply_to(self, heard: Message) -> None:
+        """If it ends its conversation, so that another can take its place."""
+
+        def action(journal: Journal, _: list[Fact]) -> None:
+            last = journal.messages.of_session(heard.session, limit=2, newest_first=True)
+            if len(last) == 2 and last[0].speaker == ASSISTANT and last[1].id == heard.id:
+                journal.messages.delete(last[:1])
+
+        self._storage.write(action)
+
     def count(self, session: str) -> int:
         return self._storage.peek(lambda journal: journal.messages.count(session))
 

@@ -21,6 +21,7 @@ from ltm.memory_store.store import Store
 
 PAUSES_SECONDS = (3, 20)
 _DIED_WITH_IT = "ltm stopped each time that it worked on this message."
+_DECLINED = "You said no, so that was left as it is."
 _MOST_ATTEMPTS = 6
 _QUESTION_CHARS, _LINES_MASKED = 500, 20
 
@@ -82,6 +83,7 @@ class LearningQueue:
             if newest and newest.state == "waiting" and (newest.said, newest.asked) == (said, asked):
                 return newest  # a client that asks again, or asks several models at once
             self._storage.queue_lease.mark_waiting(True)
+            journal.jobs.delete_failed(said, asked)  # this one stands in for them
             journal.jobs.add(job := Job(job_id, said, with_offset(at), asked, by=by))
             return job
 
@@ -103,6 +105,17 @@ class LearningQueue:
             return again
 
         return self._storage.write(action)
+
+    def answer(self, job_id: str, store: Store, *, yes: bool) -> Job:
+        """Make or drop the changes that a job held for the user's yes. It can be answered only once."""
+        with self._storage.locked():
+            job = next((job for job in self.jobs() if job.id == job_id), None)
+            if not (job and job.outcome and job.outcome.held):
+                raise NotFoundError("No change waits for an answer there any longer.")
+            done = store.apply(job.outcome.held, "command") if yes else Outcome(notes=(_DECLINED,))
+            answered = replace(job, outcome=replace(job.outcome, held=()) + done)
+            self._storage.write(lambda journal, _: journal.jobs.settle(answered))
+        return answered
 
     def discard(self, job_id: str) -> None:
         if not self._storage.write(lambda journal, _: journal.jobs.delete(job_id)):

@@ -91,6 +91,11 @@ class QueueTable:
         with self._db:
             return self._db.execute("DELETE FROM jobs WHERE id = ?", (job_id,)).rowcount > 0
 
+    def delete_failed(self, said: str, asked: str | None) -> None:
+        query = "DELETE FROM jobs WHERE state = 'failed' AND said = ? AND coalesce(asked, '') = ?"
+        with self._db:
+            self._db.execute(query, (said, asked or ""))
+
     def erase(self, job_ids: Collection[str]) -> None:
         """These jobs, and all that a model wrote about any job, since it may quote them."""
         with self._db:

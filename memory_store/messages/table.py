@@ -33,6 +33,9 @@ class MessageTable:
         query = f"SELECT number, {_COLUMNS} FROM messages WHERE number > ? ORDER BY number LIMIT ?"
         return [(row[0], _message(*row[1:])) for row in self._db.execute(query, (number, limit))]
 
+    def last_number(self) -> int:
+        return int(self._db.execute("SELECT coalesce(max(number), 0) FROM messages").fetchone()[0])
+
     def total(self) -> int:
         return int(self._db.execute("SELECT count(*) FROM messages").fetchone()[0])
 

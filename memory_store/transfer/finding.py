@@ -1,4 +1,4 @@
-"""Finds the files to import in a path, which may be a file, a folder or an archive."""
+"""Finds the files to import in a path, which may be a file, a folder or an archive, or in an upload."""
 
 import io
 import os
@@ -51,12 +51,26 @@ class File(NamedTuple):
     """Those that it is in, below the one that is imported."""
 
 
-def files_in(path: Path, opened: ExitStack, is_among_others: bool) -> Iterator[File | Skipped]:
+class Upload(NamedTuple):
+    """A file that was sent, and has no path here."""
+
+    name: str
+    size: int
+    open: Callable[[], IO[bytes]]
+    saved_at: float
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def files_in(path: Path | Upload, opened: ExitStack, is_among_others: bool) -> Iterator[File | Skipped]:
     """Archives stay open for as long as `opened` does."""
-    if path.is_dir():
+    if isinstance(path, Path) and path.is_dir():
         yield from _in_folder(path, opened)
     elif is_among_others and path.name in _ACCOUNT_FILES:
         yield Skipped(_OTHER_FILES)
+    elif isinstance(path, Upload):
+        yield from _unpacked(File(path.name, path.size, path.open, is_among_others), opened)
     elif path.is_file():
         yield from _unpacked(_on_disk(path, is_among_others), opened)
     else:  # a pipe can be read only once

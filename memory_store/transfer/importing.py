@@ -11,7 +11,7 @@ from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.records import Imported, Message, Progress, no_progress, with_offset
 from ltm.memory_store.store import Store
-from ltm.memory_store.transfer.finding import File, files_in
+from ltm.memory_store.transfer.finding import File, Upload, files_in
 from ltm.memory_store.transfer.items import Chat, Skipped
 from ltm.memory_store.transfer.merge import merge_facts
 from ltm.memory_store.transfer.merge_messages import MessageMerge
@@ -30,7 +30,7 @@ class Done(NamedTuple):
 
 def import_files(
     store: Store,
-    paths: Sequence[Path],
+    paths: Sequence[Path | Upload],
     progress: Progress,
     summarized: Callable[[Message], Message],
     *,
@@ -53,7 +53,8 @@ def import_files(
             raise refusal(", ".join(map(str, paths)), error) from None
         messages, past = found.messages, found.made_safe()
         has_more = bool(messages.messages or (learn and store.conversations.not_learned(messages.of_the_user)))
-        saved_at = with_offset(datetime.fromtimestamp(max(path.stat().st_mtime for path in paths)))
+        times = (path.saved_at if isinstance(path, Upload) else path.stat().st_mtime for path in paths)
+        saved_at = with_offset(datetime.fromtimestamp(max(times)))
         merged = merge_facts(store, found.facts, past, saved_at, dry_run=dry_run, is_a_change=has_more)
         if messages.messages and not dry_run:
             messages = MessageMerge(
@@ -65,7 +66,7 @@ def import_files(
     return Done(found.summary(merged.outcome, messages, reading.formats), merged.change_id, to_learn)
 
 
-def _files(path: Path, opened: ExitStack, is_among_others: bool) -> list[File | Skipped]:
+def _files(path: Path | Upload, opened: ExitStack, is_among_others: bool) -> list[File | Skipped]:
     try:
         found = list(islice(files_in(path, opened, is_among_others), limits.IMPORTED_FILES + 1))
         if len(found) > limits.IMPORTED_FILES:

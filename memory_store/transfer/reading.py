@@ -15,9 +15,13 @@ from ltm.memory_store.transfer.source import Source
 _ACCOUNTS_NAMED = 10
 
 
+class RefusedFileError(StoreError):
+    """The fault is in the file, and not in the store."""
+
+
 def refusal(name: object, error: Exception) -> StoreError:
     problem = error if isinstance(error, InvalidInputError) else f"{getattr(error, 'strerror', None) or error}."
-    return StoreError(f"Cannot import {name}: {problem} Nothing was imported.")
+    return RefusedFileError(f"Cannot import {name}: {problem} Nothing was imported.")
 
 
 class Reading:

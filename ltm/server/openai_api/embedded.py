@@ -47,7 +47,8 @@ class EmbeddedRelay:
         reserved = request["max_tokens"] + min(estimate_tokens(json.dumps(following)), self._context // 4)
         reserved += _CALL_TOKENS * len(embedded_tools.demanded(tools))
         lines, query = [*chat.earlier, Line("user", chat.prompt)], None if chat.is_the_front_ends else chat.said
-        messages, hints, chat.facts_shown = memory.small_model_prompt(lines, query, chat.instructions, reserved)
+        fitted = memory.small_model_prompt(lines, query, chat.instructions, reserved)
+        messages, hints, chat.facts_shown, chat.quoted = fitted
         return request | {"messages": wire_messages(messages), "with_tools": (tools, following), "hints": hints}
 
     async def send(self, request: Json, chat: Chat) -> Answer:

@@ -45,7 +45,7 @@ class EndpointRelay:
             return request
         seen = list(map(plain_text, chat.messages))
         context = memory.context(limits.fitted(chat.said), seen=seen)
-        chat.facts_shown = list(context.facts)
+        chat.facts_shown, chat.quoted = list(context.facts), list(context.messages)
         block = "\n\n".join(filter(None, [context.text, memory.prompt("off_the_record") * chat.is_off_the_record]))
         if not block:
             return request

@@ -1,14 +1,12 @@
 """One request to the model: recall, forward, queue the user's message, relay the answer."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 from urllib.parse import unquote
 
 import anyio
 from fastapi import Depends, Header, Request, Response
-from starlette.requests import ClientDisconnect
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
@@ -16,8 +14,8 @@ from ltm.memory import Memory
 from ltm.memory_store.errors import InvalidInputError, LtmError
 from ltm.memory_store.language import off_the_record
 from ltm.memory_store.messages.conversations import checked_name, new_id
-from ltm.memory_store.records import USER, Message, with_offset
-from ltm.server.dependencies import MemoryRunner, caller_of, named_user_memory
+from ltm.memory_store.records import ASSISTANT, USER, Message, with_offset
+from ltm.server.dependencies import MemoryRunner, caller_of, named_user_memory, while_connected
 from ltm.server.middleware import log
 from ltm.server.openai_api.request import Answer, Chat, Json, Relay
 from ltm.server.worker import Worker
@@ -29,6 +27,7 @@ COMMON_FIELDS = {
     "user": {"type": "string", "description": "With the administrator's token, whose memory to use"},
     "safety_identifier": {"type": "string", "description": "Stands in for `user`"},
 }
+_TEMPORARY_CHATS = ("temporary:", "local:")  # how their ids begin in Open WebUI
 _HOW_TO_NAME_A_USER = (
     "Send `user` in the body or the header X-LTM-User (in Open WebUI, set ENABLE_FORWARD_USER_INFO_HEADERS=true)"
 )
@@ -81,28 +80,20 @@ class Exchange:
         """`shaped` makes the client's answer of a successful one. `reply` gives its text, once it has been sent."""
         relay: Relay = self.request.state.relay
         worker: Worker = self.request.state.worker
-        settings, arrived = run.pool.root.settings, with_offset()
+        settings = run.pool.root.settings
         session = self.session and checked_name(self.session, "X-LTM-Session")
         learns = self.may_learn and not settings.incognito and chat.is_new_turn and not chat.is_off_the_record
-        job_id = new_id("j")  # its message is kept under the same id
+        heard = Message(new_id("j"), session or "", USER, chat.said, with_offset())  # its job has the same id
 
         def prepare(memory: Memory) -> Json:
             if learns:
                 memory.queue().require_room()
             return relay.with_memory(chat, memory)
 
-        def queue(memory: Memory) -> None:
-            worker.replying_to.add(job_id)
-            try:
-                queued = memory.queue().add(job_id, chat.said, chat.earlier, arrived).id
-            except BaseException:
-                worker.replying_to.discard(job_id)
-                raise
-            answer.headers["x-ltm-job"] = queued
-
         def keep(memory: Memory) -> None:
-            heard = Message(job_id, session or "", USER, chat.said, with_offset())
-            memory.record_exchange(heard, reply(), chat.earlier, chat.facts_shown)
+            said = replace(heard, at=with_offset())
+            answered = Message(new_id("m"), said.session, ASSISTANT, reply(), said.at)
+            memory.record_exchange(said, answered, chat.earlier, chat.facts_shown)
 
         async def afterwards() -> None:
             try:
@@ -111,10 +102,9 @@ class Exchange:
             except LtmError as error:
                 log.warning("An exchange was not kept (%s).", type(error).__name__)
             finally:
-                worker.replying_to.discard(job_id)
-                worker.wake(run.user)
+                worker.replied(run.user, heard)
 
-        answer = await _while_connected(self.request, relay.send(await run(prepare), chat))
+        answer = await while_connected(self.request, relay.send(await run(prepare), chat))
         if answer.status >= 300:
             return Relayed(answer)
         if chat.is_off_the_record:
@@ -123,7 +113,7 @@ class Exchange:
             answer = await shaped(answer)
             # Before the first byte, so that no reply is ever given for a message that a crash could lose.
             if learns:
-                await run(queue)
+                answer.headers["x-ltm-job"] = await run(lambda memory: worker.queue(memory, heard, chat.earlier))
         except BaseException:
             await answer.close()
             raise
@@ -135,24 +125,13 @@ async def _exchange(
     x_ltm_session: Annotated[str | None, Header(description="Keep the exchange in this conversation")] = None,
     x_ltm_user: Annotated[str | None, Header(description="As `user`, percent-encoded")] = None,
     x_openwebui_user_id: Annotated[str | None, Header(description="As `user`")] = None,
+    x_openwebui_chat_id: Annotated[str, Header(description="That of a temporary chat means recall only")] = "",
     x_ltm_spaces: Annotated[str | None, Header(description="The spaces to read, percent-encoded")] = None,
     x_ltm_learn: Annotated[bool, Header(description="With false, recall only")] = True,
 ) -> Exchange:
     """Async, or FastAPI would send each request through a thread for it."""
-    return Exchange(request, x_ltm_session, x_ltm_user, x_openwebui_user_id, x_ltm_spaces, x_ltm_learn)
+    may_learn = x_ltm_learn and not x_openwebui_chat_id.startswith(_TEMPORARY_CHATS)
+    return Exchange(request, x_ltm_session, x_ltm_user, x_openwebui_user_id, x_ltm_spaces, may_learn)
 
 
 CurrentExchange = Annotated[Exchange, Depends(_exchange)]
-
-
-async def _while_connected(request: Request, sending: Awaitable[Answer]) -> Answer:
-    """Nobody waits for the answer of a client that has hung up, so the model is not left to work on it."""
-    answering, hanging_up = asyncio.ensure_future(sending), asyncio.ensure_future(request.receive())
-    try:
-        await asyncio.wait([answering, hanging_up], return_when=asyncio.FIRST_COMPLETED)
-        if not answering.done():
-            raise ClientDisconnect
-        return answering.result()
-    finally:
-        answering.cancel()
-        hanging_up.cancel()

@@ -10,7 +10,7 @@ from ltm.memory import Memory
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.language.off_the_record import is_off_the_record
-from ltm.memory_store.records import ASSISTANT, USER, Fact, Line
+from ltm.memory_store.records import ASSISTANT, USER, Fact, Line, MessageHit
 from ltm.models.chat.replies import text_of
 from ltm.server.openai_api.front_ends import own_words
 
@@ -39,7 +39,8 @@ class Chat:
         self.newest = max((place for place, each in enumerate(messages) if each["role"] == "user"), default=None)
         """Where the user's last message stands."""
         self.facts_shown: list[Fact] = []
-        """What the back end added to it from memory."""
+        self.quoted: list[MessageHit] = []
+        """The facts and the messages that the back end added to it from memory."""
         self.is_heard = False
         """Whether that message came with an earlier request."""
         if self.newest is not None and not isinstance(messages[self.newest].get("content"), str | list):

@@ -1,20 +1,18 @@
-"""What has changed, and taking it back, away or along."""
+"""What has changed, and taking it back or away."""
 
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query
 from starlette.exceptions import HTTPException
 
 from ltm.memory import Memory
 from ltm.memory_store.errors import InvalidInputError
-from ltm.memory_store.records import Erasure
-from ltm.memory_store.transfer.export import FORMATS
+from ltm.memory_store.records import Erasure, fact_key
 from ltm.server import schemas
 from ltm.server.dependencies import PAGE, Cursor, Limit, ReadMemory, WriteMemory
 from ltm.server.paging import page_of
 
-_MEDIA_TYPES = {"json": "application/json", "pipe": "text/plain", "csv": "text/csv", "markdown": "text/markdown"}
 router = APIRouter(tags=["history"])
 
 
@@ -41,6 +39,39 @@ async def undo(run: WriteMemory, body: schemas.Undo | None = None) -> schemas.Re
     return schemas.Result.of(await run(lambda memory: memory.undo(body.change if body else None)))
 
 
+@router.post("/redo")
+async def redo(run: WriteMemory) -> schemas.Result:
+    """Reverse the last undo, unless something else was changed after it."""
+    return schemas.Result.of(await run(Memory.redo))
+
+
+@router.get("/forgotten")
+async def list_forgotten(
+    run: ReadMemory,
+    limit: Limit = PAGE,
+    cursor: Cursor = None,
+    q: Annotated[str, Query(description="Only those that hold these letters")] = "",
+) -> schemas.ForgottenFacts:
+    """The facts that are out of memory but not erased. The one that went last comes first."""
+    letters = fact_key(q.strip())
+    gone = await run(lambda memory: [each for each in memory.forgotten() if letters in fact_key(each.fact.text)])
+    page, following = page_of(gone, lambda each: each.fact.id, limit, cursor)
+    listed = [schemas.ForgottenFact(id=fact.id, text=fact.text, forgotten_at=at) for fact, at, _ in page]
+    return schemas.ForgottenFacts(facts=listed, total=len(gone), next=following)
+
+
+@router.post("/facts/{id}/restore")
+async def restore_fact(run: WriteMemory, id: str) -> schemas.Result:
+    """Put a forgotten fact back, as it last was."""
+    return schemas.Result.of(await run(lambda memory: memory.restore(id)))
+
+
+@router.get("/revision", include_in_schema=False)
+async def get_revision(run: ReadMemory) -> str:
+    """For the web page, which reads its lists again only when this has changed."""
+    return await run(Memory.revision)
+
+
 @router.post("/erase")
 async def erase(run: WriteMemory, body: schemas.Erase) -> schemas.Erased:
     """Remove every trace of a fact, or all that is kept for the user or space. This cannot be undone."""
@@ -60,10 +91,3 @@ async def erase(run: WriteMemory, body: schemas.Erase) -> schemas.Erased:
 
     # A space that has been emptied may still have grants.
     return schemas.Erased.of(await replace(run, may_be_new=body.revoke)(work, slow=True), dry_run=dry_run)
-
-
-@router.get("/export", response_class=Response, responses={200: {"content": {t: {} for t in _MEDIA_TYPES.values()}}})
-async def export(run: ReadMemory, format: Literal["json", "pipe", "csv", "markdown"] = "json") -> Response:
-    """The whole memory, in a form that `ltm import` reads. `json` has history and conversations too."""
-    download = {"Content-Disposition": f'attachment; filename="memory{FORMATS[format]}"'}
-    return Response(await run(lambda memory: memory.export(format)), 200, download, _MEDIA_TYPES[format])

@@ -53,6 +53,12 @@ async def retry_failed(request: Request, run: WriteMemory) -> schemas.Queue:
     return schemas.Queue(jobs=list(map(_shown, again)), next=None)
 
 
+@router.post("/queue/{id}/answer")
+async def answer_held(run: WriteMemory, id: str, body: schemas.YesOrNo) -> schemas.QueuedMessage:
+    """Make or drop the changes that a message's result lists as `held`."""
+    return _shown(await run(lambda memory: memory.answer_queued(id, yes=body.yes)))
+
+
 @router.delete("/queue/{id}")
 async def discard_queued(run: WriteMemory, id: str) -> schemas.Done:
     """Take a message out of the queue."""

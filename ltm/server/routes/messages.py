@@ -1,23 +1,43 @@
 """Kept conversations. A session's id may hold a slash, so it goes in the query."""
 
-from fastapi import APIRouter
+from dataclasses import asdict
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 
 from ltm.memory import Memory
 from ltm.memory_store.errors import NotFoundError
-from ltm.memory_store.records import Status
+from ltm.memory_store.records import Status, fact_key
 from ltm.server import schemas
 from ltm.server.dependencies import PAGE, Cursor, Limit, ReadMemory, WriteMemory
 from ltm.server.paging import page_of
 
+_MESSAGES_SEARCHED = 100
 router = APIRouter(tags=["messages"])
 
 
 @router.get("/conversations")
-async def list_conversations(run: ReadMemory, limit: Limit = PAGE, cursor: Cursor = None) -> schemas.Conversations:
+async def list_conversations(
+    run: ReadMemory,
+    limit: Limit = PAGE,
+    cursor: Cursor = None,
+    newest_first: Annotated[bool, Query(description="The one that was last added to comes first")] = False,
+    roles: Annotated[bool, Query(description="With false, not those that are a role's own memory")] = True,
+    q: Annotated[str, Query(description="Only those whose title holds these letters, or whose messages match")] = "",
+) -> schemas.Conversations:
     """In the order in which they began."""
-    kept = sorted(await run(Memory.conversations), key=lambda conversation: conversation.started_at)
-    page, following = page_of(kept, lambda conversation: conversation.session, limit, cursor)
-    return schemas.Conversations(conversations=page, next=following)
+
+    def work(memory: Memory) -> schemas.Conversations:
+        left_out = set() if roles else memory.role_sessions()
+        kept = [each for each in memory.conversations() if each.session not in left_out]
+        kept = kept[::-1] if newest_first else sorted(kept, key=lambda each: each.started_at)
+        passages = {hit.session: hit.passage for hit in reversed(memory.search_messages(q, _MESSAGES_SEARCHED))}
+        kept = [each for each in kept if each.session in passages or fact_key(q.strip()) in fact_key(each.title)]
+        page, following = page_of(kept, lambda conversation: conversation.session, limit, cursor)
+        listed = [schemas.ListedConversation(**asdict(each), passage=passages.get(each.session)) for each in page]
+        return schemas.Conversations(conversations=listed, next=following)
+
+    return await run(work)
 
 
 @router.delete("/conversations")

@@ -6,12 +6,11 @@ from dataclasses import replace
 
 from ltm.memory_store.errors import LtmError, ModelError
 from ltm.models.chat.replies import message_of
+from ltm.server.openai_api.reading import DONE, NOT_JSON, payloads
 from ltm.server.openai_api.request import Answer, Json, event, whole_answer
 from ltm.server.openai_api.responses.from_chat import ResponseWriter
 
 _ENDS = ("response.completed", "response.incomplete", "response.failed")
-_NOT_JSON = "The endpoint did not answer in OpenAI's format. Check --base-url; it usually ends in /v1."
-_DONE: Json = {}
 
 
 async def as_response(answer: Answer, request: Json, own: Json, keep: Callable[[Json], Awaitable[None]]) -> Answer:
@@ -52,10 +51,10 @@ async def _translated(answer: Answer, writer: ResponseWriter) -> AsyncGenerator[
     is_whole = False
     for each in writer.opening():
         yield each
-    async for chunk in _payloads(answer):
+    async for chunk in payloads(answer):
         if not answer.streams and not chunk.keys() & {"choices", "error"}:
-            raise ModelError(_NOT_JSON)
-        is_whole = chunk is _DONE or not answer.streams
+            raise ModelError(NOT_JSON)
+        is_whole = chunk is DONE or not answer.streams
         for each in writer.take(chunk):
             yield each
     for each in writer.closing(is_whole=is_whole):
@@ -63,7 +62,7 @@ async def _translated(answer: Answer, writer: ResponseWriter) -> AsyncGenerator[
 
 
 async def _passed_on(answer: Answer) -> AsyncGenerator[Json, None]:
-    async for payload in _payloads(answer):
+    async for payload in payloads(answer):
         if not answer.streams:
             status = payload.get("status")
             payload = {
@@ -73,7 +72,7 @@ async def _passed_on(answer: Answer) -> AsyncGenerator[Json, None]:
         if "error" in payload or payload.get("type") == "error":
             raise ModelError(message_of(payload.get("error") or payload))
         if payload.get("type") in _ENDS[:2] and not _has_output(payload.get("response")):
-            raise ModelError(_NOT_JSON)
+            raise ModelError(NOT_JSON)
         if isinstance(kind := payload.get("type"), str) and kind.isprintable():
             yield payload
 
@@ -81,30 +80,6 @@ async def _passed_on(answer: Answer) -> AsyncGenerator[Json, None]:
 def _has_output(response: object) -> bool:
     output = response.get("output") if isinstance(response, dict) else None
     return isinstance(output, list) and all(isinstance(item, dict) for item in output)
-
-
-async def _payloads(answer: Answer) -> AsyncGenerator[Json, None]:
-    unread = b""
-    async for piece in answer.content:
-        unread += piece
-        if answer.streams and b"\n" in piece:
-            *lines, unread = unread.split(b"\n")
-            for line in lines:
-                if line.startswith(b"data:") and line[5:].strip():
-                    yield _parsed(line[5:])
-    if not answer.streams or unread.removeprefix(b"data:").strip() == b"[DONE]":
-        yield _parsed(unread.removeprefix(b"data:"))
-
-
-def _parsed(data: bytes) -> Json:
-    if data.strip() == b"[DONE]":
-        return _DONE
-    try:
-        if isinstance(found := json.loads(data), dict):
-            return found
-    except (ValueError, RecursionError):
-        pass
-    raise ModelError(_NOT_JSON)
 
 
 def _encoded(payload: Json, number: int) -> bytes:

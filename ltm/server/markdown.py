@@ -1,0 +1,35 @@
+"""A reply as a tree of elements. The page builds it node by node, so no model's text is ever read as HTML."""
+
+from collections.abc import Iterator
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+Node = str | dict[str, object]
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_LONGEST_PARSED = 100_000
+
+
+def tree_of(text: str) -> list[Node]:
+    """Each node is a text, or has `tag` and `children`."""
+    if len(text) > _LONGEST_PARSED:
+        return [{"tag": "p", "children": [text]}]
+    return list(_nodes(SyntaxTreeNode(_PARSER.parse(text))))
+
+
+def _nodes(parent: SyntaxTreeNode) -> Iterator[Node]:
+    for node in parent.children:
+        if node.type == "text":
+            yield node.content
+        elif node.type in ("softbreak", "hardbreak"):
+            yield "\n"
+        elif node.type in ("fence", "code_block"):
+            yield {"tag": "pre", "children": [node.content.removesuffix("\n")], "language": node.info.strip()[:30]}
+        elif node.type == "image":  # loading it would tell its address whatever the model put in there
+            yield {"tag": "a", "children": [f"Picture: {node.content or node.attrs['src']}"], "href": node.attrs["src"]}
+        elif node.type == "inline" or node.hidden:
+            yield from _nodes(node)
+        else:
+            children = [node.content] if node.type == "code_inline" else list(_nodes(node))
+            attributes = {str(name): node.attrs[name] for name in ("href", "start") if name in node.attrs}
+            yield {"tag": node.tag, "children": children, **attributes}
