@@ -16,6 +16,8 @@ class Reply:
     in_the_call: dict = field(default_factory=dict)
     in_full: bool = False
     """With the fields that some servers leave out, and that ltm does without."""
+    halfway: threading.Event | None = None
+    """A stream waits for it in the middle."""
 
 
 @dataclass
@@ -191,12 +193,16 @@ class _Handler(BaseHTTPRequestHandler):
         chunks[-1]["choices"][0]["finish_reason"] = finish
         chunks[-1]["usage"] = {"prompt_tokens": 1, "completion_tokens": 1} | ({"total_tokens": 2} if head else {})
         events = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks)
-        self._send(200, events + "data: [DONE]\n\n", "text/event-stream")
+        self._send(200, events + "data: [DONE]\n\n", "text/event-stream", reply.halfway)
 
-    def _send(self, status, body, kind="application/json"):
+    def _send(self, status, body, kind="application/json", halfway=None):
         self.send_response(status)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(body.encode())))
         self.send_header("retry-after-ms", "5")
         self.end_headers()
-        self.wfile.write(body.encode())
+        data = body.encode()
+        if halfway:
+            self.wfile.write(data[: len(data) // 2])
+            halfway.wait(60)
+        self.wfile.write(data[len(data) // 2 if halfway else 0 :])

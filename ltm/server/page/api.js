@@ -1,33 +1,62 @@
+// Requests to the server.
+
+/** The token, and what /v1/me says of it. `user` never changes while the page lives. */
 export const account = { token: "", user: "" };
 
-/** Tells the parts of the page about each other: "changed", "removed", "erased" and "refused". */
-export const news = new EventTarget();
-export const announce = (name, detail) => news.dispatchEvent(new CustomEvent(name, { detail }));
+/** The user's own memory, and the one that the side panel shows, which may be a space. */
+export const memories = { own: null, shown: null };
 
-export async function request(method, path, body, options = {}) {
-  const headers = { Authorization: `Bearer ${account.token}`, "Content-Type": "application/json", ...options.headers };
+/** Tells the parts of the page about each other: "changed", "erased" and "refused". */
+const listeners = new Map();
+export const on = (name, listener) => listeners.set(name, [...(listeners.get(name) ?? []), listener]);
+export const announce = (name, detail) => Promise.all((listeners.get(name) ?? []).map((each) => each(detail)));
+
+export async function request(method, path, body, signal) {
+  const isJson = body && !(body instanceof FormData);
+  const headers = { Authorization: `Bearer ${account.token}`, ...(isJson && { "Content-Type": "application/json" }) };
   let response;
   try {
-    response = await fetch(`v1/${path}`, { ...options, method, headers, body: body && JSON.stringify(body) });
+    response = await fetch(`v1/${path}`, { method, headers, signal, body: isJson ? JSON.stringify(body) : body });
   } catch (error) {
-    throw error.name === "AbortError" ? error : new Error("Cannot reach the server. Is ltm serve running?");
+    throw signal?.aborted ? error : new Error("Cannot reach the server. Is ltm serve running?");
   }
   if (response.ok) return response;
   const failure = await response.json().catch(() => ({}));
-  const message = failure.error?.message ?? failure.error ?? `The server answered ${response.status}.`;
-  // The model's endpoint may answer 401 too, about its own key.
-  if (response.headers.has("WWW-Authenticate")) announce("refused", message);
-  throw new Error(message);
+  const message = failure.error?.message ?? `The server answered ${response.status}.`;
+  if (response.status === 401) announce("refused", message);
+  throw Object.assign(new Error(message), { status: response.status });
 }
 
-export const ownPath = (path) => `users/${encodeURIComponent(account.user)}/${path}`;
-
-export async function read(path, query = {}) {
-  return (await request("GET", ownPath(`${path}?${new URLSearchParams(query)}`))).json();
+export function withQuery(path, query) {
+  const given = Object.entries(query).filter(([, value]) => ![undefined, null, ""].includes(value));
+  return `${path}?${new URLSearchParams(given)}`;
 }
 
-export async function write(method, path, body) {
-  const result = await (await request(method, ownPath(path), body)).json();
-  announce("changed");
-  return result;
+export const get = async (path, query = {}) => (await request("GET", withQuery(path, query))).json();
+
+/** A row or a dialog holds on to the memory that it came from, so it can never act on another. */
+export class Memory {
+  constructor(kind, name, mayWrite) {
+    Object.assign(this, { name, mayWrite, isSpace: kind === "spaces", base: `${kind}/${encodeURIComponent(name)}` });
+  }
+
+  request(method, path, body, signal) {
+    return request(method, `${this.base}/${path}`, body, signal);
+  }
+
+  read(path, query) {
+    return get(`${this.base}/${path}`, query);
+  }
+
+  /** A POST that changes nothing. */
+  async ask(path, body, signal) {
+    return (await this.request("POST", path, body, signal)).json();
+  }
+
+  /** Resolves once the page shows the change. */
+  async write(method, path, body) {
+    const result = await (await this.request(method, path, body)).json();
+    await announce("changed");
+    return result;
+  }
 }

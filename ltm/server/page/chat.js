@@ -1,79 +1,69 @@
-import { account, announce, news, read, request, write } from "./api.js";
-import { $, element, guarded, linkButton } from "./dom.js";
+// The open conversation, and the box to write in.
 
-const TURNS_SENT = 20;
-const NEAR_THE_END = 120;
+import { guarded, showProblem } from "./actions.js";
+import { account, announce, memories, on } from "./api.js";
+import { $, fill, submitOnEnter } from "./dom.js";
+import { checkLimit } from "./limits.js";
+import { showElsewhere } from "./queue.js";
+import { Reply } from "./reply.js";
+import { keep, tab } from "./tab.js";
+import { Turn } from "./turn.js";
+
+const [LINES_SENT, CHARACTERS_SENT, MESSAGES_AT_ONCE, NEAR_THE_END] = [200, 400000, 100, 120];
 let turns = [];
-let session = "";
 let replying = null;
-let troubleDrawn = "";
+let earlierCursor = null;
 
-export function newChat() {
-  replying?.abort();
-  turns = [];
-  session = `web-${crypto.getRandomValues(new Uint32Array(2)).join("")}`;
-  $("messages").replaceChildren();
+const isIncognito = () => account.incognito || Boolean(tab.incognito);
+export const isLearning = () => turns.some((turn) => turn.job?.state === "waiting");
+
+export async function startChat() {
+  $("message").value = tab.draft ?? "";
+  checkLimit($("message"));
+  $("incognito").disabled = account.incognito;
+  $("destination").textContent = account.model === "embedded" ? "The model runs on ltm's machine." : `Sent to ${account.model}`;
+  await openChat(tab.session);
 }
 
-export const isLearning = () => turns.some((turn) => turn.job);
+/** Without a session, a new one starts. */
+export async function openChat(session) {
+  replying?.stop();
+  setReplying(null);
+  [turns, earlierCursor] = [[], null];
+  keep({ session: session ?? `web-${crypto.getRandomValues(new Uint32Array(2)).join("")}` });
+  document.body.classList.toggle("incognito", isIncognito());
+  $("incognito").checked = isIncognito();
+  $("message").placeholder = isIncognito() ? "Write a message, incognito" : "Write a message";
+  $("earlier").hidden = true;
+  fill($("messages"));
+  announce("opened", tab.session);
+  if (session) await showEarlier();
+  $("scroller").scrollTop = $("scroller").scrollHeight;
+  await announce("changed");
+}
 
-/** What became of each message of this chat, and the messages of any client that could not be learned from. */
-export async function showQueue() {
-  const open = turns.filter((turn) => turn.job);
-  const { jobs } = await read("queue", { limit: 1000 });
-  for (const turn of open.filter((each) => each.job)) {
-    const job = jobs.find((each) => each.id === turn.job);
-    following(() => turn.learned.replaceChildren(...(job ? chips(job) : [])));
-    turn.factIds = job?.result?.edits.map((edit) => edit.fact_id) ?? [];
-    for (const edit of job?.result?.edits ?? []) if (edit.before) leaveOut(edit.fact_id, turn);
-    if (job?.state !== "waiting") turn.job = null;
+async function showEarlier() {
+  const [box, open] = [$("scroller"), turns];
+  const page = await memories.own.read("chat", { session: tab.session, limit: MESSAGES_AT_ONCE, cursor: earlierCursor });
+  if (turns !== open) return;
+  const earlier = [];
+  for (const { id, speaker, text, at, tree } of page.messages.reverse()) {
+    const line = { id, speaker, text, at, kept: true };
+    if (!tree || !earlier.length) earlier.push(Object.assign(new Turn(tree ? null : line, answer), { jobId: id }));
+    if (tree) earlier.at(-1).addReply(line, tree);
   }
-  const failed = jobs.filter((job) => job.state === "failed");
-  if (JSON.stringify(failed) === troubleDrawn) return;
-  troubleDrawn = JSON.stringify(failed);
-  $("trouble").replaceChildren(...failed.map(trouble));
+  const fromTheEnd = box.scrollHeight - box.scrollTop;
+  turns.unshift(...earlier);
+  $("messages").prepend(...earlier.map((turn) => turn.node));
+  [earlierCursor, $("earlier").hidden] = [page.next, !page.next];
+  box.scrollTop = box.scrollHeight - fromTheEnd;
 }
 
-const chip = (label, text, className = "") =>
-  element("p", { className: `chip ${className}`, dir: "auto" }, element("b", {}, label), text);
-
-function chips(job) {
-  if (job.error) return [chip(job.state === "failed" ? "Not saved" : "Not saved yet", job.error, "error")];
-  if (!job.result) return [chip("", "Reading that for things to remember…")];
-  const { edits, known, notes, held } = job.result;
-  const approve = async ({ target }) => {
-    const result = await write("POST", "approve", { held });
-    target.parentElement.replaceWith(...chips({ result }));
-  };
-  const removes = held.every((each) => !each.after);
-  const reasons = [...new Set(held.map((each) => each.reason))].join(" ");
-  const changes = held.map((each) => (each.after || removes ? described(each) : `remove ${each.before}`)).join(" · ");
-  const question = chip(removes ? "Remove these?" : "Make these changes?", `${changes}. ${reasons}`, "error");
-  question.append(linkButton(removes ? "Yes, remove" : "Yes, make them", approve));
-  return [
-    ...edits.map((edit) => chip(!edit.after ? "Removed" : edit.before ? "Updated" : "Saved", described(edit))),
-    ...known.map((text) => chip("Known", text)),
-    ...notes.map((text) => chip("Note", text)),
-    ...(held.length ? [question] : []),
-  ];
-}
-
-const described = (edit) => [edit.before, edit.after].filter(Boolean).join(" → ");
-
-function trouble(job) {
-  return element(
-    "div",
-    {},
-    element("p", {}, element("b", {}, "Not saved: "), `“${job.said.slice(0, 200)}”`),
-    element("p", { className: "meta" }, job.error),
-    linkButton("Try again", () => write("POST", "queue/retry")),
-    linkButton("Discard", () => write("DELETE", `queue/${job.id}`)),
-  );
-}
-
-/** The model is no longer shown the turn that a removed fact came from. */
-function leaveOut(factId, except) {
-  turns = turns.filter((turn) => turn === except || !turn.factIds.includes(factId));
+export async function showQueue() {
+  const queued = turns.filter((turn) => turn.jobId); // a later one may not be in this answer yet
+  const { jobs } = await memories.own.read("queue", { limit: 1000 });
+  following(() => queued.forEach((turn) => turn.setJob(jobs.find((job) => job.id === turn.jobId))));
+  showElsewhere(jobs.filter((job) => !turns.some((turn) => turn.jobId === job.id)));
 }
 
 function following(change) {
@@ -83,76 +73,69 @@ function following(change) {
   if (wasAtEnd) box.scrollTop = box.scrollHeight;
 }
 
-async function send() {
-  const said = $("message").value.trim();
-  if (!said || replying) return;
-  const earlier = turns.slice(-TURNS_SENT).flatMap((turn) => [
-    { role: "user", content: turn.said },
-    { role: "assistant", content: turn.reply.textContent || "…" },
-  ]);
-  const body = { user: account.user, stream: true, messages: [...earlier, { role: "user", content: said }] };
-  const reply = element("p", { className: "reply", dir: "auto", ariaBusy: "true" });
-  const turn = { said, reply, learned: element("div", { className: "learned" }), factIds: [] };
-  $("messages").append(element("p", { className: "said", dir: "auto" }, said), reply, turn.learned);
+async function send(event) {
+  event.preventDefault();
+  const [text, open] = [$("message").value.trim(), turns];
+  if (!text) return;
+  showProblem($("message"), replying ? "Wait for the reply, or stop it." : "");
+  if (replying) return;
+  const turn = new Turn({ speaker: "user", text }, answer);
+  turns.push(turn);
+  $("messages").append(turn.node);
   $("scroller").scrollTop = $("scroller").scrollHeight;
-  $("message").value = "";
-  setReplying(new AbortController());
-  let response;
+  setDraft("");
   try {
-    const options = { signal: replying.signal, headers: { "X-LTM-Session": session } };
-    response = await request("POST", "chat/completions", body, options);
-    turns.push(turn);
-    for await (const piece of pieces(response)) following(() => reply.append(piece));
+    await answer(turn);
   } catch (error) {
-    if (error.name !== "AbortError") reply.after(element("p", { className: "error", role: "alert" }, error.message));
-    if (!response && reply.isConnected) $("message").value ||= said;
+    open.pop().node.remove();
+    if (turns === open) setDraft([text, $("message").value].filter(Boolean).join("\n"));
+    showProblem($("message"), `Not sent. ${error.message}`);
   }
-  Object.assign(reply, { ariaBusy: "false", hidden: !reply.textContent });
-  turn.job = response?.headers.get("X-LTM-Job");
-  const notice = response?.headers.get("X-LTM-Notice");
-  if (notice && !reply.textContent.includes(notice)) following(() => turn.learned.append(chip("Note", notice)));
-  setReplying(null);
+}
+
+/** For the last turn, which the server may have had before. */
+async function answer(turn) {
+  const reply = new Reply(turn, following);
+  let room = CHARACTERS_SENT;
+  const lines = turns.slice(0, -1).flatMap((each) => each.lines).slice(-LINES_SENT);
+  const earlier = lines.reverse().filter((line) => (room -= line.text.length) >= 0).reverse();
+  setReplying(reply);
+  try {
+    await reply.fetch({ session: tab.session, message: turn.said.text, again: turn.said.id, earlier, incognito: isIncognito() });
+  } finally {
+    if (replying === reply) setReplying(null);
+  }
   announce("changed");
 }
 
-function setReplying(controller) {
-  replying = controller;
-  [$("submit").hidden, $("stop").hidden] = [Boolean(controller), !controller];
+function setReplying(reply) {
+  if (replying) showProblem($("message"), $("message").validationMessage);
+  if ([$("submit"), $("stop")].includes(document.activeElement)) $("message").focus();
+  replying = reply;
+  [$("submit").hidden, $("stop").hidden] = [Boolean(reply), !reply];
 }
 
-async function* pieces(response) {
-  if (!response.headers.get("Content-Type")?.includes("event-stream")) {
-    yield (await response.json()).choices[0].message.content ?? "";
-    return;
-  }
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let part = await reader.read(); !part.done; part = await reader.read()) {
-    const lines = (rest + part.value).split("\n");
-    rest = lines.pop();
-    for (const line of lines.filter((each) => /^data: *\{/.test(each))) {
-      const chunk = JSON.parse(line.slice("data:".length));
-      if (chunk.error) throw new Error(chunk.error.message ?? chunk.error);
-      if (chunk.choices?.[0]?.delta?.content) yield chunk.choices[0].delta.content;
-    }
-  }
+function setDraft(text) {
+  $("message").value = text;
+  keepDraft();
 }
 
-news.addEventListener("removed", ({ detail }) => leaveOut(detail.id));
-news.addEventListener("erased", newChat);
-$("composer").onsubmit = guarded(send);
-$("message").onkeydown = (event) => {
-  if (event.key === "Escape") replying?.abort();
-  if (event.key === "Enter" && !event.shiftKey && !event.isComposing) {
-    event.preventDefault();
-    $("composer").requestSubmit();
-  }
+// A browser may write what a tab keeps to its disk.
+const keepDraft = () => keep({ draft: isIncognito() || !$("message").validity.valid ? "" : $("message").value });
+
+// What was erased leaves the screen too.
+on("erased", () => openChat(tab.session));
+on("deleted", (session) => session === tab.session && openChat());
+$("composer").onsubmit = send;
+$("message").onkeydown = submitOnEnter;
+$("message").oninput = keepDraft;
+$("stop").onclick = () => replying?.stop();
+$("earlier").onclick = guarded(showEarlier);
+// Either way a new conversation starts, or a later reply could carry what was said incognito into a kept one.
+$("incognito").onchange = () => {
+  keep({ incognito: $("incognito").checked, draft: "" });
+  openChat();
 };
-$("stop").onclick = () => {
-  replying?.abort();
-  $("message").focus();
-};
-$("new-chat").onclick = () => {
-  newChat();
-  $("message").focus();
-};
+addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && !event.defaultPrevented && !document.querySelector("dialog")) replying?.stop();
+});

@@ -1,58 +1,54 @@
 // Everything from the server is put in as text nodes, never as markup.
 
-const TOAST_MILLISECONDS = 8000;
-let toastTimer;
+const DATE = new Intl.DateTimeFormat([], { dateStyle: "medium" });
+const TIME = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "short" });
 
 export const $ = (id) => document.getElementById(id);
 
 export function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children.filter(Boolean));
+  for (const child of children.flat().filter(Boolean)) made.append(child);
   return made;
 }
 
-export function linkButton(label, action) {
-  return element("button", { type: "button", className: "link", onclick: guarded(action) }, label);
+export const fill = (parent, ...children) => parent.replaceChildren(...children.flat().filter(Boolean));
+
+/** Someone's words, which may run in either direction. */
+export const words = (tag, text, className = "") => element(tag, { className: `text ${className}`, dir: "auto" }, text);
+
+export const meta = (...parts) => element("p", { className: "meta" }, parts.filter(Boolean).join(" · "));
+
+export const labelled = (label, field) => element("label", { className: "field" }, label, field);
+
+export function choice(properties, ...label) {
+  return element("label", { className: "choice" }, element("input", properties), element("div", {}, label));
 }
 
-export function iconButton(icon, label, action) {
-  const [picture, use] = ["svg", "use"].map((tag) => document.createElementNS($(icon).namespaceURI, tag));
-  use.setAttribute("href", `#${icon}`);
+export function icon(name) {
+  const [picture, use] = ["svg", "use"].map((tag) => document.createElementNS($(`icon-${name}`).namespaceURI, tag));
+  use.setAttribute("href", `#icon-${name}`);
   picture.append(use);
-  const properties = { type: "button", className: "icon", title: label, ariaLabel: label, onclick: guarded(action) };
-  return element("button", properties, picture);
+  picture.ariaHidden = "true";
+  return picture;
 }
 
-export function toast(text, undo) {
-  const button = undo && element("button", { type: "button", onclick: guarded(undo) }, "Undo");
-  $("toast").replaceChildren(element("span", {}, text), button || "");
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => $("toast").replaceChildren(), TOAST_MILLISECONDS);
+/** A heading with its list, or nothing if that is empty. */
+export function section(title, items, most = Infinity) {
+  if (!items.length) return [];
+  const rows = items.slice(0, most).map((item) => words("li", item));
+  const rest = items.length > most && meta(`and ${(items.length - most).toLocaleString()} more`);
+  return [element("h3", {}, `${title} (${items.length.toLocaleString()})`), element("ul", { className: "items" }, rows), rest];
 }
 
-/** A handler whose failure is shown. */
-export function guarded(action) {
-  return async (event) => {
-    if (event?.type === "submit") event.preventDefault();
-    try {
-      await action(event);
-    } catch (error) {
-      toast(error.message);
-    }
-  };
-}
+export const when = (time, withHour) => (withHour ? TIME : DATE).format(new Date(time));
 
-/** Replaces a list's rows, and leaves the keyboard where it was, or as near as it can. */
-export function redraw(list, rows, fallback) {
-  const row = [...list.children].find((each) => each.contains(document.activeElement));
-  const place = [...list.children].indexOf(row);
-  const button = Math.max(0, [...(row?.querySelectorAll("button") ?? [])].indexOf(document.activeElement));
-  list.replaceChildren(...rows);
-  if (!row) return;
-  const heir = rows.find((each) => each.id === row.id) ?? rows[Math.min(place, rows.length - 1)];
-  (heir?.querySelectorAll("button")[button] ?? fallback).focus();
-}
+export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
-export function when(time, withHour) {
-  return new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: withHour ? "short" : undefined });
+export const shortened = (text, most) => (text.length > most ? `${text.slice(0, most).toWellFormed()}…` : text);
+
+/** Enter sends the form, and Shift-Enter starts a new line. */
+export function submitOnEnter(event) {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  event.preventDefault();
+  event.target.form.requestSubmit();
 }

@@ -1,119 +1,81 @@
-import { announce, ownPath, read, request, write } from "./api.js";
-import { $, element, guarded, iconButton, redraw, toast, when } from "./dom.js";
+// The list of facts, its filters, and the form that adds one.
+
+import { button, guarded, iconButton, toast } from "./actions.js";
+import { memories, on } from "./api.js";
+import { lastDay } from "./changes.js";
+import { $, counted, element, fill, meta, shortened, submitOnEnter, when, words } from "./dom.js";
+import { edit, splitTags } from "./editor.js";
 import { erase } from "./erase.js";
+import { restore } from "./forgotten.js";
+import { showHistory } from "./history.js";
+import { List } from "./list.js";
 
-const PAGE = 100;
-const MOST = 10000;
-let wanted = PAGE;
-let latestRequest = 0;
-let drawn = "";
-let known = null;
+const [search, filter] = [$("fact-search"), $("fact-filter")];
+const FILTERS = { newest: {}, oldest: { newest_first: false }, pinned: { pinned: true }, expired: { expired: true } };
 
-export function resetFacts() {
-  [wanted, drawn, known, $("search").value] = [PAGE, "", null, ""];
-  $("fact-list").replaceChildren();
+export const facts = new List($("fact-list"), {
+  size: 100,
+  draw,
+  async load(paging) {
+    const chosen = FILTERS[filter.value] ?? { tags: filter.value.slice("#".length) };
+    const page = await memories.shown.read("facts", { ...paging, newest_first: true, q: search.value.trim(), ...chosen });
+    return { ...page, items: page.facts };
+  },
+  onDrawn({ total, tags }) {
+    const isAll = !search.value.trim() && ["newest", "oldest"].includes(filter.value);
+    $("fact-count").textContent = counted(total, "fact") + (isAll ? "" : " found");
+    facts.root.querySelector(".empty").textContent = isAll ? "Nothing is remembered yet." : "No fact matches that.";
+    offerTags(tags, filter.value);
+  },
+});
+
+function offerTags(tags, chosen) {
+  const values = [...new Set([...tags.map((tag) => `#${tag}`), ...(chosen in FILTERS ? [] : [chosen])])];
+  const options = values.map((value) => new Option(value.slice("#".length), value));
+  if (String(values) !== String([...$("tag-options").children].map((each) => each.value))) fill($("tag-options"), options);
+  [filter.value, $("tag-options").hidden] = [chosen, !values.length];
 }
 
-export async function showFacts() {
-  const [query, number] = [$("search").value.trim(), ++latestRequest];
-  const [page, found] = await Promise.all([
-    read("facts", { limit: query ? MOST : wanted, newest_first: true }),
-    query && read("search", { q: query, k: 50, spaces: "" }),
-  ]);
-  const facts = query ? matches(query, found.hits, page.facts) : page.facts;
-  const state = JSON.stringify([facts, page.total, query, wanted]);
-  if (number !== latestRequest || state === drawn || $("fact-list").querySelector("form")) return;
-  drawn = state;
-  const isNew = (fact) => !query && known && !known.has(fact.text);
-  redraw($("fact-list"), facts.slice(0, wanted).map((fact) => row(fact, isNew(fact))), $("search"));
-  if (!query) known = new Set(facts.map((fact) => fact.text));
-  $("count").textContent = page.total.toLocaleString();
-  $("more-facts").hidden = wanted >= Math.min(query ? facts.length : page.total, MOST);
-  $("no-facts").hidden = facts.length > 0;
-  $("no-facts").textContent = query ? "No fact bears on that." : "Nothing is remembered yet.";
-}
-
-/** What holds the letters typed so far, then what is close in meaning. */
-function matches(query, hits, facts) {
-  const byId = new Map(facts.map((fact) => [fact.id, fact]));
-  const holding = facts.filter((fact) => fact.text.toLowerCase().includes(query.toLowerCase()));
-  return [...new Set([...holding, ...hits.map((hit) => byId.get(hit.id) ?? hit)])];
-}
-
-function row(fact, isNew) {
-  const path = `facts/${encodeURIComponent(fact.id)}`;
-  const pin = iconButton("pin", "Pin", () => write("PATCH", path, { pinned: !fact.pinned }));
-  Object.assign(pin, { ariaPressed: String(Boolean(fact.pinned)), title: "Pin: it goes with every message" });
-  const actions = element(
-    "div",
-    { className: "actions" },
+function draw(fact, isNew) {
+  const [memory, path] = [memories.shown, `facts/${encodeURIComponent(fact.id)}`];
+  const pin = iconButton("pin", "Pin", () => memory.write("PATCH", path, { pinned: !fact.pinned }), "writes");
+  Object.assign(pin, { ariaPressed: String(fact.pinned), title: "Pin: it goes with every message" });
+  const buttons = [
     pin,
-    iconButton("edit", "Edit", () => edit(item, fact, path)),
-    iconButton("forget", "Forget", () => forget(fact, path)),
-    iconButton("erase", "Erase", () => erase({ fact: fact.id })),
-  );
-  const text = element("p", { id: `text-${fact.id}`, className: "text", dir: "auto" }, fact.text);
-  for (const button of actions.children) button.setAttribute("aria-describedby", text.id);
-  const origin = [when(fact.learned_at), fact.source && `“${fact.source.slice(0, 300)}”`].filter(Boolean).join(" · ");
-  const meta = element("p", { className: "meta", title: origin }, origin);
-  const item = element("li", { id: `fact-${fact.id}`, className: isNew ? "fact new" : "fact" }, text, meta, actions);
-  return item;
+    iconButton("edit", "Edit", () => edit(row, memory, fact), "writes"),
+    iconButton("history", "History", () => showHistory(memory, fact)),
+    iconButton("forget", "Forget", () => forget(memory, fact), "writes"),
+    iconButton("erase", "Erase", () => erase(memory, { fact: fact.id }), "writes"),
+  ];
+  const text = Object.assign(words("p", fact.text), { id: `text-${fact.id}` });
+  for (const each of buttons) each.setAttribute("aria-describedby", text.id);
+  const hasExpired = fact.expires && new Date(`${fact.expires}T23:59:59`) < new Date();
+  const expiry = fact.expires && element("span", {}, `${hasExpired ? "Expired after" : "Until"} ${lastDay(fact.expires)}`);
+  const tags = fact.tags.map((tag) => Object.assign(button(tag, () => showTagged(tag), "tag"), { title: "Show facts with this tag" }));
+  const labels = (expiry || tags.length > 0) && element("div", { className: "labels" }, tags, expiry);
+  const className = ["fact", isNew && "new", hasExpired && "expired"].filter(Boolean).join(" ");
+  const row = element("li", { className }, text, labels, meta(when(fact.learned_at)), element("div", { className: "actions" }, buttons));
+  return row;
 }
 
-function edit(item, fact, path) {
-  const shown = [...item.children];
-  const box = element("textarea", { value: fact.text, ariaLabel: "Fact", required: true, dir: "auto" });
-  const close = () => {
-    item.replaceChildren(...shown);
-    item.querySelector("[aria-label=Edit]").focus();
-    announce("changed");
-  };
-  const save = guarded(async () => {
-    const result = await write("PATCH", path, { text: box.value });
-    if (result.edits.length) announce("removed", fact);
-    close();
-  });
-  const cancel = element("button", { type: "button", className: "quiet", onclick: close }, "Cancel");
-  const buttons = element("div", { className: "buttons" }, cancel, element("button", { className: "primary" }, "Save"));
-  const form = element("form", { onsubmit: save }, box, buttons);
-  form.onkeydown = (event) => {
-    if (event.isComposing) return;
-    if (event.key === "Escape") close();
-    if (event.key === "Enter" && event.target === box && !event.shiftKey) {
-      event.preventDefault();
-      form.requestSubmit();
-    }
-  };
-  item.replaceChildren(form);
-  box.focus();
+function showTagged(tag) {
+  offerTags([], `#${tag}`);
+  return facts.refresh();
 }
 
-async function forget(fact, path) {
-  await write("DELETE", path);
-  announce("removed", fact);
-  toast("Forgotten.", async () => {
-    await write("POST", "undo", { change: fact.id });
-    toast("It is back.");
-  });
+async function forget(memory, fact) {
+  const { edits } = await memory.write("DELETE", `facts/${encodeURIComponent(fact.id)}`);
+  toast(`Forgotten: ${shortened(edits[0].before, 120)}`, () => restore(memory, fact));
 }
 
-let typing;
-$("search").oninput = () => {
-  clearTimeout(typing);
-  typing = setTimeout(guarded(showFacts), 200);
-};
-$("more-facts").onclick = guarded(() => {
-  [wanted, known] = [Math.min(2 * wanted, MOST), null];
-  return showFacts();
-});
+facts.filterBy(search.form);
+on("edited", () => facts.refresh()); // its row did not follow meanwhile
+$("new-fact").onkeydown = submitOnEnter;
 $("add").onsubmit = guarded(async () => {
-  const result = await write("POST", "facts", { facts: [$("new-fact").value] });
-  $("new-fact").value = "";
-  toast(result.status === "saved" ? "Saved." : "That is known already.");
+  const [text, tags, expires] = [$("new-fact").value, splitTags($("new-tags").value), $("new-expiry").value || null];
+  if (!text.trim()) return;
+  const { status, notes } = await memories.shown.write("POST", "facts", { facts: [text], tags, expires });
+  if ($("new-fact").value === text) $("add").reset();
+  toast([status === "saved" ? "Saved." : "That is known already.", ...notes].join(" "));
 });
-$("erase-all").onclick = guarded(() => erase({ all: true }));
-$("export").onclick = guarded(async () => {
-  const href = URL.createObjectURL(await (await request("GET", ownPath("export"))).blob());
-  element("a", { href, download: "memory.json" }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60000);
-});
+$("erase-all").onclick = guarded(() => erase(memories.shown, { all: true }));

@@ -1,61 +1,44 @@
-import { announce, read, write } from "./api.js";
-import { $, element, guarded, linkButton, redraw, toast, when } from "./dom.js";
+// Every change, and undoing and redoing.
 
-const PAGE = 30;
-const EDITS_SHOWN = 20;
-const ORIGINS = {
-  turn: "You said",
-  command: "By you",
-  "hand edit": "Edited in the file",
-  found: "Found in the file",
-  import: "Imported",
-  undo: "Undo",
-  reflection: "Tidied up",
-};
-let wanted = PAGE;
-let drawn = "";
+import { button, guarded, toast } from "./actions.js";
+import { memories } from "./api.js";
+import { changeRow, summaryOf } from "./changes.js";
+import { $ } from "./dom.js";
+import { List } from "./list.js";
 
-export function resetTimeline() {
-  [wanted, drawn] = [PAGE, ""];
-  $("change-list").replaceChildren();
-}
-
-export async function showTimeline() {
-  const page = await read("history", { limit: wanted });
-  if (JSON.stringify(page) === drawn) return;
-  drawn = JSON.stringify(page);
-  const undone = new Set();
-  for (const change of page.changes) if (!undone.has(change.id)) undone.add(change.undoes);
-  const rows = page.changes.map((change) => row(change, undone.has(change.id)));
-  redraw($("change-list"), rows, document.querySelector("nav [data-view=timeline]"));
-  $("no-changes").hidden = rows.length > 0;
-  $("more-changes").hidden = !page.next;
-}
-
-function row(change, isUndone) {
-  const undo = async () => {
-    const result = await write("POST", "undo", { change: change.id });
-    for (const edit of result.edits) if (edit.before) announce("removed", { id: edit.fact_id });
-    toast("Undone.");
-  };
-  const heading = `Change ${change.id} · ${when(change.at, true)} · ${ORIGINS[change.origin] ?? `By ${change.by}`}`;
-  const lines = change.edits.slice(0, EDITS_SHOWN).flatMap((edit) => [
-    edit.before && element("del", { className: "text", dir: "auto" }, edit.before),
-    edit.after && element("ins", { className: "text", dir: "auto" }, edit.after),
-  ]);
-  if (change.messages) lines.push(element(change.messages > 0 ? "ins" : "del", {}, `Messages: ${Math.abs(change.messages)}`));
-  const rest = change.edits.length - EDITS_SHOWN;
-  return element(
-    "li",
-    { id: `change-${change.id}`, className: "change" },
-    element("div", { className: "meta" }, heading, isUndone ? element("span", {}, "Undone") : linkButton("Undo", undo)),
-    change.said && element("q", { dir: "auto" }, change.said),
-    ...lines,
-    rest > 0 && element("p", { className: "meta" }, `and ${rest.toLocaleString()} more`),
-  );
-}
-
-$("more-changes").onclick = guarded(() => {
-  wanted = Math.min(2 * wanted, 10000);
-  return showTimeline();
+export const timeline = new List($("change-list"), {
+  size: 30,
+  draw,
+  async load(paging) {
+    const page = await memories.shown.read("history", paging);
+    return { ...page, items: withUndos(page.changes) };
+  },
 });
+
+/** Gives each change that is undone the number of the change to reverse for a redo. The newest comes first. */
+function withUndos(changes) {
+  const undoneBy = new Map();
+  for (const change of changes) {
+    // An undo that was redone and undone again stands through the end of its chain.
+    const last = undoneBy.get(change.id);
+    if (change.undoes && !undoneBy.has(change.undoes)) undoneBy.set(change.undoes, last ? { id: last.id, isUndone: !last.isUndone } : { id: change.id, isUndone: true });
+  }
+  return changes.map((change) => ({ ...change, last: undoneBy.get(change.id) }));
+}
+
+function draw(change) {
+  const [memory, isUndone] = [memories.shown, change.last?.isUndone];
+  const reverse = () => tell(isUndone ? "Redone." : "Undone.", memory.write("POST", "undo", { change: change.last?.id ?? change.id }));
+  // An undo is reversed from the row of the change that it undid.
+  const row = changeRow(change, memory, change.undoes ? null : button(isUndone ? "Redo" : "Undo", reverse, "link writes"));
+  row.classList.toggle("undone", Boolean(isUndone));
+  return row;
+}
+
+async function tell(what, work) {
+  const result = await work;
+  toast([what, summaryOf(result), ...result.notes.filter((note) => !note.startsWith("Change #"))].join(" "));
+}
+
+$("undo").onclick = guarded(() => tell("Undone.", memories.shown.write("POST", "undo")));
+$("redo").onclick = guarded(() => tell("Redone.", memories.shown.write("POST", "redo")));

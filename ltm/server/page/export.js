@@ -1,0 +1,27 @@
+import { memories } from "./api.js";
+import { Dialog } from "./dialog.js";
+import { $, choice, element, meta } from "./dom.js";
+
+const FORMATS = {
+  json: ["JSON", "Everything: facts, history and conversations. Use it as a backup."],
+  csv: ["CSV", "The facts with their dates, tags and expiry, for a spreadsheet."],
+  markdown: ["Markdown", "The facts' text, as a list to read."],
+  pipe: ["Text", "The facts' text, as in the memory file."],
+};
+
+$("export").onclick = () => {
+  const memory = memories.shown;
+  const choices = Object.entries(FORMATS).map(([value, [name, what]]) =>
+    choice({ type: "radio", name: "format", value, checked: value === "json" }, name, meta(what)),
+  );
+  const dialog = new Dialog("Export", choices);
+  dialog.offer("Download", async () => {
+    const format = dialog.form.elements.format.value;
+    const response = await memory.request("GET", `export?format=${format}`);
+    const download = response.headers.get("Content-Disposition").split('"')[1];
+    // Without the mark, Excel reads a CSV file in a legacy encoding.
+    const href = URL.createObjectURL(new Blob([format === "csv" ? "\ufeff" : "", await response.blob()]));
+    element("a", { href, download }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60000);
+  });
+};

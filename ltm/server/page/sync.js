@@ -1,0 +1,54 @@
+// Keeps the page in step with the server, whoever changes memory.
+
+import { memories, on } from "./api.js";
+import { isLearning, showQueue } from "./chat.js";
+import { conversations } from "./conversations.js";
+import { $ } from "./dom.js";
+import { facts } from "./facts.js";
+import { forgotten } from "./forgotten.js";
+import { offerSpaces } from "./spaces.js";
+import { timeline } from "./timeline.js";
+
+const POLL_MILLISECONDS = { learning: 700, idle: 3000 };
+const ofMemory = [facts, forgotten, timeline];
+let [running, next, timer] = [Promise.resolve(), null, 0];
+
+/** One at a time, so that an old answer never overwrites a newer one. It never fails. */
+function refresh() {
+  next ??= running.then(() => {
+    next = null;
+    return (running = readAll());
+  });
+  return next;
+}
+
+async function readAll() {
+  if (!memories.own) return;
+  clearTimeout(timer);
+  try {
+    await showQueue();
+    const [own, shown] = [await memories.own.read("revision"), memories.shown];
+    const revision = shown.isSpace ? await shown.read("revision").catch(ifErased) : own;
+    await Promise.all([conversations.follow(own), ...(shown === memories.shown ? ofMemory : []).map((list) => list.follow(revision))]);
+    $("trouble").textContent = "";
+  } catch (error) {
+    if ($("trouble").textContent !== error.message) $("trouble").textContent = error.message;
+  }
+  timer = setTimeout(poll, POLL_MILLISECONDS[isLearning() ? "learning" : "idle"]);
+}
+
+function ifErased(error) {
+  if (error.status !== 404) throw error;
+  offerSpaces("");
+  throw new Error("That space has been erased.");
+}
+
+const poll = () => document.hidden || refresh();
+
+on("changed", refresh);
+on("switched", () => {
+  for (const list of ofMemory) list.clear();
+  for (const form of document.querySelectorAll("#memory form[role=search]")) form.reset();
+  return refresh();
+});
+document.addEventListener("visibilitychange", poll);
