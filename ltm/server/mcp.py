@@ -34,7 +34,10 @@ _TOO_MANY = (
     f"At most {limits.REMOVALS_WITHOUT_ASKING} facts go in a minute. The user can remove any number with "
     "`ltm forget`, or on ltm's web page."
 )
-_HELD = f"What is under `held` was not done. An allergy or a pinned fact goes only through `forget`. {_TOO_MANY}"
+_HELD = (
+    "What is under `held` was not done. An allergy, a medication or a pinned fact goes only through `forget`. "
+    + _TOO_MANY
+)
 _SIMILAR = "Forget the facts under `similar` if they no longer hold."
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=True, open_world_hint=False)

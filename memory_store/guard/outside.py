@@ -10,12 +10,12 @@ from ltm.memory_store.facts.draft import rewordings
 from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.facts.labels import has_labels
 from ltm.memory_store.guard import TOO_MANY_REMOVALS
+from ltm.memory_store.guard.protected import is_protected
 from ltm.memory_store.language.dates import anchor_dates
 from ltm.memory_store.language.off_the_record import is_off_the_record
 from ltm.memory_store.language.secrets import MASK, mask_secrets
 from ltm.memory_store.records import Fact, Labels, Outcome, Proposal, fact_key, with_offset
 from ltm.memory_store.search.recall import Recall
-from ltm.memory_store.search.standing import OTHERS_ALLERGY, OWN_ALLERGY, kind_of
 from ltm.memory_store.store import Store
 
 _ONE_TURN = timedelta(minutes=1)
@@ -24,7 +24,7 @@ _SIMILAR_SHOWN = 3
 _SIMILAR = 0.25
 _EXPIRES_SOONER = "A fact that is already there does not expire sooner on a model's word alone."
 _LABELS_LOST = 'No new fact took over the tags, metadata or expiry of "{}". To keep them, replace one fact at a time.'
-_NEEDS_THE_USER = "An allergy or a pinned fact does not go on a model's word alone."
+_NEEDS_THE_USER = "An allergy, a medication or a pinned fact does not go on a model's word alone."
 
 
 def propose_from_outside(
@@ -76,7 +76,7 @@ def propose(
     )
     held: tuple[Proposal, ...] = ()
     is_many = bool(old) and removed_before + len(old) > limits.REMOVALS_WITHOUT_ASKING
-    if is_many or (not at_the_users_wish and _any_is_pinned_or_an_allergy(store, facts, old)):
+    if is_many or (not at_the_users_wish and _any_is_pinned_or_protected(store, facts, old)):
         held, old = tuple(Proposal(text, reason=TOO_MANY_REMOVALS if is_many else _NEEDS_THE_USER) for text in old), []
     made = _paired(old, new, labels)
     if shortened := _made_to_expire_sooner(facts, made):  # what it was to replace stays too
@@ -116,7 +116,7 @@ def may_be_outdated(recall: Recall, outcome: Outcome) -> list[str]:
     return list(dict.fromkeys(hit.text for hit in hits if hit.text not in new and hit.score >= _SIMILAR))
 
 
-def _any_is_pinned_or_an_allergy(store: Store, facts: Sequence[Fact], texts: Sequence[str]) -> bool:
+def _any_is_pinned_or_protected(store: Store, facts: Sequence[Fact], texts: Sequence[str]) -> bool:
     pins = store.storage.peek(Journal.pins) if texts else {}
     going = (fact for fact in facts if fact.text in texts)
-    return any(pins.get(fact.id) or kind_of(fact.text) in (OWN_ALLERGY, OTHERS_ALLERGY) for fact in going)
+    return any(pins.get(fact.id) or is_protected(fact.text) for fact in going)

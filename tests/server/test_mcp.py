@@ -37,6 +37,15 @@ def test_remember_search_list_and_forget(server, ines, way):
     assert {change.by for change in server.memory(ines.name).history()} == {"mcp"} and not server.endpoint.requests
 
 
+def test_a_medication_goes_only_through_forget(server, ines):
+    warfarin, client = "User takes warfarin 5 mg daily", lambda: over_http(server, ines.token)
+    ines.post("/facts", json={"facts": [warfarin]})
+    (answer,) = use(client(), ("remember", {"facts": ["User likes jazz"], "replaces": [warfarin]}))
+    assert answer["held"] and ines.texts() == [warfarin, "User likes jazz"]
+    use(client(), ("forget", {"fact": warfarin}))
+    assert ines.texts() == ["User likes jazz"]
+
+
 def test_a_model_cannot_empty_the_memory(server, ines):
     stamps = [f"User owns stamp {number}" for number in range(5)]
     ines.post("/facts", json={"facts": ["User is allergic to sesame", *stamps]})
