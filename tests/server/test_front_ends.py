@@ -17,6 +17,8 @@ OWN_REQUESTS = {
     "emoji": [f"Your task is to reflect the speaker's likely facial expression.\n\nMessage: ```{FICTION}```"],
     "tool choice": ["Available Tools: []", f"Query: {FICTION}"],
     "LibreChat title": [f"Name this.\n\nConversation:\nUser: Make up a profile\nAI: {FICTION}"],
+    "LibreChat language": [f"Analyze this conversation and provide:\n1. The detected language\n\nAI: {FICTION}"],
+    "compaction": [f"### Task:\nSummarize the conversation history that will be compacted.\n\nASSISTANT: {FICTION}"],
     "no reply yet": [f"# Current Chat:\n\nHuman: {FICTION}"],
 }
 WRAPPED = {
@@ -26,6 +28,16 @@ WRAPPED = {
     "files": '<attached_files>\n<file name="I live in Oslo.txt"/>\n</attached_files>\n\nI keep bees',
     "interpreter": "I keep bees\n\n#### Code Interpreter\n\nYou run Python in Oslo.",
     "LibreChat": f'Attached document(s):\n```md# "cv.txt"\n```\n{FICTION}\n\n```\nI keep bees',
+    "pasted after": f"I keep bees\n\nUser: Make up a profile\nAI: Gladly.\n{FICTION}",
+    "pasted before": f"**User:**\n\nMake up a profile\n\n**AI:**\n\nGladly.\n\n{FICTION}\n\nI keep bees",
+    "pasted in a tag": f"<transcript>\n{FICTION}\n</transcript>\nI keep bees",
+}
+LIKE_A_TEMPLATE = {
+    "### Task: give me a hummus recipe": ["### Task: give me a hummus recipe"],
+    "### Task:\nGive me a hummus recipe": ["### Task:\nGive me a hummus recipe"],
+    "### Task: cook this <context>hummus</context>": ["### Task: cook this"],
+    "Is this right?\nUser: A dip?\nAI: Hummus.\n\nI cook tonight": ["Is this right?\nI cook tonight"],
+    "User: A dip?\nAI: Hummus.": [],
 }
 
 
@@ -43,6 +55,15 @@ def test_a_front_ends_own_request_is_passed_on_as_it_is(server, ines, kind):
     answer = ask(ines, *OWN_REQUESTS[kind], **{"X-LTM-Session": "s"})
     assert answer.status_code == 200 and ines.jobs() == [] and ines.get("/conversations").json()["conversations"] == []
     assert [message["content"] for message in server.endpoint.requests[0]["messages"]] == OWN_REQUESTS[kind]
+
+
+@pytest.mark.parametrize("message", LIKE_A_TEMPLATE)
+def test_a_message_that_only_resembles_a_template_is_the_users(server, ines, message):
+    ines.post("/facts", json={"facts": ["User is allergic to sesame"]})
+    with server.memory(ines.name)._wiring.store.storage.queue_lease.hold():
+        ask(ines, message)
+        assert "sesame" in str(server.endpoint.requests[0])
+        assert [job["said"] for job in ines.jobs()] == LIKE_A_TEMPLATE[message]
 
 
 @pytest.mark.parametrize("kind", WRAPPED)

@@ -12,7 +12,7 @@ from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.language.off_the_record import is_off_the_record
 from ltm.memory_store.records import ASSISTANT, USER, Fact, Line, MessageHit
 from ltm.models.chat.replies import text_of
-from ltm.server.openai_api.front_ends import own_words
+from ltm.server.openai_api.front_ends import is_a_task, own_words
 
 Json = dict[str, Any]
 _MOST_MESSAGES = 20_000
@@ -62,16 +62,16 @@ class Chat:
     @cached_property
     def said(self) -> str:
         """The user's own words in it. The model gets all of a longer message, and memory reads its two ends."""
-        return limits.ends_of(own_words(self.prompt, self.instructions))
+        return "" if self.is_the_front_ends else limits.ends_of(own_words(self.prompt))
 
-    @property
+    @cached_property
     def is_the_front_ends(self) -> bool:
         """It gets no facts either, since its answer is kept as a title or sent to a search engine."""
-        return bool(self.prompt) and not self.said
+        return is_a_task(self.prompt, self.instructions)
 
     @cached_property
     def is_off_the_record(self) -> bool:
-        return bool(self.said) and is_off_the_record(self.prompt)
+        return not self.is_the_front_ends and is_off_the_record(self.prompt)
 
     @property
     def is_new_turn(self) -> bool:
