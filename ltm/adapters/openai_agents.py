@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import asyncio
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from agents import Agent, RunContextWrapper
 from agents.tool_context import ToolContext
 
 from ltm.adapters.link import Link, Said
+from ltm.memory_store.records import USER
 from ltm.models.chat.replies import text_of
 
 if TYPE_CHECKING:
@@ -37,6 +40,34 @@ class _Instructions:
         block = await self._link.arecall(run.context, conversation)
         # A run with approvals has been resumed, perhaps in another process. No public name tells of them.
         is_resumed = run.usage.requests and getattr(run, "_approvals", None)
-        if not is_resumed and not isinstance(run, ToolContext):  # as a tool, it is spoken to by a model
-            self._link.learn(run.context, conversation, is_new_turn=not run.usage.requests)
+        # Within another run, as in its tool, an agent is spoken to by a model.
+        is_inner = isinstance(run, ToolContext) or len(_unpublished("agents.usage", "_span_usage_scopes") or ()) > 1
+        if not is_resumed and not is_inner:
+            self._learn_once_admitted(run, agent, conversation)
         return "\n\n".join(filter(None, [own, block]))
+
+    def _learn_once_admitted(self, run: RunContextWrapper[Any], agent: Agent[Any], conversation: list[Said]) -> None:
+        """By default, input guardrails run beside the model, which must not wait for them."""
+        is_new_turn = not run.usage.requests
+        gate = _unpublished("agents.run_internal.guardrails", "_input_guardrail_tool_gate")
+        checks: asyncio.Task[Any] | None = getattr(gate, "task", None)
+        # A session keeps a message that was refused, and brings it along with the next.
+        while (checks or agent.input_guardrails) and [said.role for said in conversation[-2:]] == [USER, USER]:
+            del conversation[-2]
+
+        def learn(_: object = None) -> None:
+            if not (checks and (checks.cancelled() or checks.exception() or getattr(gate, "rejection", None))):
+                self._link.learn(run.context, conversation, is_new_turn=is_new_turn)
+
+        if checks and not checks.done():
+            checks.add_done_callback(learn)
+        else:
+            learn()
+
+
+def _unpublished(module: str, variable: str) -> Any:
+    """No public name tells of a run's guardrails, or of the runs around it. None if the SDK has moved the variable."""
+    try:
+        return getattr(import_module(module), variable).get()
+    except (ImportError, AttributeError):
+        return None

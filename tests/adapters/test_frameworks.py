@@ -186,6 +186,50 @@ def test_what_one_agent_asks_of_another_is_not_learned(memory, endpoint):
     assert len(prompts(endpoint)) == 3 and len(heard(endpoint)) == 1 and "zeppelin" not in heard(endpoint)[0]
 
 
+@pytest.mark.parametrize("streams", [False, True])
+@pytest.mark.parametrize("is_async", [False, True])
+def test_what_a_function_tool_asks_of_an_agent_is_not_learned(memory, endpoint, streams, is_async):
+    from agents import Runner, function_tool
+
+    outer, inner = (OpenAiAgents(memory, endpoint.url, "key", streams=streams) for _ in range(2))
+    inner.agent.model, inner.agent.tools = inner._model(), []
+
+    async def in_the_loop(city: str) -> str:
+        return (await Runner.run(inner.agent, "I own a zeppelin")).final_output
+
+    def in_a_thread(city: str) -> str:
+        return inner.say("I own a zeppelin")
+
+    outer.agent.tools = [function_tool(in_the_loop if is_async else in_a_thread, name_override="weather")]
+    script(endpoint, manager("NOTHING"))
+    usual = endpoint.script
+    endpoint.script = lambda request: "NOTHING" if "zeppelin" in str(request) else usual(request)
+    outer.say("I keep bees")
+    memory.finish_learning()
+    assert "zeppelin" in str(prompts(endpoint)) and len(memory.queue().jobs()) == 1
+
+
+@pytest.mark.parametrize("streams", [False, True])
+@pytest.mark.parametrize("in_parallel", [True, False])
+def test_what_a_guardrail_refuses_is_not_learned_then_or_from_the_session(memory, endpoint, streams, in_parallel):
+    from agents import GuardrailFunctionOutput, InputGuardrailTripwireTriggered, input_guardrail
+
+    @input_guardrail(run_in_parallel=in_parallel)
+    async def no_airships(context, agent, given):
+        if in_parallel:  # its verdict comes after the model was asked
+            await asyncio.to_thread(eventually, lambda: given[-1]["content"] in str(prompts(endpoint)))
+        return GuardrailFunctionOutput(None, tripwire_triggered="zeppelin" in given[-1]["content"])
+
+    cook = OpenAiAgents(memory, endpoint.url, "key", streams=streams)
+    cook.agent.input_guardrails = [no_airships]
+    script(endpoint, manager("NOTHING"))
+    with pytest.raises(InputGuardrailTripwireTriggered):
+        cook.say("I own a zeppelin")
+    assert cook.say("I keep bees") == "Lovely."
+    memory.finish_learning()
+    assert len(heard(endpoint)) == 1 and "I keep bees" in heard(endpoint)[0] and "zeppelin" not in heard(endpoint)[0]
+
+
 @pytest.mark.parametrize("framework", [OpenAiAgents, AgentFramework, PydanticAi])
 @pytest.mark.parametrize("streams", [False, True])
 def test_a_framework_can_use_the_proxys_responses_api(memory, server, ines, framework, streams):
