@@ -69,6 +69,10 @@ def variables_in(prompt: str) -> list[str]:
     return [match[2] for match in _VARIABLE.finditer(prompt) if match[2]]
 
 
-def is_the_user(source: str) -> bool:
-    """In a team, only the user's own words are a source of facts about the user."""
-    return bool(_THE_USER.fullmatch(source))
+def is_the_user(source: str, speaker: str | None = None) -> bool:
+    """In a team, only the user's own words are a source of facts about the user. `speaker` is their name there."""
+    return bool(_THE_USER.fullmatch(source)) if speaker is None else source == speaker
+
+
+def unknown_speaker(source: str) -> str:
+    return f'Nothing is learned from "{source}". If that is the user, say so with speaker=.'

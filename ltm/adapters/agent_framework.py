@@ -27,9 +27,9 @@ class MemoryProvider(ContextProvider):
     What is recalled follows the instructions, which no history provider keeps.
     """
 
-    def __init__(self, memory: Source, *, learn: bool = True) -> None:
+    def __init__(self, memory: Source, *, learn: bool = True, speaker: str | None = None) -> None:
         super().__init__("ltm")
-        self._link = Link(memory, "agent-framework", learns=learn)
+        self._link = Link(memory, "agent-framework", learns=learn, speaker=speaker)
         self._asked: WeakKeyDictionary[AgentSession, list[Said]] = WeakKeyDictionary()
 
     async def before_run(

@@ -13,7 +13,7 @@ from autogen_core.models import AssistantMessage, LLMMessage, UserMessage
 from pydantic import BaseModel
 
 from ltm import telemetry
-from ltm.agents.chat.persona import is_the_user
+from ltm.agents.chat.persona import is_the_user, unknown_speaker
 from ltm.agents.learning.messages import learn, unsaved_message
 from ltm.concurrency import run_sync
 from ltm.memory_store import limits
@@ -60,7 +60,7 @@ class AutoGenMemory(Memory, Component[AutoGenMemoryConfig]):
         self._release: Callable[[], None] = lambda: None
 
     def is_the_user(self, speaker: str) -> bool:
-        return is_the_user(speaker) if self.speaker is None else speaker == self.speaker
+        return is_the_user(speaker, self.speaker)
 
     def _to_config(self) -> AutoGenMemoryConfig:
         settings, space = portable(self._wiring.settings), self._deps.store.storage.owner.space
@@ -139,7 +139,7 @@ class AutoGenMemory(Memory, Component[AutoGenMemoryConfig]):
         if not self.learns or list(spoken) == self._last_heard:  # a classic agent is asked again after each tool call
             return
         if spoken and not self._last_heard and not any(self.is_the_user(speaker) for speaker, _ in spoken):
-            self._notify(f'Nothing is learned from "{spoken[0][0]}". If that is the user, say so with speaker=.')
+            self._notify(unknown_speaker(spoken[0][0]))
         self._last_heard = list(spoken)
         lines = [Line("user" if self.is_the_user(speaker) else "assistant", text) for speaker, text in spoken]
         private = OffTheRecord()

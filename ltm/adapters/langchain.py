@@ -36,8 +36,8 @@ class MemoryMiddleware(AgentMiddleware[_State, Any]):
 
     state_schema = _State
 
-    def __init__(self, memory: Source, *, learn: bool = True) -> None:
-        self._link = Link(memory, "langchain", learns=learn)
+    def __init__(self, memory: Source, *, learn: bool = True, speaker: str | None = None) -> None:
+        self._link = Link(memory, "langchain", learns=learn, speaker=speaker)
 
     def before_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
         return {"ltm_input": {each.id for each in state["messages"]}}
@@ -75,9 +75,11 @@ class MemoryMiddleware(AgentMiddleware[_State, Any]):
             self._link.learn(request.runtime.context, _conversation(messages))
 
 
-def memory_step(memory: Source, *, learn: bool = True) -> Runnable[LanguageModelInput, list[BaseMessage]]:
+def memory_step(
+    memory: Source, *, learn: bool = True, speaker: str | None = None
+) -> Runnable[LanguageModelInput, list[BaseMessage]]:
     """For `memory_step(memory) | model`, in a graph's node or a chain. A function gets the run's `config`."""
-    link = Link(memory, "langchain", learns=learn)
+    link = Link(memory, "langchain", learns=learn, speaker=speaker)
 
     def with_memory(given: LanguageModelInput, config: RunnableConfig) -> list[BaseMessage]:
         listed = [given] if isinstance(given, str) else given

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ltm.agents.chat.persona import is_the_user, unknown_speaker
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError, explained
 from ltm.memory_store.records import ASSISTANT, USER, Line
@@ -34,10 +35,11 @@ class Said(NamedTuple):
 
 
 class Link:
-    def __init__(self, source: Source, name: str, *, learns: bool) -> None:
+    def __init__(self, source: Source, name: str, *, learns: bool, speaker: str | None = None) -> None:
         if not callable(source) and not hasattr(source, "learn_later"):
             raise InvalidInputError(f"Expected a Memory, or a function that gives one, not {type(source).__name__}.")
         self._source, self._name, self._learns = source, name, learns
+        self._speaker, self._has_given_notice = speaker, False
 
     def recall(self, run: object, conversation: Sequence[Said]) -> str:
         """The text for the prompt. It is empty if there is nothing, or if memory has failed."""
@@ -59,15 +61,20 @@ class Link:
             spoken = (said for said in conversation[:start] if said.text and said.role in (USER, ASSISTANT))
             earlier = [Line("user" if said.role == USER else "assistant", said.text) for said in spoken]
             whose = (memory.settings.home, memory.settings.store, memory.owner)
-            for said in conversation[start:]:
-                # In a team, one agent gets what another wrote as a user's message with that one's name.
-                if said.name and said.name.casefold() not in (USER, memory.user.casefold()):
-                    continue
+            if not self._has_given_notice and not any(self._is_the_users(said, memory) for said in conversation):
+                self._has_given_notice = True
+                memory.give_notice(unknown_speaker(conversation[-1].name or ""))
+            for said in (said for said in conversation[start:] if self._is_the_users(said, memory)):
                 # One before the last may be left from a run that failed. With no id, the last is taken to be new.
                 is_first = _is_first_heard(whose, said.text, said.id or tuple(earlier[-1:]))
                 if is_first or (is_new_turn and said is conversation[-1] and not said.id):
                     memory.learn_later(said.text, tuple(earlier), by=self._name)
                 earlier.append(Line("user", said.text))
+
+    def _is_the_users(self, said: Said, memory: Memory) -> bool:
+        """In a team, one agent gets what another wrote as a user's message with that one's name."""
+        name = said.name or memory.user
+        return said.role == USER and (name.casefold() == memory.user.casefold() or is_the_user(name, self._speaker))
 
     def _memory(self, run: object) -> Memory | None:
         try:

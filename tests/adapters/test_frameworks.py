@@ -171,6 +171,26 @@ def test_what_a_tool_asks_of_another_agent_is_not_learned(memory, endpoint, monk
     assert "zeppelin" in str(prompts(endpoint)) and len(memory.queue().jobs()) == 1
 
 
+@pytest.mark.parametrize("framework", [LangChain, LangGraph, AgentFramework])
+@pytest.mark.parametrize(
+    ("name", "speaker", "is_learned"),
+    [("human", None, True), ("Ines", None, False), ("Ines", "Ines", True), ("critic", "Ines", False)],
+)
+def test_a_message_with_a_name_is_learned_or_there_is_one_notice(
+    memory, endpoint, notices, framework, name, speaker, is_learned
+):
+    from agent_framework import Message
+
+    script(endpoint, manager("NOTHING"))
+    agent = framework(memory, endpoint.url, "key", speaker=speaker)
+    for text in ("I keep bees", "I row"):
+        named = {"role": "user", "content": text, "name": name}
+        agent.say(Message("user", [text], author_name=name) if framework is AgentFramework else named)
+    memory.finish_learning()
+    assert len(memory.queue().jobs()) == 2 * is_learned
+    assert [name in notice and "speaker=" in notice for notice in notices] == ([] if is_learned else [True])
+
+
 def test_what_one_agent_asks_of_another_is_not_learned(memory, endpoint):
     outer, inner = (OpenAiAgents(memory, endpoint.url, "key") for _ in range(2))
     inner.agent.model, inner.agent.tools = inner._model(), []

@@ -66,7 +66,7 @@ class LangChain:
         )
 
     def say(self, text, user=None):
-        given = ({"messages": [("user", text)]}, {"configurable": {"thread_id": "s", "user": user}})
+        given = ({"messages": [text]}, {"configurable": {"thread_id": "s", "user": user}})
 
         async def streamed():
             return [state async for state in self._graph.astream(*given, context=user, stream_mode="values")][-1]
