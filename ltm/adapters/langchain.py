@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ltm.adapters.link import Source
 
 _ROLES = {"human": "user", "ai": "assistant"}
+_SETTLE_STORING = ("store", "previous_response_id", "conversation", "background")
 _OWN_WORDS = "ltm_said"  # so that a second memory does not take the first one's facts for the user's words
 
 
@@ -50,14 +51,14 @@ class MemoryMiddleware(AgentMiddleware[_State, Any]):
     ) -> ModelResponse[Any]:
         block = self._link.recall(request.runtime.context, _conversation(request.messages))
         self._learn(request)
-        return handler(request.override(messages=_with_block(request.messages, block)))
+        return handler(_not_stored(request.override(messages=_with_block(request.messages, block))))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
         block = await self._link.arecall(request.runtime.context, _conversation(request.messages))
         self._learn(request)
-        return await handler(request.override(messages=_with_block(request.messages, block)))
+        return await handler(_not_stored(request.override(messages=_with_block(request.messages, block))))
 
     def wrap_tool_call(self, request: Any, handler: Any) -> Any:
         with running_a_tool():
@@ -91,6 +92,24 @@ def memory_step(
         return _with_block(messages, block)
 
     return RunnableLambda(with_memory)
+
+
+def _not_stored(request: ModelRequest[Any]) -> ModelRequest[Any]:
+    """OpenAI's Responses API keeps each request, where erasure cannot reach. Other APIs may refuse `store`.
+
+    Also with no facts, since a request that is stored would name earlier replies by ids that OpenAI has not kept.
+    """
+    model: Any = request.model
+    # No public name tells which API a model picks. A wrapper would pass this one on, so its class is asked.
+    if not hasattr(type(model), "_use_responses_api") or not hasattr(model, "use_previous_response_id"):
+        return request
+    tools = [tool if isinstance(tool, dict) else {"type": "function"} for tool in request.tools]
+    sent = model._default_params | {"tools": tools} | request.model_settings
+    is_settled = model.use_previous_response_id or any(sent.get(name) is not None for name in _SETTLE_STORING)
+    if is_settled or not model._use_responses_api(sent):
+        return request
+    # Not in the request's settings, which would also go to another provider's model that is swapped in.
+    return request.override(model=model.model_copy(update={"store": False}))
 
 
 def _is_in_a_tool() -> bool:

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from pydantic_ai import RunContext
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import ModelMessage, ModelRequest, TextContent, TextPart, UserPromptPart
-from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.models import Model, ModelRequestContext
+from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.wrapper import WrapperModel
 
 from ltm.adapters.link import Link, Said, running_a_tool
 
 if TYPE_CHECKING:
     from ltm.adapters.link import Source
+
+_SETTLE_STORING = ("openai_store", "openai_previous_response_id", "openai_conversation_id", "openai_background")
 
 
 class MemoryCapability(AbstractCapability[Any]):
@@ -47,11 +51,27 @@ class MemoryCapability(AbstractCapability[Any]):
                 else each
                 for each in messages
             ]
+        settings: Any = request_context.model_settings or {}
+        if _stores_unasked(request_context.model, settings):  # also with no facts, as a reply may repeat earlier ones
+            request_context.model_settings = settings | {"openai_store": False}
         return request_context
 
     async def wrap_tool_execute(self, ctx: RunContext[Any], *, args: Any, handler: Any, **_: Any) -> Any:
         with running_a_tool():
             return await handler(args)
+
+
+def _stores_unasked(model: Model, given: Mapping[str, Any]) -> bool:
+    """OpenAI's Responses API keeps each request, where erasure cannot reach. Other APIs may refuse `store`."""
+    if isinstance(model, FallbackModel):
+        return all(_stores_unasked(each, given) for each in model.models)
+    if isinstance(model, WrapperModel):
+        return _stores_unasked(model.wrapped, given)
+    settings = {**(model.settings or {}), **given}
+    chains = settings.get("openai_transport") == "websocket"
+    is_settled = chains or any(settings.get(name) not in (None, False) for name in _SETTLE_STORING)
+    # By name, since importing the class needs an extra of Pydantic AI.
+    return not is_settled and any(kind.__name__ == "OpenAIResponsesModel" for kind in type(model).__mro__)
 
 
 def _prompts(messages: Sequence[ModelMessage], run: RunContext[Any]) -> list[UserPromptPart]:

@@ -57,6 +57,7 @@ def test_it_recalls_outside_the_history_and_learns_after_the_reply(memory, endpo
     assert [(each.count("sesame"), each.count("Be brief.")) for each in prompts(endpoint)] == [(1, 1)] * 3
     assert "User keeps bees" in prompts(endpoint)[-1] and "I keep bees" in prompts(endpoint)[-1]
     assert "I keep bees" in agent.saved() and "sesame" not in agent.saved() and "User keeps" not in agent.saved()
+    assert not any("store" in request for request in endpoint.requests)  # some servers refuse it in a chat completion
     assert len(memory.queue().jobs()) == 2 and "thunderstorm" not in str(heard(endpoint)) and notices == []
 
 
@@ -261,6 +262,36 @@ def test_a_framework_can_use_the_proxys_responses_api(memory, server, ines, fram
     sent = prompts(server.endpoint)
     assert [(each.count("insulin"), each.count("sesame")) for each in sent] == [(1, 1)] * 3
     assert "I keep bees" in sent[-1] and "thunderstorm" in sent[-1] and len(ines.jobs()) == 2
+
+
+@pytest.mark.parametrize("framework", [LangChain, PydanticAi])
+@pytest.mark.parametrize(("chosen", "is_stored"), [(None, False), ("store", True), ("chain", True)])
+def test_a_response_is_stored_only_if_the_program_asks(memory, server, ines, framework, chosen, is_stored):
+    from langchain.agents import create_agent
+    from langchain_openai import ChatOpenAI
+    from pydantic_ai import Agent
+    from pydantic_ai.models.fallback import FallbackModel
+    from pydantic_ai.models.openai import OpenAIResponsesModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    from ltm.adapters.langchain import MemoryMiddleware
+    from ltm.adapters.pydantic_ai import MemoryCapability
+
+    memory.add("User is allergic to sesame")
+    server.endpoint.script = lambda _: "NOTHING"
+    provider = {"base_url": f"{server.url}/v1", "api_key": ines.token}  # it stores as OpenAI does
+    if framework is LangChain:
+        options = {"store": {"store": True}, "chain": {"use_previous_response_id": True}}.get(chosen, {})
+        model = ChatOpenAI(model=MODEL, use_responses_api=True, **provider, **options)
+        agent = create_agent(model, middleware=[MemoryMiddleware(memory, learn=False)])
+        response = agent.invoke({"messages": ["A dip?"]})["messages"][-1].response_metadata["id"]
+    else:
+        options = {"store": {"openai_store": True}, "chain": {"openai_previous_response_id": "auto"}}.get(chosen)
+        model = FallbackModel(OpenAIResponsesModel(MODEL, provider=OpenAIProvider(**provider), settings=options))
+        agent = Agent(model, capabilities=[MemoryCapability(memory, learn=False)])
+        response = asyncio.run(agent.run("A dip?")).response.provider_response_id
+    assert "sesame" in prompts(server.endpoint)[0]
+    assert ines.get(f"{server.url}/v1/responses/{response}").status_code == (200 if is_stored else 404)
 
 
 @pytest.fixture(scope="module")
