@@ -119,7 +119,7 @@ def stands_alone(text: str) -> bool:
 
 
 def redis_servers(storage: Storage, journal: Journal) -> list[RedisHistory]:
-    return [RedisHistory(url, user, storage) for url, user in journal.messages.redis_servers()]
+    return [RedisHistory(url, user, storage, is_noted=True) for url, user in journal.messages.redis_servers()]
 
 
 def _grouped(pairs: Iterable[tuple[str, Message]]) -> dict[str, list[Message]]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -74,40 +75,58 @@ class OwnHistory:
 
 
 class RedisHistory:
-    def __init__(self, url: str, user: str, storage: Storage) -> None:
+    def __init__(self, url: str, user: str, storage: Storage, *, is_noted: bool = False) -> None:
+        """With `is_noted`, `user` is a name that the journal has for this server, and is taken as it is."""
         parts = urlsplit(url)
         name = f"{parts.username}@" if parts.username else ""
         query = urlencode([pair for pair in parse_qsl(parts.query) if "password" not in pair[0]])
         self.url = parts._replace(netloc=name + parts.netloc.rpartition("@")[2], query=query).geturl()
         if url != self.url:
             _with_credentials[self.url] = url
-        self.prefix = f"ltm:{quote(user, safe='')}:"
-        self._user, self._storage = user, storage
+        self._user, self._storage, self._is_noted = user, storage, is_noted
         self._masker = Masker()
+
+    @property
+    def prefix(self) -> str:
+        """Read each time, since another process may have written first, or erased the memory with its name."""
+        return _prefix(self._user if self._is_noted else self._storage.peek(self._name))
+
+    def _name(self, journal: Journal) -> str:
+        """Other memories may have a user of this name, so a random ending is added. Older ones noted it bare.
+
+        It is the same on every server, since two addresses may lead to one.
+        """
+        noted = (name for _, name in journal.messages.redis_servers() if self._user in (name, name.rpartition("~")[0]))
+        return min(noted, default=f"{self._user}~{secrets.token_hex(8)}")
 
     def add(self, messages: Sequence[Message]) -> None:
         if not messages:
             return
-        self._storage.write(lambda journal, _: journal.messages.note_redis_server(self.url, self._user))  # for erasure
+
+        def note(journal: Journal, _: list[Fact]) -> str:
+            journal.messages.note_redis_server(self.url, name := self._name(journal))  # also for erasure
+            return _prefix(name)
+
+        prefix = self._storage.write(note)
         rows = [(m.id, json.dumps(asdict(m), default=str, ensure_ascii=False)) for m in masked(messages, self._masker)]
-        keys = [self._key(messages[0].session, part) for part in ("messages", "ids")]
+        keys = [_key(prefix, messages[0].session, part) for part in ("messages", "ids")]
         with self._connected() as redis:
             redis.eval(_ADD_ONCE, 2, *keys, *(value for row in rows for value in row))
 
     def after(self, session: str, skipped: int) -> list[Message]:
         with self._connected() as redis:
-            return list(map(_message, redis.lrange(self._key(session, "messages"), skipped, -1)))
+            return list(map(_message, redis.lrange(_key(self.prefix, session, "messages"), skipped, -1)))
 
     def last(self, session: str, count: int) -> list[Message]:
         return self.after(session, -count)
 
     def summary(self, session: str) -> Summary | None:
         with self._connected() as redis:
-            text, folded, at = json.loads(redis.get(self._key(session, "summary")) or '["", 0, ""]')
+            text, folded, at = json.loads(redis.get(_key(self.prefix, session, "summary")) or '["", 0, ""]')
         return Summary(text, folded, datetime.fromisoformat(at)) if folded else None
 
     def set_summary(self, last_folded: Message, summary: Summary) -> None:
-        keys = [self._key(last_folded.session, part) for part in ("messages", "summary")]
+        keys = [_key(self.prefix, last_folded.session, part) for part in ("messages", "summary")]
         stored = json.dumps(summary, default=str, ensure_ascii=False)
         with self._connected() as redis:
             redis.eval(_SET_IF_IN_PLACE, 2, *keys, summary.folded - 1, last_folded.id, stored)
@@ -126,9 +145,6 @@ class RedisHistory:
             for key in set(redis.scan_iter(f"{self.prefix}*{'' if messages is None else ':summary'}")):
                 redis.delete(key)
 
-    def _key(self, session: str, part: str) -> str:
-        return f"{self.prefix}{quote(session, safe='')}:{part}"
-
     @contextmanager
     def _connected(self) -> Iterator[Any]:
         try:
@@ -146,6 +162,14 @@ class RedisHistory:
             raise StoreError(f"Redis at {self.url} refuses the password. Set LTM_REDIS_PASSWORD.") from error
         except (redis.RedisError, ValueError) as error:
             raise StoreError(f"Cannot use Redis at {self.url}: {str(error).rstrip('.')}.") from error
+
+
+def _prefix(name: str) -> str:
+    return f"ltm:{quote(name, safe='')}:"
+
+
+def _key(prefix: str, session: str, part: str) -> str:
+    return f"{prefix}{quote(session, safe='')}:{part}"
 
 
 def _message(row: str) -> Message:

@@ -148,6 +148,42 @@ def test_a_forgotten_fact_leaves_the_buffer(endpoint, memory, backend):
 
 
 @pytest.mark.redis
+def test_each_memory_has_its_own_history_in_redis_wherever_it_moves(endpoint, tmp_path, redis_url):
+    def said_in(folder, said):
+        with Memory(home=tmp_path / folder, store="") as memory:
+            return prompt_of(endpoint, memory.agent(role=role(url=redis_url, session_scope="user")), said)
+
+    said_in("first", "Zyxwaldo")
+    assert "Zyxwaldo" not in said_in("second", "Quuxley")
+    Memory(home=tmp_path / "second", store="").erase_all()
+    assert "Quuxley" not in in_redis(redis_url)
+    (tmp_path / "first").rename(tmp_path / "moved")
+    assert "Zyxwaldo" in said_in("moved", "Go on")
+
+
+@pytest.mark.redis
+@pytest.mark.postgres
+def test_a_history_in_redis_follows_a_migration(endpoint, cluster, redis_url):
+    coach, database = role(url=redis_url, session_scope="user"), cluster.new_database()
+    with Memory(store="") as before:
+        prompt_of(endpoint, before.agent(role=coach), "Zyxwaldo")
+    ltm("migrate", "--to", "postgres", "--store", database)
+    with Memory(store=database) as after:
+        assert "Zyxwaldo" in prompt_of(endpoint, after.agent(role=coach))
+
+
+@pytest.mark.redis
+def test_a_history_under_the_bare_user_name_is_still_read_and_erased(endpoint, memory, redis_url):
+    address = redis_url.replace(f":{PASSWORD}@", "")
+    memory._wiring.store.storage.write(lambda journal, _: journal.messages.note_redis_server(address, "default"))
+    agent = memory.agent(role=role(url=redis_url))
+    prompt_of(endpoint, agent, "Zyxwaldo")
+    assert "Zyxwaldo" in prompt_of(endpoint, agent) and "'ltm:default:" in in_redis(redis_url)
+    memory.erase_all()
+    assert in_redis(redis_url) == "{}"
+
+
+@pytest.mark.redis
 def test_a_redis_that_refuses_is_named_and_does_not_stop_erasure_here(endpoint, memory, home, redis_url):
     prompt_of(endpoint, memory.agent(role=role(url=redis_url)), "Zyxwaldo")
     memory.add("User's cat is called Zyxwaldo")
