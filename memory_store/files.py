@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -85,6 +86,17 @@ def stamp(*paths: Path) -> tuple[object, ...] | None:
             return None
         stamps.append((found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns))
     return tuple(stamps)
+
+
+def last_changed(path: Path) -> float:
+    """A folder's own time misses an edit of a file in it, and `st_mtime` misses a file that was moved into place."""
+    inside = (Path(where, name) for where, folders, names in os.walk(path) for name in (*folders, *names))
+    latest = 0.0
+    for each in chain([path], inside):
+        with suppress(OSError):  # a link to nothing
+            found = each.stat()
+            latest = max(latest, found.st_mtime, found.st_ctime)
+    return latest
 
 
 def read_bytes(path: Path, *, missing_ok: bool = False, limit: int = limits.FILE_BYTES) -> bytes:

@@ -172,6 +172,7 @@ def build_parser() -> argparse.ArgumentParser:
     importing.add_argument("files", nargs="+", metavar="FILE", help="a file, an archive or a folder")
     importing.add_argument("--from-user", metavar="ID", help="whose to take, if the file holds several users' memories")
     importing.add_argument("--dry-run", action="store_true", help="show what would be added")
+    importing.add_argument("--yes", action="store_true", help="also add the facts that would wait for a yes")
     importing.add_argument("--learn", action="store_true", help="also learn facts from the conversations; resumable")
     importing.add_argument("--encoding", help="for a file that is not Unicode, such as windows-1252")
 

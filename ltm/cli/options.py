@@ -12,7 +12,7 @@ from ltm.cli import output
 from ltm.cli.output import Row, print_rows, warn
 from ltm.memory import Memory
 from ltm.memory_store import files, limits
-from ltm.memory_store.errors import InvalidInputError, NotFoundError, StoreError
+from ltm.memory_store.errors import InvalidInputError, NotFoundError, StoreError, type_of
 from ltm.memory_store.records import Conversation, Outcome
 from ltm.settings import VARIABLES
 from ltm.settings.sources import Sources
@@ -132,6 +132,21 @@ def show(options: Namespace, data: object, rows: Iterable[Row], if_empty: str = 
     else:
         print_rows([Row(if_empty, "dim")], aside=True)
     return 0
+
+
+def agrees_to_held(options: Namespace, outcome: Outcome) -> bool:
+    if not options.yes:
+        print_rows(output.outcome_rows(Outcome(held=outcome.held)), aside=True)
+    return options.yes or agrees("Go ahead?")
+
+
+def not_agreed(options: Namespace, outcome: Outcome, rows: Iterable[Row]) -> int:
+    """`rows` tell what was done all the same."""
+    error = StoreError("What needs your yes was not done. Add --yes to agree.")
+    failure = {"status": "failed", "error": {"type": type_of(error), "message": str(error)}}
+    show(options, failure | asdict(outcome), rows)
+    warn(str(error))
+    return 1
 
 
 def agrees(question: str) -> bool:

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ltm.memory_store import limits
+from ltm.memory_store import files, limits
 from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.records import Imported, Message, Progress, no_progress, with_offset
 from ltm.memory_store.store import Store
@@ -53,7 +53,7 @@ def import_files(
             raise refusal(", ".join(map(str, paths)), error) from None
         messages, past = found.messages, found.made_safe()
         has_more = bool(messages.messages or (learn and store.conversations.not_learned(messages.of_the_user)))
-        times = (path.saved_at if isinstance(path, Upload) else path.stat().st_mtime for path in paths)
+        times = (path.saved_at if isinstance(path, Upload) else files.last_changed(path) for path in paths)
         saved_at = with_offset(datetime.fromtimestamp(max(times)))
         merged = merge_facts(store, found.facts, past, saved_at, dry_run=dry_run, is_a_change=has_more)
         if messages.messages and not dry_run:

@@ -1,7 +1,7 @@
 """Adds imported facts to a memory, without those that it has since forgotten, corrected or erased."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
@@ -9,11 +9,11 @@ from typing import NamedTuple
 from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.facts.labels import has_labels, have_same_labels, labels_of, with_labels
 from ltm.memory_store.facts.undo import first_undone
-from ltm.memory_store.records import Change, Fact, Outcome, fact_key
+from ltm.memory_store.records import Change, Fact, Outcome, Proposal, fact_key
 from ltm.memory_store.store import Store
 from ltm.memory_store.transfer.items import Past
 
-_MAY_BE_BACK = "You erased a fact that an earlier import of this had. It cannot be told from new ones, so check them."
+_MAY_BE_ERASED = "You erased a fact, and ltm cannot tell it from a new one. If it is here, take it out of the file."
 
 
 class Merged(NamedTuple):
@@ -32,8 +32,9 @@ def merge_facts(
 
     def action(journal: Journal, facts: list[Fact]) -> Merged:
         draft = store.draft(journal)
-        erased_count = _erased_since_imported(journal, incoming, saved_at)
-        kept_ids, differing, skipped = set(), 0, _superseded(journal, facts, incoming, saved_at, erased_count)
+        skipped, unsure = _superseded(journal, facts, incoming, saved_at)
+        held: dict[str, Proposal] = {}
+        kept_ids, differing = set(), 0
         for fact in (fact for fact in incoming if fact not in skipped):
             if twin := draft.by_text(fact.text):
                 # Labels that were taken off this very fact stay off.
@@ -41,12 +42,14 @@ def merge_facts(
                 if not (is_bare and draft.relabel(with_labels(twin, labels_of(fact)))):
                     draft.known.append(twin.text)
                     differing += has_labels(fact) and not have_same_labels(fact, twin)
+            elif fact in unsure:
+                labels = labels_of(fact) if has_labels(fact) else None
+                held.setdefault(fact_key(fact.text), Proposal(after=fact.text, reason=_MAY_BE_ERASED, labels=labels))
             elif fact.id and not draft.by_id(fact.id) and not journal.knows(fact.id):
                 draft.put(fact)
                 kept_ids.add(fact.id)
             else:
                 draft.put(replace(fact, id=draft.new_id()))
-        may_be_back = len(draft.entries) > len(kept_ids) and erased_count > 0
         draft.messages, change_id = 0 if is_a_change else None, None
         if not dry_run:
             store.storage.commit(journal, draft, "import", past=_importable(journal, past.history, kept_ids))
@@ -55,20 +58,23 @@ def merge_facts(
                 journal.set_pins(kept_pins)
         other = f"Facts left with the tags, metadata and expiry that they have here: {differing:,}. update sets those."
         reasons = {"facts already known": len(draft.known), "facts forgotten, corrected or erased since": len(skipped)}
-        notes = (other,) * bool(differing) + (_MAY_BE_BACK,) * may_be_back
-        return Merged(draft.outcome + Outcome(notes=notes), Counter(reasons), change_id)
+        outcome = draft.outcome + Outcome(notes=(other,) * bool(differing), held=tuple(held.values()))
+        return Merged(outcome, Counter(reasons), change_id)
 
     return store.storage.read(action) if dry_run else store.storage.write(action)
 
 
 def _superseded(
-    journal: Journal, present: Sequence[Fact], incoming: Sequence[Fact], saved_at: datetime, erased_count: int
-) -> set[Fact]:
-    """`saved_at` is when the file was written. Nothing of an erased fact's text is kept, so ids and dates must do."""
+    journal: Journal, present: Sequence[Fact], incoming: Sequence[Fact], saved_at: datetime
+) -> tuple[set[Fact], set[Fact]]:
+    """The facts that were given up, and those that may have been erased. `saved_at` is when the file last changed.
+
+    Nothing of an erased fact's text is kept, so ids and dates must do.
+    """
     here = {fact_key(fact.text) for fact in present}
     absent = [fact for fact in incoming if fact_key(fact.text) not in here]
     if not absent:
-        return set()
+        return set(), set()
     changes, erased = {change.id: change for change in journal.changes()}, journal.erased()
     undoes = {change.id: change.undoes for change in changes.values()}
     ended: dict[str, datetime | None] = {}
@@ -86,50 +92,24 @@ def _superseded(
 
     erased_ids = {span.fact_id for span in erased}
     found = {fact for fact in absent if is_ended(fact) or (fact.id in erased_ids and fact_key(fact.text) not in ended)}
-    if erased and not any(fact.id for fact in incoming):
-        unknown = {fact for fact in absent if fact_key(fact.text) not in ended}
-        known = {fact_key(fact.text) for fact in incoming if fact not in unknown}
-        is_older = any(saved_at <= span.at for span in erased)
-        was_held = (known or is_older) and _once_held(journal, known, len(unknown))
-        found |= unknown if was_held or len(unknown) == erased_count else set()
-    return found
+    unknown = {fact for fact in absent if not fact.id and fact_key(fact.text) not in ended}
+    if not (erased and unknown):
+        return found, set()
+    keys, count = {fact_key(fact.text) for fact in incoming}, len({fact_key(fact.text) for fact in unknown})
+    # A file that has not changed since it was imported has nothing new.
+    imports = (change for change in changes.values() if change.origin == "import" and saved_at <= change.at)
+    of_this_file = {change.id for change in imports if (written := _written(change)) and written <= keys}
+    if count == len({span.fact_id for span in erased if span.first_change in of_this_file}):
+        return found | unknown, set()
+    # An erasure can remove a whole change, so any fact from before it may tell of an earlier import or export.
+    erased_at = max(span.at for span in erased)
+    overlaps = any(keys & _written(change) for change in changes.values() if change.at <= erased_at)
+    may_all_be_erased = saved_at <= erased_at and len(keys) <= len(erased_ids)
+    return found, unknown if overlaps or may_all_be_erased else set()
 
 
-def _erased_since_imported(journal: Journal, incoming: Sequence[Fact], saved_at: datetime) -> int:
-    """How many facts were erased from earlier imports whose other facts are all in this file."""
-    if not (erased := journal.erased()):
-        return 0
-    keys, changes = {fact_key(fact.text) for fact in incoming}, {change.id: change for change in journal.changes()}
-    ids = set()
-    for span in erased:
-        if (change := changes.get(span.first_change)) and change.origin == "import":
-            others = {fact_key(edit.after) for edit in change.edits if edit.after}
-            ids |= {span.fact_id} if others <= keys and (others or saved_at <= span.at) else set()
-    return len(ids)
-
-
-def _once_held(journal: Journal, known: Collection[str], erased_count: int) -> bool:
-    """For a file without ids: whether memory was ever exactly these facts and that many erased ones."""
-    erased_delta: Counter[int] = Counter()
-    for span in journal.erased():
-        erased_delta[span.first_change] += 1
-        erased_delta[span.last_change] -= 1
-    edits: dict[int, list[tuple[str, str | None]]] = {change_id: [] for change_id in erased_delta}
-    for change_id, entry in journal.entries():
-        edits.setdefault(change_id, []).append((entry.fact_id, fact_key(entry.after.text) if entry.after else None))
-    state: dict[str, bool] = {}
-    counts, erased_then = Counter[bool](), 0
-    for change_id in sorted(edits):
-        erased_then += erased_delta[change_id]
-        for fact_id, key in edits[change_id]:
-            if fact_id in state:
-                counts[state.pop(fact_id)] -= 1
-            if key:
-                state[fact_id] = key in known
-                counts[key in known] += 1
-        if (counts[True], counts[False], erased_then) == (len(known), 0, erased_count):
-            return True
-    return False
+def _written(change: Change) -> set[str]:
+    return {fact_key(edit.after) for edit in change.edits if edit.after}
 
 
 def _importable(journal: Journal, past: Sequence[Change], kept_ids: set[str]) -> list[Change]:

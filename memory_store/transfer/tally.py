@@ -80,6 +80,7 @@ class Tally:
             outcome.edits,
             outcome.known,
             (*outcome.notes, *notes),
+            held=outcome.held,
             messages=messages.messages,
             space=outcome.space,
             formats=dict(formats),

@@ -148,7 +148,8 @@ def test_an_old_export_brings_back_nothing_that_was_given_up(memory, home, suffi
     memory.forget("smokes")
     memory.replace("Ghent", "User lives in Porto")
     memory.erase("sertraline")
-    assert "forgotten, corrected or erased since: 3" in ltm("import", f"old.{suffix}").stdout
+    held = int(suffix in ("txt", "md"))  # with no id, the erased fact may be a line that was edited since
+    assert f"corrected or erased since: {3 - held}" in ltm("import", f"old.{suffix}", status=held).stdout
     assert texts(memory) == ["User rows", "User lives in Porto"]
     assert_no_trace(home, "sertraline", "at night")
     assert len(memory.for_user("elsewhere").import_file(f"old.{suffix}").edits) == 4

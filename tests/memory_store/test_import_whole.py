@@ -2,6 +2,7 @@
 
 import io
 import json
+import time
 import tracemalloc
 from pathlib import Path
 
@@ -147,8 +148,55 @@ def test_an_erased_fact_does_not_come_back_with_the_same_notes(memory, home):
     memory.erase("sertraline")
     assert memory.import_file("a.md").edits == ()
     assert_no_trace(home, "sertraline")
-    longer = memory.import_file(saved("a.md", "- Rows\n- Takes sertraline\n- Dives\n"), dry_run=True)
-    assert "You erased a fact" in longer.notes[0]
+    assert memory.import_file("a.md").held == ()
+
+
+@pytest.mark.parametrize("path", ["notes/MEMORY.md", "notes"])
+@pytest.mark.parametrize("is_edited_first", [False, True])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["User rows", "User sings", "User takes sertraline", "User dives"],
+        ["User rows", "User takes sertraline", "User sings bass"],
+        ["User rows", "User sings", "User dives"],
+    ],
+)
+def test_what_may_be_an_erased_fact_is_held(memory, home, path, lines, is_edited_first):
+    saved("notes/MEMORY.md", "- User rows\n- User sings\n- User takes sertraline\n")
+    memory.import_file(path)
+    time.sleep(0.02)  # a file system's clock is coarse
+    steps = [lambda: memory.erase("sertraline"), lambda: saved("notes/MEMORY.md", "- " + "\n- ".join(lines))]
+    for step in reversed(steps) if is_edited_first else steps:
+        step()
+    preview, done = memory.import_file(path, dry_run=True), memory.import_file(path)
+    assert [each.after for each in done.held] == [line for line in lines if line not in ("User rows", "User sings")]
+    assert preview.held == done.held and "You erased" in done.held[0].reason and not done.edits
+    assert_no_trace(home, "sertraline")
+    memory.approve(done)
+    assert set(lines) <= set(texts(memory))
+
+
+@pytest.mark.parametrize("earlier", ["", "- Rows\n"])
+def test_an_import_that_was_erased_whole_does_not_come_back(memory, earlier):
+    memory.import_file(saved("a.md", earlier))
+    memory.import_file(saved("a.md", earlier + "- Takes sertraline\n"))
+    memory.erase("sertraline")
+    assert [each.after for each in memory.import_file("a.md").held] == ["Takes sertraline"]
+
+
+def test_the_command_asks_about_what_is_held(memory):
+    ltm("import", saved("a.csv", "text,tags\nRows,\nTakes sertraline,\n"), "--space", "team")
+    ltm("erase", "sertraline", "--yes", "--space", "team")
+    command = ("import", saved("a.csv", "text,tags\nRows,\nDives,sport\nSkis,\n"), "--space", "team")
+    assert "+ Dives  [sport]" in ltm(*command, "--dry-run", "--yes").stdout
+    refused = ltm(*command, status=1)
+    assert "+ Dives" in refused.stderr and "--yes" in refused.stderr and "Added 0 facts" in refused.stdout
+    assert len(ltm_json(*command, status=1)["held"]) == 2
+    assert "Added 2 facts" in ltm(*command, stdin="y\n").stdout
+    saved("a.csv", "text\nRows\nSwims\n")
+    assert ltm_json(*command, "--yes")["held"] == []
+    facts = Memory(spaces=["team"]).space("team").facts()
+    assert [(f.text, *f.tags) for f in facts] == [("Rows",), ("Dives", "sport"), ("Skis",), ("Swims",)]
 
 
 def test_an_import_that_is_stopped_goes_on_where_it_was(memory, monkeypatch):

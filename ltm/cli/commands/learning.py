@@ -11,8 +11,10 @@ from ltm.cli import output
 from ltm.cli.labels import given_labels
 from ltm.cli.options import (
     agrees,
+    agrees_to_held,
     answer,
     given_settings,
+    not_agreed,
     open_target,
     parse_time,
     print_json,
@@ -22,7 +24,7 @@ from ltm.cli.options import (
 )
 from ltm.cli.output import Row, print_rows, warn
 from ltm.memory_store import files, limits
-from ltm.memory_store.errors import InvalidInputError, StoreError, type_of
+from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.records import Outcome
 
 
@@ -32,9 +34,8 @@ def run_learn(options: Namespace) -> int:
     with open_target(options, may_be_new=True) as memory:
         outcome = memory.learn(said, parse_time(options.at, time(12)) if options.at else None, **given_labels(options))
         if outcome.held:
-            print_rows([] if options.yes else output.outcome_rows(Outcome(held=outcome.held)), aside=True)
-            if not options.yes and not agrees("Go ahead?"):
-                return _not_agreed(options, outcome)
+            if not agrees_to_held(options, outcome):
+                return not_agreed(options, outcome, output.outcome_rows(replace(outcome, held=()), quiet=True))
             outcome = replace(outcome, held=()) + memory.approve(outcome)
     return show_outcome(options, outcome)
 
@@ -49,14 +50,6 @@ def _messages(path: Path) -> list[Any]:
         raise InvalidInputError(f"Cannot learn from {path}: {error}") from None
     inside = items[0].get("messages") if len(items) == 1 and isinstance(items[0], dict) else None
     return inside if isinstance(inside, list) else items
-
-
-def _not_agreed(options: Namespace, outcome: Outcome) -> int:
-    error = StoreError("What needs your yes was not done. Add --yes to agree.")
-    failure = {"status": "failed", "error": {"type": type_of(error), "message": str(error)}}
-    show(options, failure | asdict(outcome), output.outcome_rows(replace(outcome, held=()), quiet=True))
-    warn(str(error))
-    return 1
 
 
 def run_reflect(options: Namespace) -> int:

@@ -3,10 +3,10 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from ltm.cli import output
-from ltm.cli.options import agrees, given_settings, open_memory, open_target, show
+from ltm.cli.options import agrees, agrees_to_held, given_settings, not_agreed, open_memory, open_target, show
 from ltm.cli.output import Row, warn
 from ltm.memory_store import files
 from ltm.memory_store.errors import InvalidInputError, StoreError
@@ -59,6 +59,11 @@ def run_import(options: Namespace) -> int:
             if not options.dry_run:
                 warn("What was imported so far is kept. Run the same command again to go on.")
             raise
+        if done.held and not options.dry_run:
+            if not agrees_to_held(options, done):
+                return not_agreed(options, done, _import_rows(done, dry_run=False))
+            both = done + memory.approve(done)
+            done = replace(done, edits=both.edits, known=both.known, notes=both.notes, held=())
     status = "dry run" if options.dry_run else done.status
     return show(options, {"status": status, **asdict(done)}, _import_rows(done, options.dry_run))
 
@@ -67,8 +72,10 @@ def _import_rows(done: Imported, dry_run: bool) -> Iterator[Row]:
     if dry_run:
         yield from (Row(f"would add: {output.one_line(edit.after or '')}") for edit in done.edits)
         yield from [Row(f"would keep {output.counted(done.messages, 'message')}")] * bool(done.messages)
-    shown = Outcome(known=done.known) if dry_run else Outcome(done.edits, done.known, messages=done.messages)
-    if shown.status != "nothing to save":  # the summary says that
+        shown = Outcome(known=done.known, held=done.held)
+    else:
+        shown = Outcome(done.edits, done.known, messages=done.messages)
+    if shown.held or shown.status != "nothing to save":  # the summary says that
         yield from output.outcome_rows(shown)
     formats = ", ".join(f"{name} ({output.counted(files, 'file')})" for name, files in done.formats.items())
     formats = next(iter(done.formats)) if sum(done.formats.values()) == 1 else formats
