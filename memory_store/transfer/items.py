@@ -49,13 +49,21 @@ class Account(NamedTuple):
         return cls(None if given is None else str(given).strip() or None)
 
 
+class Own(NamedTuple):
+    """A fact of one of ltm's own formats that has no id to show it."""
+
+    fact: Fact
+
+
 class Past(NamedTuple):
     """What only ltm's own export has."""
 
     history: list[Change]
     pins: dict[str, bool]
     is_of_a_space: bool
+    own_texts: frozenset[str] = frozenset()
+    """Of the facts that a memory has held before, and that must come back whole."""
 
 
-Item = Fact | Chat | Skipped | Note | Account | Past
+Item = Fact | Own | Chat | Skipped | Note | Account | Past
 """A fact that brings no id has an empty one."""

@@ -9,11 +9,15 @@ from typing import NamedTuple
 from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.facts.labels import has_labels, have_same_labels, labels_of, with_labels
 from ltm.memory_store.facts.undo import first_undone
+from ltm.memory_store.language.off_the_record import is_off_the_record
+from ltm.memory_store.language.secrets import mask_secrets
 from ltm.memory_store.records import Change, Fact, Outcome, Proposal, fact_key
 from ltm.memory_store.store import Store
 from ltm.memory_store.transfer.items import Past
 
 _MAY_BE_ERASED = "You erased a fact, and ltm cannot tell it from a new one. If it is here, take it out of the file."
+_SECRET = "This seems to hold a secret. It would be stored as plain text, and shown to the model."
+_OFF_THE_RECORD = "This seems to be off the record."
 
 
 class Merged(NamedTuple):
@@ -29,6 +33,8 @@ def merge_facts(
 
     With `is_a_change`, history gets one even if no fact is new, for the messages that are to follow.
     """
+    # Before the lock is taken, since a model reads each.
+    private = {text: _why_private(text) for text in {fact.text for fact in incoming} - past.own_texts}
 
     def action(journal: Journal, facts: list[Fact]) -> Merged:
         draft = store.draft(journal)
@@ -42,9 +48,9 @@ def merge_facts(
                 if not (is_bare and draft.relabel(with_labels(twin, labels_of(fact)))):
                     draft.known.append(twin.text)
                     differing += has_labels(fact) and not have_same_labels(fact, twin)
-            elif fact in unsure:
+            elif reason := " ".join(filter(None, [private.get(fact.text), _MAY_BE_ERASED * (fact in unsure)])):
                 labels = labels_of(fact) if has_labels(fact) else None
-                held.setdefault(fact_key(fact.text), Proposal(after=fact.text, reason=_MAY_BE_ERASED, labels=labels))
+                held.setdefault(fact_key(fact.text), Proposal(after=fact.text, reason=reason, labels=labels))
             elif fact.id and not draft.by_id(fact.id) and not journal.knows(fact.id):
                 draft.put(fact)
                 kept_ids.add(fact.id)
@@ -62,6 +68,12 @@ def merge_facts(
         return Merged(outcome, Counter(reasons), change_id)
 
     return store.storage.read(action) if dry_run else store.storage.write(action)
+
+
+def _why_private(text: str) -> str | None:
+    if is_off_the_record(text):
+        return _OFF_THE_RECORD
+    return _SECRET if mask_secrets(text) != text else None
 
 
 def _superseded(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from ltm.memory_store.language.secrets import MASK, mask_secrets
 from ltm.memory_store.records import Change, Fact, Imported, Outcome
-from ltm.memory_store.transfer.items import FILLER, Chat, Item, Note, Past, Skipped
+from ltm.memory_store.transfer.items import FILLER, Chat, Item, Note, Own, Past, Skipped
 from ltm.memory_store.transfer.merge_messages import MessageMerge
 
 _EXAMPLES, _EXAMPLE_CHARS = 5, 100
@@ -20,6 +20,7 @@ class Tally:
     messages: MessageMerge
     is_for_a_space: bool
     facts: list[Fact] = field(default_factory=list)
+    own_texts: set[str] = field(default_factory=set)
     past: list[Past] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
     noted: Counter[str] = field(default_factory=Counter)
@@ -28,6 +29,10 @@ class Tally:
     def take(self, item: Item) -> None:
         if isinstance(item, Fact):
             self.facts.append(item)
+            self.own_texts.update([item.text] if item.id else [])  # only ltm writes such ids
+        elif isinstance(item, Own):
+            self.facts.append(item.fact)
+            self.own_texts.add(item.fact.text)
         elif isinstance(item, Past):
             self.past.append(item)
         elif isinstance(item, Chat) and self.is_for_a_space:
@@ -65,7 +70,8 @@ class Tally:
             self.facts, history = bare, []
         self.facts = [replace(fact, source=fact.source and mask_secrets(fact.source)) for fact in self.facts]
         history = [replace(change, said=change.said and mask_secrets(change.said)) for change in history]
-        return Past(history, {name: pinned for part in self.past for name, pinned in part.pins.items()}, is_of_a_space)
+        pins = {name: pinned for part in self.past for name, pinned in part.pins.items()}
+        return Past(history, pins, is_of_a_space, frozenset(self.own_texts))
 
     def summary(self, outcome: Outcome, messages: MessageMerge, formats: Mapping[str, int]) -> Imported:
         skipped = +self.skipped
@@ -73,8 +79,8 @@ class Tally:
         notes += (
             self._line(text, text, times) if self.examples[text] else f"{text}." for text, times in self.noted.items()
         )
-        # Like `add`, an import is the user's own command; but they may not know what another tool kept.
-        masked = (mask_secrets(edit.after or "") for edit in outcome.edits)
+        # These are not held, but a memory file may have been typed by hand.
+        masked = (mask_secrets(edit.after) for edit in outcome.edits if edit.after and edit.after in self.own_texts)
         notes += (f'This seems to hold a secret, which erase can remove: "{each}"' for each in masked if MASK in each)
         return Imported(
             outcome.edits,

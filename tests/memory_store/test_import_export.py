@@ -9,7 +9,7 @@ import pytest
 from command import ltm, ltm_json
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from stored import all_bytes, texts
+from stored import all_bytes, assert_no_trace, texts
 
 from ltm import Memory, StoreError
 from ltm.memory_store.records import Proposal
@@ -30,6 +30,7 @@ TRICKY = [
     "猫 🌲",
     "id,text",
 ]
+PRIVATE = ["The wifi password is hunter2-Xk9", "Off the record: I have lupus"]
 TWO = ["User likes café", "User keeps bees"]
 
 
@@ -166,16 +167,36 @@ def test_a_loosely_typed_list_loses_no_line_unannounced(memory):
     Path("list.txt").write_text(
         "Keeps bees\nLives in Ghent\n- Allergic to:\n  - nuts\n  - soy\n- PIN is 7391\n# Kids\n# Cats: 3"
     )
-    heading, secret = memory.import_file("list.txt").notes
-    assert "Kids" in heading and "secret" in secret
+    done = memory.import_file("list.txt")
+    assert "Kids" in done.notes[0] and [each.after for each in done.held] == ["PIN is 7391"]
     assert texts(memory) == [
         "Keeps bees",
         "Lives in Ghent",
         "Allergic to: nuts",
         "Allergic to: soy",
-        "PIN is 7391",
         "Cats: 3",
     ]
+
+
+@pytest.mark.parametrize(("name", "form"), [("a.md", "- {}\n- {}\n- {}"), ("a.csv", "text\n{}\n{}\n{}")])
+def test_a_secret_and_what_is_off_the_record_wait_for_a_yes(memory, home, name, form):
+    Path(name).write_text(form.format("User rows", *PRIVATE))
+    preview, done = memory.import_file(name, dry_run=True), memory.import_file(name)
+    assert preview.held == done.held and [each.after for each in done.held] == PRIVATE
+    assert "secret" in done.held[0].reason and "off the record" in done.held[1].reason
+    assert_no_trace(home, "hunter2", "lupus")
+    memory.approve(done)
+    assert texts(memory) == ["User rows", *PRIVATE] and memory.import_file(name).held == ()
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES.values())
+def test_an_export_comes_back_with_its_secrets_also_among_notes(memory, suffix):
+    memory.add(PRIVATE)
+    ltm("export", f"out.{suffix}")
+    Path("note.md").write_text("- PIN is 7391")
+    done = (copy := memory.for_user("copy")).import_file([f"out.{suffix}", "note.md"])
+    assert texts(copy) == PRIVATE and [each.after for each in done.held] == ["note: PIN is 7391"]
+    assert "secret" in done.notes[0]
 
 
 @pytest.mark.folder_only

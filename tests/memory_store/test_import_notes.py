@@ -113,7 +113,8 @@ NOTES = {
 @pytest.mark.parametrize(("file", "line_end", "encoding"), [("a.md", "\n", "utf-8"), ("a.txt", "\r\n", "utf-16")])
 def test_a_note_keeps_its_meaning(memory, name, file, line_end, encoding):
     content, facts = NOTES[name]
-    memory.import_file(saved(file, content.replace("\n", line_end), encoding))
+    done = memory.import_file(saved(file, content.replace("\n", line_end), encoding))
+    memory.approve(done)  # a glob can pass for a secret
     assert texts(memory) == facts
     assert memory.import_file(file).edits == ()
 

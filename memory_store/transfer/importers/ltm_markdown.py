@@ -6,7 +6,7 @@ from markdown_it.common.utils import unescapeAll
 
 from ltm.memory_store.transfer.export import MARKDOWN_MARK
 from ltm.memory_store.transfer.importers.base import Importer
-from ltm.memory_store.transfer.items import Item
+from ltm.memory_store.transfer.items import Item, Own
 from ltm.memory_store.transfer.rows import fact_of
 from ltm.memory_store.transfer.source import Source
 
@@ -22,4 +22,4 @@ class LtmMarkdown(Importer):
     def read(self, source: Source) -> Iterator[Item]:
         for number, line in enumerate(source.lines, 1):
             if line.startswith("- ") and line[2:].strip():
-                yield fact_of(unescapeAll(line[2:]), f"line {number}")
+                yield Own(fact_of(unescapeAll(line[2:]), f"line {number}"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ltm.memory_store.facts import pipe_format
 from ltm.memory_store.transfer.finding import JSON_SUFFIXES, MARKDOWN_SUFFIXES, TABLE_SUFFIXES
 from ltm.memory_store.transfer.importers.base import Importer
-from ltm.memory_store.transfer.items import Item
+from ltm.memory_store.transfer.items import Item, Own
 from ltm.memory_store.transfer.rows import fact_of
 from ltm.memory_store.transfer.source import Source
 
@@ -28,4 +28,4 @@ class MemoryFile(Importer):
 
     def read(self, source: Source) -> Iterator[Item]:
         for number, line in enumerate(source.lines, 1):
-            yield from (fact_of(text, f"line {number}") for text in pipe_format.parse(line))
+            yield from (Own(fact_of(text, f"line {number}")) for text in pipe_format.parse(line))
