@@ -178,7 +178,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     migrate = command("migrate", "copy all, or one --user or --space, from --home to PostgreSQL (--store) or back")
     migrate.add_argument("--to", choices=("postgres", "folder"), required=True, help="which of the two is the target")
-    migrate.add_argument("--replace", action="store_true", help="overwrite a memory there that differs")
+    migrate.add_argument(
+        "--replace", action="store_true", help="overwrite a memory there that differs, and copy what was erased there"
+    )
 
     replay = command("replay", "play scripted conversations and check their expectations")
     replay.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a script, in YAML")

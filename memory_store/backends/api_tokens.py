@@ -88,22 +88,23 @@ class ApiTokens:
         stamp, tokens = self._seen
         return tokens.get(_hash(secret)) if stamp and stamp == self._backend.stamp_of_tokens() else None
 
-    def copy_to(self, other: "ApiTokens", users: Collection[str], without: Collection[str], *, overwrite: bool) -> int:
-        """The tokens of these users, without their grants for those spaces."""
-        wanted = {key: token for key, token in self._by_hash().items() if token.user in users}
+    def copy_to(
+        self, other: "ApiTokens", ids: Collection[str], without: Collection[str], *, replacing: Collection[str]
+    ) -> None:
+        """These tokens, without their grants for those spaces. The users in `replacing` lose their other tokens."""
+        wanted = {key: token for key, token in self._by_hash().items() if token.id in ids}
         rows = [
             _row(replace(token, spaces={name: g for name, g in token.spaces.items() if name not in without}), key)
             for key, token in wanted.items()
         ]
         with other._writing() as db:
-            db.executemany("DELETE FROM tokens WHERE user_name = ?", [(user,) for user in users if overwrite])
+            db.executemany("DELETE FROM tokens WHERE user_name = ?", [(user,) for user in replacing])
             db.executemany(
                 f"INSERT INTO tokens ({_COLUMNS}, hash) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows
             )
         there = {(key, token.id, token.user) for key, token in other._by_hash().items()}
         if any((key, token.id, token.user) not in there for key, token in wanted.items()):
             raise StoreError(f"{other._backend.location} has other tokens with the same ids.")
-        return len(rows)
 
     def _writing(self) -> AbstractContextManager[Db]:
         if self._read_only:

@@ -157,6 +157,8 @@ class Backend(ABC):
     """Where every user's memory is kept, and what belongs to no single one of them."""
 
     location: str
+    folder: Path | None = None
+    """None for a database."""
 
     @abstractmethod
     def open(self, owner: Owner, *, read_only: bool, notify: Callable[[str], None]) -> Storage:
@@ -185,6 +187,10 @@ class Backend(ABC):
     def stamp_of_tokens(self) -> object:
         """Equal to an earlier stamp only if no token has changed. None where that cannot be told at once."""
         return None
+
+    def identity(self) -> str:
+        """Tells a database from others, however its URL is spelled. A folder needs none."""
+        return ""
 
     def is_up_to_date(self) -> bool:
         """False if merely reading it would first make or upgrade its tables."""

@@ -1,6 +1,7 @@
 """Copies every user's and space's memory from one home to another, and checks each copy by reading it back.
 
 Each is copied whole, and one that is already there is passed over, so a run can stop at any point and be repeated.
+What was copied once and is gone from the target was erased or revoked there, so it is not copied again.
 """
 
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from ltm.memory_store.errors import ConflictError, LtmError, NotFoundError, Stor
 from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.owners import Owner
 from ltm.memory_store.records import Fact, Progress
+from ltm.memory_store.transfer.migrated import Migrated
 
 
 @dataclass
@@ -25,9 +27,11 @@ class Migration:
     copied: list[str] = field(default_factory=list)
     already_there: list[str] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)
+    erased_since: list[str] = field(default_factory=list)
+    revoked_since: list[str] = field(default_factory=list)
     only_in_target: list[str] = field(default_factory=list)
     grants_left_out: list[str] = field(default_factory=list)
-    """The spaces of which the target has another memory, which no copied token may open."""
+    """The spaces of which the target has another memory or has erased its own, which no copied token may open."""
     users: int = 0
     spaces: int = 0
     facts: int = 0
@@ -53,7 +57,7 @@ def migrate(
     *,
     replace: bool,
 ) -> Migration:
-    """All, or `only` one. With `replace`, a memory and a user's tokens in the target give way if they differ."""
+    """All, or `only` one. With `replace`, the target's memories and tokens give way, and erased ones come back."""
     tokens = [token for token in ApiTokens(source).all() if only in (None, Owner(token.user))]
     owners, done = (
         [each for each in source.owners() if only in (None, each)],
@@ -62,27 +66,46 @@ def migrate(
     if not owners and not tokens:
         raise NotFoundError(f"{source.location} holds no memory{f' of {only}' if only else ''}.")
     done.only_in_target = [] if only else sorted(map(str, set(target.owners()).difference(owners)))
-    arrived, failed = set(), set()
+    migrated = Migrated(source, target)
+    arrived, left_out = set(), set()
     with progress(f"Copying {len(owners):,} memories") as advance:
         for owner in owners:
             try:
-                if _copy(source.open(owner, read_only=False, notify=notify), target, done, replace=replace):
+                origin = source.open(owner, read_only=False, notify=notify)
+                if not replace and owner in migrated and _is_gone(origin, target):
+                    done.erased_since.append(str(owner))
+                    left_out.add(owner)
+                elif _copy(origin, target, done, replace=replace):
+                    migrated.add(owner)
                     arrived.add(owner)
             except LtmError as error:
                 for backend in (source, target):  # one that is away would fail every other user too
                     backend.check()
                 done.failed[str(owner)] = str(error)
-                failed.add(owner)
+                left_out.add(owner)
             advance(1 / len(owners))
     # A token must not come to open somebody else's memory.
-    foreign = {*target.owners(), *failed} - arrived
+    foreign = {*target.owners(), *left_out} - arrived
     holders = {owner.name for owner in {*arrived, *(Owner(t.user) for t in tokens)} - foreign if not owner.is_space}
     granted = {Owner(name, is_space=True) for token in tokens if token.user in holders for name in token.spaces}
     done.grants_left_out = sorted(
-        space.name for space in granted & foreign if space in failed or _read(source, space) != _read(target, space)
+        space.name for space in granted & foreign if space in left_out or _read(source, space) != _read(target, space)
     )
-    done.tokens = ApiTokens(source).copy_to(ApiTokens(target), holders, done.grants_left_out, overwrite=replace)
+    there, ids = {token.id for token in ApiTokens(target).all()}, {t.id for t in tokens if t.user in holders}
+    done.revoked_since = [] if replace else sorted(each for each in ids - there if each in migrated)
+    ids.difference_update(done.revoked_since)
+    ApiTokens(source).copy_to(ApiTokens(target), ids, done.grants_left_out, replacing=holders if replace else ())
+    migrated.add(*ids)
+    done.tokens = len(ids)
     return done
+
+
+def _is_gone(origin: Storage, target: Backend) -> bool:
+    """Whether the target has nothing of what the origin holds. That may be only an input history."""
+    copy = target.open(origin.owner, read_only=True, notify=lambda _: None)
+    if not copy.read(_contents).is_empty:
+        return False
+    return not origin.read(_contents).is_empty or bool(origin.input_log.read() and not copy.input_log.read())
 
 
 def _read(backend: Backend, owner: Owner) -> _Contents:

@@ -1,5 +1,7 @@
 """`ltm migrate`, between a folder and PostgreSQL."""
 
+from urllib.parse import urlsplit
+
 import pytest
 from cluster import run_sql
 from command import ltm, ltm_json
@@ -114,6 +116,31 @@ def test_another_memory_in_the_target_is_overwritten_only_when_asked(folder, hom
     ltm("migrate", "--to", "folder", "--replace")
     assert everything(folder) == everything(Memory()) and b"Porto" not in all_bytes(home)
     assert folder.api_tokens().find(secret) is None
+
+
+@pytest.mark.parametrize("to", ["postgres", "folder"])
+def test_a_second_run_revives_nothing_that_was_erased_or_revoked(store, home, cluster, to):
+    urls = ("", store) if to == "postgres" else (store, "")
+    source, target = (Memory(store=url, spaces=["team"]) for url in urls)
+    for memory in (source.for_user("tom"), source.for_user("ines"), source.space("team")):
+        memory.add("User rows")
+    tokens = [source.api_tokens().create(user, None)[0] for user in ("tom", "ines", "nobody")]
+    ltm("migrate", "--to", to)
+    ltm("users", "erase", "tom", "--yes", "--store", urls[1])
+    ltm("spaces", "erase", "team", "--yes", "--store", urls[1])
+    revoked = sorted(target.api_tokens().revoke(token.id).id for token in tokens[1:])
+    source.for_user("bo").add("User sings")
+    source.api_tokens().create("bo", None, {"team": "read"})
+    respelled = f"{store}{'&' if '?' in store else '?'}application_name=other"
+    again = ltm_json("migrate", "--to", to, "--store", respelled)
+    assert (again["copied"], again["erased_since"]) == (["bo"], ["tom", "the space team"])
+    assert again["revoked_since"] == revoked and "--replace: tom, the space team." in ltm("migrate", "--to", to).stdout
+    assert [(token.user, token.spaces) for token in target.api_tokens().all()] == [("bo", {})]
+    assert not target.for_user("tom").exists() and urlsplit(store).password.encode() not in all_bytes(home)
+    if to == "postgres":
+        assert ltm_json("migrate", "--to", to, "--store", cluster.new_database())["users"] == 3
+    ltm("migrate", "--to", to, "--replace")
+    assert texts(target.for_user("tom")) == ["User rows"] and len(target.api_tokens().all()) == 4
 
 
 def test_a_copy_that_differs_is_reported(folder, store):

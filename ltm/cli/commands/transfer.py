@@ -109,8 +109,13 @@ def run_migrate(options: Namespace) -> int:
     for label, users in (
         ("Of these, copied in this run", done.copied if done.already_there or options.replace else []),
         ("Not copied", list(done.failed)),
+        ("Erased in the target since they were copied, so skipped without --replace", done.erased_since),
+        ("Tokens revoked in the target since they were copied, so skipped without --replace", done.revoked_since),
         ("Only in the target, and left as they are", done.only_in_target),
-        ("Grants left out, since the target has another space of that name", done.grants_left_out),
+        (
+            "Grants left out, since the target has erased the space or has another space of that name",
+            done.grants_left_out,
+        ),
     ):
         names = ", ".join(users[:_NAMED]) + (f" and {len(users) - _NAMED:,} more" if users[_NAMED:] else "")
         rows += [Row(output.one_line(f"{label}: {names}."), "yellow")] if users else []

@@ -23,7 +23,7 @@ _TOKEN_MIGRATIONS = (
 
 class FolderBackend(Backend):
     def __init__(self, path: Path) -> None:
-        self._path, self.location = path, str(path)
+        self._path, self.folder, self.location = path, path, str(path)
 
     def open(self, owner: Owner, *, read_only: bool, notify: Callable[[str], None]) -> FolderStorage:
         return FolderStorage(self._path, owner, read_only=read_only, notify=notify)

@@ -46,6 +46,11 @@ class PostgresBackend(Backend):
         with self._connections.transaction(writing=writing) as connection:
             yield Transaction(connection)
 
+    def identity(self) -> str:
+        """The microsecond at which its schema was made, which a dump keeps."""
+        query = "SELECT (extract(epoch FROM at) * 1000000)::bigint FROM ltm.migrations WHERE number = 1"
+        return str(self._connections.query(query)[0][0])
+
     def is_up_to_date(self) -> bool:
         return self._connections.is_up_to_date()
 
