@@ -15,7 +15,7 @@ from ltm.memory_store.backends.sql import storable
 from ltm.memory_store.backends.vector_cache import KEYS_AT_ONCE, keys_in_use
 from ltm.memory_store.errors import ConflictError, LtmError, NotFoundError, StoreError
 from ltm.memory_store.facts.journal import Journal
-from ltm.memory_store.owners import Owner
+from ltm.memory_store.owners import Owner, private_ending
 from ltm.memory_store.records import Fact, Progress
 from ltm.memory_store.transfer.migrated import Migrated
 
@@ -60,7 +60,7 @@ def migrate(
     """All, or `only` one. With `replace`, the target's memories and tokens give way, and erased ones come back."""
     tokens = [token for token in ApiTokens(source).all() if only in (None, Owner(token.user))]
     owners, done = (
-        [each for each in source.owners() if only in (None, each)],
+        [each for each in source.owners() if only is None or _belongs_to(each, only)],
         Migration(source.location, target.location),
     )
     if not owners and not tokens:
@@ -98,6 +98,11 @@ def migrate(
     migrated.add(*ids)
     done.tokens = len(ids)
     return done
+
+
+def _belongs_to(memory: Owner, owner: Owner) -> bool:
+    """A user's private spaces are erased with them, so they move with them too."""
+    return memory == owner or (not owner.is_space and (memory.space or "").endswith(private_ending(owner.name)))
 
 
 def _is_gone(origin: Storage, target: Backend) -> bool:

@@ -10,6 +10,7 @@ from stored import all_bytes, texts
 from ltm import Memory
 from ltm.memory_store.backends.dump import COLUMNS
 from ltm.memory_store.messages.responses_table import StoredResponse
+from ltm.memory_store.owners import private_ending
 
 pytestmark = [pytest.mark.postgres, pytest.mark.parametrize("store", ["postgres"], indirect=True)]
 USERS = ["default", "Ines", "ines", "京都" * 40, "a/b~c"]
@@ -164,3 +165,12 @@ def test_one_user_moves_alone_and_an_empty_one_replaces_nobody(folder):
     assert "no memory of Bo" in ltm("migrate", "--to", "postgres", "--user", "Bo", status=1).stderr
     assert len(ltm_json("migrate", "--to", "postgres", "--replace")["copied"]) == 3
     assert texts(Memory()) == ["User sings"]
+
+
+def test_a_user_moves_with_their_private_spaces(store):
+    his, hers = (f"shop{private_ending(user)}" for user in ("tom", "ines"))
+    for space in (his, hers, "team"):
+        Memory(store="", spaces=[space]).add("Deploys are on Fridays", space=space)
+    assert ltm_json("migrate", "--to", "postgres", "--user", "tom")["copied"] == [f"the space {his}"]
+    Memory(store="", user="tom").erase_all()
+    assert texts(Memory(spaces=[his]).space(his)) == ["Deploys are on Fridays"]
