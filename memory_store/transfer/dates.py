@@ -39,11 +39,16 @@ def read_time(given: object, order: str | None = None) -> datetime:
     return found
 
 
-def past_time(given: object) -> datetime | None:
+def past_time(given: object, order: str | None = None) -> datetime | None:
     """For a date that may instead be part of what is said, as that of a plan is."""
     with suppress(UnclearDateError):
-        return when if (when := read_time(given)) <= with_offset() else None
+        return when if (when := read_time(given, order)) <= with_offset() else None
     return None
+
+
+def earliest_past_time(given: object) -> datetime | None:
+    """For when a fact was learned. Of several readings, the earliest cannot make it outrank a newer fact."""
+    return min(filter(None, (past_time(given, order) for order in _orders(str(given).strip()))), default=None)
 
 
 def order_of(dates: Iterable[str]) -> str | None:

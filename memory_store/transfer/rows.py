@@ -11,7 +11,7 @@ from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.facts.labels import checked_labels, labelled, parsed_metadata, split_tags
 from ltm.memory_store.records import ASSISTANT, Fact, Labels, with_offset
-from ltm.memory_store.transfer.dates import UnclearDateError, read_time
+from ltm.memory_store.transfer.dates import UnclearDateError, earliest_past_time, read_time
 from ltm.memory_store.transfer.items import AGENTS_OWN, DELETED, Account, Item, Note, Skipped
 
 FACT_ID = "^f[0-9a-f]{7}$"
@@ -73,7 +73,8 @@ def _read_fields(fields: dict[str, Any], where: str, order: str | None, limit: i
     try:
         at = read_time(stamp, order) if stamp else None
     except UnclearDateError as error:
-        yield Note(f"Dated today, as the date {error}", f"{where}, {stamp}")
+        at = earliest_past_time(stamp)
+        yield Note(f"Dated {'by the earliest reading' if at else 'today'}, as the date {error}", f"{where}, {stamp}")
     if at and at > with_offset() + timedelta(1) and "learned_at" not in fields:
         at = None
         yield Note("Dated today, as the date is in the future", f"{where}, {stamp}")

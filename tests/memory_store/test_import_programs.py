@@ -331,9 +331,16 @@ def test_a_date_in_any_clear_spelling_is_kept(memory, written):
 @pytest.mark.parametrize(("other", "day"), [("25/03/2025", "2025-03-09"), ("03/25/2025", "2025-09-03"), ("", None)])
 def test_a_tables_other_dates_settle_an_unclear_one(memory, other, day):
     done = memory.import_file(saved("a.csv", f"text;date;colour\nRows;09/03/2025;Ola\nSails;{other};\n"))
-    assert str(memory.facts()[0].learned_at.date()) == (day or str(date.today()))
+    assert str(memory.facts()[0].learned_at.date()) == (day or "2025-03-09")
     assert ("does not tell the day from the month" in done.notes[0]) == (day is None)
     assert done.notes[-1] == 'Columns left out: 1 ("colour").'
+
+
+@pytest.mark.parametrize("written", ["09/03/2019", "03/09/2019"])
+@pytest.mark.parametrize(("name", "form"), [("a.csv", "text,date\nRows,{}"), ("a.md", "---\ndate: {}\n---\n- Rows")])
+def test_an_unclear_date_gets_its_earliest_reading(memory, name, form, written):
+    assert "earliest reading" in memory.import_file(saved(name, form.format(written))).notes[0]
+    assert memory.facts()[0].learned_at.date() == date(2019, 3, 9)
 
 
 def test_a_table_keeps_whom_a_fact_is_about(memory):

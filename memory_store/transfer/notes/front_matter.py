@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ltm.memory_store.errors import InvalidInputError
 from ltm.memory_store.facts.labels import checked_labels
 from ltm.memory_store.records import Labels
-from ltm.memory_store.transfer.dates import past_time
+from ltm.memory_store.transfer.dates import earliest_past_time, past_time
 from ltm.memory_store.transfer.items import Note
 from ltm.memory_store.transfer.rows import EXPIRY_FIELDS, TIME_FIELDS, last_day
 
@@ -27,9 +27,11 @@ def read_front_matter(front: Mapping[str, Any]) -> FrontMatter:
     is_a_slug = name == name.lower() and " " not in name  # such as user_profile, which only labels the file
     stamps = [str(front[key]) for key in _TIME_FIELDS if front.get(key)]
     at = next(filter(None, map(past_time, stamps)), None)
-    notes = (
-        [Note("Dates of front matter left out, as unclear or in the future", stamps[0])] if stamps and not at else []
-    )
+    notes = []
+    if stamps and not at:
+        at = next(filter(None, map(earliest_past_time, stamps)), None)
+        what = "taken at their earliest reading, as unclear" if at else "left out, as unclear or in the future"
+        notes.append(Note(f"Dates of front matter {what}", stamps[0]))
     expiry = next((front[key] for key in EXPIRY_FIELDS if front.get(key)), None)
     try:
         labels = checked_labels(_tags(front.get("tags")), dict(_metadata(front)), last_day(expiry))
