@@ -27,8 +27,10 @@ _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>&|~]|^[#+=-]|(?<=\d)[.)](?= )")
 
 
 def export(journal: Journal, facts: Sequence[Fact], format_name: str, space: str | None) -> str:
+    # A format with no place for the expiry would bring an expired fact back to life.
+    unexpired = [fact.text for fact in facts if not fact.has_expired()]
     if format_name == "pipe":
-        return pipe_format.render(fact.text for fact in facts)
+        return pipe_format.render(unexpired)
     if format_name == "json":
         rest = {"history": journal.changes(), "pins": journal.pins(), "conversations": _conversations(journal)}
         listed = [{name: getattr(fact, name) for name in (*CSV_COLUMNS, *_LABELS)} for fact in facts]
@@ -38,7 +40,7 @@ def export(journal: Journal, facts: Sequence[Fact], format_name: str, space: str
     if format_name == "csv":
         return _csv(facts)
     if format_name == "markdown":
-        return f"# Memory\n\n{MARKDOWN_MARK}\n\n" + "".join(f"- {_markdown_text(fact.text)}\n" for fact in facts)
+        return f"# Memory\n\n{MARKDOWN_MARK}\n\n" + "".join(f"- {_markdown_text(text)}\n" for text in unexpired)
     raise InvalidInputError(f"Unknown format {format_name!r}; choose from {', '.join(FORMATS)}.")
 
 

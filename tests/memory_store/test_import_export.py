@@ -241,3 +241,13 @@ def test_lists_past_the_deepest_level_are_refused(memory):
     Path("deep.md").write_text("- " * 30 + "User rows")
     with pytest.raises(StoreError, match="nested too deeply"):
         memory.import_file("deep.md")
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES.values())
+def test_no_export_brings_an_expired_fact_back_to_life(memory, suffix):
+    memory.add("User has a voucher", expires="2020-01-01")
+    memory.add("User rows", expires="2999-01-01")
+    ltm("export", f"out.{suffix}")
+    (copy := memory.for_user("copy")).import_file(f"out.{suffix}")
+    assert [fact.text for fact in copy.facts(expired=False)] == ["User rows"]
+    assert len(copy.facts(expired=True)) == (suffix in ("json", "csv"))
