@@ -34,6 +34,11 @@ _BESIDE_AN_EXPORT = {"chat.html", "user.json", "users.json", "export_manifest.js
 _ACCOUNT_FILES = ("message_feedback.json", "shared_conversations.json", "user.json", "users.json")
 _UPLOAD = re.compile(r"(^|/)file[-_]|-files-\d+\.zip$")
 _OTHER_FILES = "an export's uploads and account files"
+_OF_A_PROJECT = re.compile(
+    r"((dev[-_]|test[-_])?(requirements|constraints)([-_.].*)?|CMakeLists|CMakeCache|robots)\.txt"
+    r"|(LICEN[CS]E|COPYING|NOTICE)([-_.].*)?\.(txt|md)"
+    r"|(package(-lock)?|composer|[jt]sconfig(\..*)?)\.json"
+)
 NOT_READ = "files that ltm does not read"
 UNREADABLE = (OSError, EOFError, NotImplementedError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
@@ -104,6 +109,8 @@ def _in_folder(top: Path, opened: ExitStack) -> Iterator[File | Skipped]:
             export = next(filter(path.is_relative_to, exports), None)
             if export and not is_a_note and not _is_of_an_export(path.relative_to(export).as_posix()):
                 yield Skipped(_OTHER_FILES)
+            elif _OF_A_PROJECT.fullmatch(path.name):
+                yield Skipped("a software project's own files", str(path.relative_to(top)))
             elif path.suffix.lower() not in _READ_IN_A_FOLDER or not path.is_file():
                 yield Skipped(NOT_READ, str(path.relative_to(top)))
             else:

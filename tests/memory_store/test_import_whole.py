@@ -53,6 +53,15 @@ def test_a_folder_is_previewed_imported_and_summed_up(memory, home, folder):
     assert len(memory.history()) == 2
 
 
+def test_a_projects_own_files_are_skipped_in_a_folder(memory):
+    names = ["requirements.txt", "docs/requirements-dev.txt", "LICENSE.md", "CMakeLists.txt", "package-lock.json"]
+    for name in names:
+        saved(f"shop/{name}", "numpy>=2\n")
+    saved("shop/requirements.md", "- User needs a ramp\n")
+    assert memory.import_file("shop").skipped == {"a software project's own files": len(names)}
+    assert texts(memory) == ["User needs a ramp"] and memory.import_file("shop/requirements.txt").edits
+
+
 def test_a_bad_file_in_a_folder_stops_all_of_it(memory, folder):
     saved("notes/z.json", '[{"text": "Sails"},\n{"text": ')
     with pytest.raises(StoreError, match=r"z\.json: line 2.*cut short"):
