@@ -31,7 +31,10 @@ class TransferApi(ConversationApi):
         storage = self._wiring.store.storage
         exported = storage.read(lambda journal, facts: export(journal, facts, format, storage.owner.space))
         if format in ("pipe", "markdown") and any(map(has_labels, storage.facts())):
-            self._wiring.notify(f"The format {format} leaves out tags, metadata and expiry. json and csv keep them.")
+            self._wiring.notify(
+                f"The format {format} leaves out tags, metadata, expiry and the facts that have expired. "
+                "json and csv keep them."
+            )
         return exported
 
     def import_file(

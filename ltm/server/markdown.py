@@ -1,20 +1,29 @@
 """A reply as a tree of elements. The page builds it node by node, so no model's text is ever read as HTML."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 
 Node = str | dict[str, object]
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-_LONGEST_PARSED = 100_000
+_LONGEST_PARSED, _DEEPEST = 100_000, 40
 
 
 def tree_of(text: str) -> list[Node]:
-    """Each node is a text, or has `tag` and `children`."""
-    if len(text) > _LONGEST_PARSED:
+    """Each node is a text, or has `tag` and `children`. Past the limits, it is one paragraph of plain text."""
+    tokens = _PARSER.parse(text) if len(text) <= _LONGEST_PARSED else []
+    if not tokens or max(accumulate(_nestings(tokens))) > _DEEPEST:
         return [{"tag": "p", "children": [text]}]
-    return list(_nodes(SyntaxTreeNode(_PARSER.parse(text))))
+    return list(_nodes(SyntaxTreeNode(tokens)))
+
+
+def _nestings(tokens: Sequence[Token]) -> Iterator[int]:
+    for token in tokens:
+        yield token.nesting
+        yield from _nestings(token.children or ())
 
 
 def _nodes(parent: SyntaxTreeNode) -> Iterator[Node]:

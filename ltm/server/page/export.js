@@ -5,8 +5,8 @@ import { $, choice, element, meta } from "./dom.js";
 const FORMATS = {
   json: ["JSON", "Everything: facts, history and conversations. Use it as a backup."],
   csv: ["CSV", "The facts with their dates, tags and expiry, for a spreadsheet."],
-  markdown: ["Markdown", "The facts' text, as a list to read."],
-  pipe: ["Text", "The facts' text, as in the memory file."],
+  markdown: ["Markdown", "The text of the facts that hold, as a list to read."],
+  pipe: ["Text", "The text of the facts that hold, as in the memory file."],
 };
 
 $("export").onclick = () => {

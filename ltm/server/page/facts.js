@@ -55,6 +55,7 @@ function draw(fact, isNew) {
   const labels = (expiry || tags.length > 0) && element("div", { className: "labels" }, tags, expiry);
   const className = ["fact", isNew && "new", hasExpired && "expired"].filter(Boolean).join(" ");
   const row = element("li", { className }, text, labels, meta(when(fact.learned_at)), element("div", { className: "actions" }, buttons));
+  row.onanimationend = row.onanimationcancel = () => row.classList.remove("new");
   return row;
 }
 
