@@ -34,15 +34,19 @@ def test_a_read_grant_reads_a_write_grant_writes_and_no_grant_gets_403(server, s
     reader, writer, stranger = (server.new_user(**{space.name: g} if g else {}) for g in ("read", "write", None))
     fact = space.get("/facts").json()["facts"][0]["id"]
     reads = [("GET", path, None) for path in ("facts", "search?q=a", "history", f"facts/{fact}/history", "export")]
-    reads += [("POST", "context", {"message": "Hi"})]
+    reads += [("GET", f"facts/{fact}", None), ("GET", "forgotten", None)]
+    reads += [("POST", "context", {"message": "Hi"}), ("POST", "reflect", None)]
     writes = [
         ("POST", "facts", {"facts": ["Delivery is free"]}),
         ("POST", "undo", {}),
+        ("POST", "redo", None),
+        ("POST", "import", None),
         ("POST", "learn", {"text": "Hello"}),
         ("POST", "approve", {"held": []}),
         ("PATCH", f"facts/{fact}", {"pinned": True}),
         ("POST", "erase", {"all": True, "dry_run": True}),
         ("DELETE", f"facts/{fact}", None),
+        ("POST", f"facts/{fact}/restore", None),
     ]
     described = server.admin.get("/openapi.json").json()["paths"]
     assert sum(len(methods) for path, methods in described.items() if "{space}" in path) == len(reads + writes)
@@ -50,7 +54,8 @@ def test_a_read_grant_reads_a_write_grant_writes_and_no_grant_gets_403(server, s
     for client, allowed in ((stranger, []), (reader, reads), (writer, reads + writes)):
         assert space.get("/export").text == before
         for request in reads + writes:
-            response = client.request(request[0], space.url + request[1], json=request[2])
+            files = {"file": ("notes.txt", "Returns are free")} if request[1] == "import" else None
+            response = client.request(request[0], space.url + request[1], json=request[2], files=files)
             assert response.status_code == (200 if request in allowed else 403), (request, response.text)
     assert space.get("/history").json()["changes"][0]["by"] == writer.name
     assert [each["name"] for each in reader.get(f"{server.url}/v1/spaces").json()["spaces"]] == [space.name]
