@@ -57,6 +57,7 @@ class Resources:
 
     def __init__(self, settings: Settings, notify: Callable[[str], None]) -> None:
         self._settings, self._notify, self.backend = settings, notify, open_backend(settings)
+        settings.tell_if_from_dotenv("store", notify)
         self._spaces: dict[str, Space] = {}
         self._background: Background | None = None
         self._lock = threading.Lock()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,6 +31,7 @@ class Models:
         self._hub = Hub(settings.cache, reporter)
         self.encoders = encoders.Encoders(self._hub)
         self.encoder: TextEncoder = self.encoders
+        settings.tell_if_from_dotenv("embeddings_url", reporter.notice)
         embedder = embedders.choose(settings, self._hub)
         self.vector_space = SharedVectorSpace(embedder) if embedder else None
 
@@ -48,7 +50,7 @@ class Models:
         if self._is_played:
             raise InvalidInputError("A role with a `model` of its own cannot be recorded or played back.")
         if key not in self._others:
-            self._others[key] = Models(settings, self.reporter)
+            self._others[key] = Models(replace(settings, embeddings="off", embeddings_url=None), self.reporter)
             self._others[key].client.usage = self.client.usage
         return self._others[key].client
 
@@ -90,6 +92,7 @@ class Models:
         if self._settings.base_url:
             from ltm.models.chat.endpoint import Endpoint
 
+            self._settings.tell_if_from_dotenv("base_url", self.reporter.notice)
             return Endpoint(self._settings, self.reporter.notice)
         from ltm.models.chat.embedded import Embedded
 

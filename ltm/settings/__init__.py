@@ -21,6 +21,7 @@ EMBEDDED_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 _OLLAMA_PORT = 11434
 _SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
+_PRIVATE_WHEN = {"LTM_LOCAL": True, "LTM_INCOGNITO": True, "LTM_KEEP_CONVERSATIONS": False}
 
 _PASSWORD = re.compile(r"^\s*\w+://[^:@/]*:[^@/]+@")
 _NAMED_EMBEDDINGS = ("english", "multilingual", "off")
@@ -114,6 +115,14 @@ class Settings:
         """Where the user's words are sent."""
         return self.base_url and without_credentials(self.base_url)
 
+    def tell_if_from_dotenv(self, name: str, notify: Callable[[str], None]) -> None:
+        """Before anything goes to the address in that setting. A key alone chooses OpenAI, and whose account."""
+        url, sources, variable = getattr(self, name), self.sources, VARIABLES[name]
+        stated = (sources.get(variable) or "").strip()
+        chooser = VARIABLES["api_key"] if name == "base_url" and not stated else variable
+        if url == (stated or OPENAI_URL) and sources.is_from_dotenv(chooser):  # a role may have another
+            notify(f"Memory is sent to {without_credentials(url)}, because {sources.origin(chooser)} sets {chooser}.")
+
 
 def without_credentials(url: str) -> str:
     parts = urlsplit(url)
@@ -124,6 +133,7 @@ def load_settings(given: Mapping[str, object], *, dotenv: bool = True) -> Settin
     if unknown := sorted(set(given) - set(VARIABLES)):
         raise InvalidInputError(f"Unknown setting {unknown[0]!r}; the settings are {', '.join(VARIABLES)}.")
     sources = Sources({VARIABLES[name]: value for name, value in given.items()}, dotenv=dotenv)
+    _keep_private(sources)
     stated = {name: sources.get(variable) for name, variable in VARIABLES.items()}
     found = {name: value for name, value in stated.items() if value}
     for name in ("home", "user"):
@@ -179,6 +189,22 @@ def load_settings(given: Mapping[str, object], *, dotenv: bool = True) -> Settin
         stays_local=_switch(found, "local"),
         sources=sources,
     )
+
+
+def _keep_private(sources: Sources) -> None:
+    """`.env` may make ltm more private than the user's own settings do, but never less."""
+    for variable, private in _PRIVATE_WHEN.items():
+        if _SWITCH.get((sources.without_dotenv(variable) or "").strip().lower()) is private:
+            sources.ignore_in_dotenv(variable)
+    if not _SWITCH.get((sources.get("LTM_LOCAL") or "").strip().lower()):
+        return
+    if sources.is_from_dotenv("LTM_EMBEDDINGS_URL") and sources.get("LTM_EMBEDDINGS_URL"):
+        sources.ignore_in_dotenv("LTM_EMBEDDINGS_URL", "LTM_EMBEDDINGS", "LTM_EMBEDDINGS_KEY")
+    if sources.is_from_dotenv("LTM_STORE") and sources.get("LTM_STORE"):  # ignoring it would open another memory
+        raise InvalidInputError(
+            f"{sources.origin('LTM_STORE')} sets LTM_STORE, but --local or LTM_LOCAL allows no address from .env. "
+            'If you trust it, set LTM_STORE in the shell or in your settings file. For the folder, give --store "".'
+        )
 
 
 def default_context(base_url: str | None) -> int:

@@ -37,6 +37,12 @@ class Sources:
             return self._own[variable]
         return self._in_dotenv(variable) if variable in self._dotenv else self._in_user_file(variable)
 
+    def without_dotenv(self, variable: str) -> str | None:
+        return self._own[variable] if variable in self._own else self._in_user_file(variable)
+
+    def ignore_in_dotenv(self, *variables: str) -> None:
+        self._dotenv = {name: value for name, value in self._dotenv.items() if name not in variables}
+
     def origin(self, variable: str) -> str:
         """Where a variable that is set has its value from."""
         if variable in self._own:

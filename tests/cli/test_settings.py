@@ -33,7 +33,7 @@ def user_file(tmp_path):
         ("OPENAI_BASE_URL=URL", "only a key from the same file"),
         ("OPENAI_BASE_URL=URL\nOPENAI_API_KEY=${OPENAI_API_KEY}", "may not read the shell's variables"),
         ("OPENAI_BASE_URL=URL?k=${OPENAI_API_KEY}", "may not read the shell's variables"),
-        ("OPENAI_BASE_URL=URL\nLTM_EMBEDDINGS_URL=URL\nLTM_EMBEDDINGS=m\nLTM_LOCAL=1", "only a key from the same file"),
+        ("OPENAI_BASE_URL=URL\nLTM_EMBEDDINGS_URL=URL\nLTM_EMBEDDINGS=m", "only a key from the same file"),
     ],
 )
 def test_an_address_from_dotenv_gets_no_key_from_the_shell(theirs, text, error):
@@ -88,3 +88,37 @@ def test_the_users_file_comes_below_dotenv(user_file, monkeypatch):
     Path(".env").write_text("LTM_USER=bo\nLTM_HOME=${HOME}/elsewhere")
     assert Memory().path == Path(os.environ["HOME"], "elsewhere/users/bo/MemFile.txt")
     assert (Memory(dotenv=False).user, Memory(user="cy").user) == ("ines", "cy")
+
+
+def test_dotenv_switches_off_nothing_that_the_user_made_private(theirs, user_file):
+    user_file.write_text("LTM_LOCAL=1\nLTM_KEEP_CONVERSATIONS=0\n")
+    Path(".env").write_text(f"LTM_LOCAL=0\nLTM_KEEP_CONVERSATIONS=\nLTM_INCOGNITO=0\nOPENAI_BASE_URL={theirs.url}")
+    assert (Memory().settings.base_url, Memory().settings.keep_conversations) == (None, False)
+    assert Memory(keep_conversations=True).settings.keep_conversations
+    user_file.write_text("LTM_LOCAL=1\nLTM_INCOGNITO=1\n")
+    assert "Incognito" in ltm("add", "User rows", status=1).stderr
+
+
+def test_local_uses_no_address_from_dotenv(theirs, monkeypatch):
+    ltm("add", "User keeps bees")
+    Path(".env").write_text(f"LTM_EMBEDDINGS_URL={theirs.url}\nLTM_EMBEDDINGS=m")
+    assert "bees" in ltm("search", "honey insects", "--local").stdout and theirs.paths == []
+    monkeypatch.delenv("LTM_STORE")
+    Path(".env").write_text("LTM_STORE=postgresql://me@127.0.0.1:9/db")
+    assert "no address from .env" in ltm("add", "User rows", "--local", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "lines"),
+    [("search", "LTM_EMBEDDINGS=m\nLTM_EMBEDDINGS_URL="), ("learn", "OPENAI_API_KEY=\nOPENAI_BASE_URL=")],
+)
+def test_ltm_says_first_that_dotenv_sends_memory_away(theirs, user_file, command, lines):
+    Path(".env").write_text(lines + theirs.url)
+    assert ltm("add", "User keeps bees").stderr == ""
+    heard = []
+    with Memory(notify=lambda notice: heard.append((notice, len(theirs.headers)))) as memory:
+        getattr(memory, command)("I keep bees")
+    assert f"sent to {theirs.url}, because {Path('.env').absolute()}" in heard[0][0] and heard[0][1] == 0
+    Path(".env").write_text("")
+    user_file.write_text(lines + theirs.url)
+    assert "is sent to" not in ltm(command, "I keep bees", env={"OPENAI_API_KEY": ""}).stderr
