@@ -97,8 +97,9 @@ class ConversingAgent(BaseChatAgent):
         while (piece := await unless_cancelled(anext(pieces, None), cancellation_token)) is not None:
             yield ModelClientStreamingChunkEvent(source=self.name, content=piece, full_message_id=self._reply_id)
         reply = handoffs.message(self.name, self.last_reply, self._reply_id)
-        if off_the_record.NOTE in (await unless_cancelled(self.remember(), cancellation_token)).notes:
-            self._notify(off_the_record.NOTE)
+        for note in (await unless_cancelled(self.remember(), cancellation_token)).notes:
+            if note in (off_the_record.NOTE, off_the_record.TAKEN_BACK):
+                self._notify(note)
         yield Response(chat_message=reply)
 
     async def on_reset(self, cancellation_token: CancellationToken) -> None:
@@ -231,6 +232,11 @@ class ConversingAgent(BaseChatAgent):
         reply = self.last_reply if heard and self.last_reply != NO_ANSWER else ""
         at = heard[-1].at if heard else self.clock()
         exchange = self._transcript.exchange(heard, Message(self._reply_id, self.session, ASSISTANT, reply, at))
+        if any(message.speaker == USER and off_the_record.points_back(message.text) for message in heard):
+            for said in [line.text for line in earlier if line.speaker == USER][-1:]:
+                self._transcript.off_the_record.withhold(said)
+                pad = self._prompt.pad  # or the end of the conversation would learn from its notes
+                pad.notes = [note for note in pad.notes if note.said != said]
         kept = await self._keep(exchange, earlier, self._learner.pending_for(turn))
         kept += Outcome(notes=(off_the_record.NOTE,) if heard and not exchange else ())
         outcome = await self._learner.finish_turn(turn, exchange, earlier) + kept
@@ -308,16 +314,19 @@ class ConversingAgent(BaseChatAgent):
 
     async def _keep(self, exchange: list[Message], earlier: list[Line], pending_for: str | None) -> Outcome:
         shown, reply_id = self._prompt.facts_shown(), self._reply_id
+        notes: list[str] = []
         try:
             if exchange and self._persona.variables:
                 await asyncio.to_thread(self._deps.store.conversations.require_not_erased, own_texts(shown))
                 named = [replace(m, speaker=self.name) if m.id == reply_id else m for m in exchange]
                 await self._persona.variables.save(self.session, named)
             if any(message.speaker == USER for message in exchange):
-                await asyncio.to_thread(self._transcript.keep, exchange, shown, earlier, pending_for=pending_for)
+                await asyncio.to_thread(
+                    self._transcript.keep, exchange, shown, earlier, pending_for=pending_for, notify=notes.append
+                )
         except StoreError as error:
             return Outcome(notes=(f"This exchange was not kept. {error}",))
-        return Outcome()
+        return Outcome(notes=tuple(notes))
 
     async def _ask_model(
         self, tool_messages: list[LLMMessage], handoffs: Handoffs, *, may_call: bool

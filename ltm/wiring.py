@@ -63,7 +63,9 @@ class Resources:
         self._lock = threading.Lock()
 
     def store_of(self, user: str, notify: Callable[[str], None]) -> Store:
-        return Store(self.backend.open(Owner(user), read_only=self._settings.incognito, notify=notify))
+        store = Store(self.backend.open(Owner(user), read_only=self._settings.incognito, notify=notify))
+        store.conversations.notify = notify
+        return store
 
     def space(self, name: str, notify: Callable[[str], None]) -> Space:
         with self._lock:

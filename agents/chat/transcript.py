@@ -1,6 +1,6 @@
 """Keeps a chat's exchanges as a conversation in the store, and brings them back to resume it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ltm.agents.chat.window import Exchange
@@ -51,6 +51,7 @@ class Transcript:
         earlier: Sequence[Line],
         *,
         pending_for: str | None,
+        notify: Callable[[str], None] | None = None,
     ) -> None:
         """A message can hold a secret without its label, from a fact or from what was said `earlier`."""
         if self.keeps:
@@ -68,6 +69,7 @@ class Transcript:
                 shown=shown,
                 facts_seen=own_texts(facts_seen),
                 before=before,
+                notify=notify,
             )
 
     def keep_relayed(self, heard: Message, reply: Message, earlier: Sequence[Line], facts_seen: Sequence[Fact]) -> None:

@@ -132,7 +132,7 @@ class ConversationApi(Api):
         if withheld := conversations.off_the_record(messages):
             notify(f"Messages left out, as off the record or a reply to that: {len(withheld)}.")
         summarized = [message if message.id in withheld else self._summarized(message) for message in messages]
-        return conversations.keep(summarized, withheld=withheld)
+        return conversations.keep(summarized, withheld=withheld, notify=notify)
 
     def _summarized(self, message: Message) -> Message:
         if self._summarize is None or message.summary:

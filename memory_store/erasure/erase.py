@@ -1,6 +1,6 @@
 """Removes a fact, a conversation or all of a user's memory from all that is kept."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ from ltm.memory_store.facts.draft import Draft
 from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.messages.input_history import InputHistory
 from ltm.memory_store.messages.role_history import RedisHistory
-from ltm.memory_store.records import Erasure, Fact, MessageKey, with_offset
+from ltm.memory_store.records import Erasure, Fact, Message, MessageKey, with_offset
 from ltm.memory_store.search.stale import StaleMessages
 
 
@@ -44,6 +44,7 @@ def erase(
                 "with the same `include` if there is one."
             )
         journal.messages.drop_undone()  # search cannot see them, so it may have missed one that tells it in other words
+        journal.responses.erase()
         _carry_out(storage, journal, inventory, plan)
         return plan, redis_servers(storage, journal)
 
@@ -61,7 +62,21 @@ def erase_messages(storage: Storage, session: str, message_id: str | None = None
         if not going:
             what = "conversation" if message_id is None else f'message "{message_id}" in the conversation'
             raise NotFoundError(f'There is no {what} "{session}".')
+        journal.responses.erase()
         _carry_out(storage, journal, inventory, plan_for_messages(inventory, going))
+
+    storage.write(action, slow=True)
+
+
+def take_back(storage: Storage, messages: Sequence[Message]) -> None:
+    """Remove an exchange from a conversation that goes on.
+
+    Its quotes and jobs stay: the manager needs them to forget what it learned from it.
+    """
+
+    def action(journal: Journal, facts: list[Fact]) -> None:
+        inventory = Inventory.read(storage, journal, facts, in_redis=False)
+        _carry_out(storage, journal, inventory, replace(plan_for_messages(inventory, messages), quotes=[], jobs=[]))
 
     storage.write(action, slow=True)
 
@@ -103,7 +118,6 @@ def _carry_out(storage: Storage, journal: Journal, inventory: Inventory, plan: P
         path.unlink(missing_ok=True)
     journal.messages.delete(plan.messages, plan.titles)
     journal.jobs.erase(plan.jobs)
-    journal.responses.erase()
     storage.vectors.prune(keys_in_use(journal, draft.facts))
     journal.erase(plan.shown.facts + plan.shown.earlier_versions, plan.quotes)
 

@@ -7,6 +7,7 @@ from ltm.memory_store.language.words import content, expand_contractions, partic
 from ltm.memory_store.records import ASSISTANT, USER
 
 NOTE = "That was off the record, so nothing of it is kept, and memory is unchanged."
+TAKEN_BACK = "The message before that request, and its reply, are removed from the kept conversation."
 _PLAIN_WORDS = re.compile(r"\b(?:please|pls|plz|ever|actually|really|just)\b ?|[*_]")
 # "I don't remember that" and "we never keep it" ask nothing.
 _DO_NOT = (
@@ -32,15 +33,25 @@ _CUE = re.compile(
 _POINTS_BACK = re.compile(rf"\W*do not (?:{_WRITE}|{_HOLD}) that\W*")
 _OF_THE_CUE = content("record save remember store keep memory")
 _LONG_WORD, _SHORT_MESSAGE = 6, 12
+_LONGEST_REQUEST = 200
 
 
 def is_off_the_record(message: str) -> bool:
     """A bare "Don't save that" is not: it asks to forget what came before."""
-    text = expand_contractions(unicodedata.normalize("NFKC", message).replace("‘", "'").replace("`", "'")).casefold()
-    text = " ".join(_PLAIN_WORDS.sub(" ", re.sub("[\u2010-\u2015]", "-", text.replace("\n", " ."))).split())
+    text = _plain(message)
     return bool(_CUE.search(text) or _CUE.search(text.replace(" .", " ").replace("  ", " "))) and not (
         _POINTS_BACK.fullmatch(text)
     )
+
+
+def points_back(message: str) -> bool:
+    """Whether it is a bare "Don't save that"."""
+    return len(message) <= _LONGEST_REQUEST and bool(_POINTS_BACK.fullmatch(_plain(message)))
+
+
+def _plain(message: str) -> str:
+    text = expand_contractions(unicodedata.normalize("NFKC", message).replace("‘", "'").replace("`", "'")).casefold()
+    return " ".join(_PLAIN_WORDS.sub(" ", re.sub("[\u2010-\u2015]", "-", text.replace("\n", " ."))).split())
 
 
 class OffTheRecord:
@@ -53,16 +64,22 @@ class OffTheRecord:
     def admits(self, speaker: str, text: str) -> bool:
         """Whether the next message may be kept."""
         if speaker != ASSISTANT and is_off_the_record(text):
-            words = topics(text) - _OF_THE_CUE
-            # In a short message, any long word may be the whole point.
-            long = {word for word in words if len(word) >= _LONG_WORD and len(words) <= _SHORT_MESSAGE}
-            self._told.append((particulars(text).union(long) - _OF_THE_CUE, words))
+            self.withhold(text)
             self._asked_by = speaker
+            return False
+        if speaker == self._asked_by and points_back(text):  # kept, it would point at an earlier exchange
             return False
         is_its_reply = self._asked_by is not None and speaker not in (self._asked_by, USER)
         if speaker != ASSISTANT:
             self._asked_by = None
         return not is_its_reply and not (speaker == ASSISTANT and self.gives_away(text))
+
+    def withhold(self, text: str) -> None:
+        """From now on, no reply that repeats it is admitted."""
+        words = topics(text) - _OF_THE_CUE
+        # In a short message, any long word may be the whole point.
+        long = {word for word in words if len(word) >= _LONG_WORD and len(words) <= _SHORT_MESSAGE}
+        self._told.append((particulars(text).union(long) - _OF_THE_CUE, words))
 
     def gives_away(self, text: str) -> bool:
         said = content(text) if self._told else frozenset()

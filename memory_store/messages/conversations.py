@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import lru_cache
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _ROLES = {"human": USER, "ai": ASSISTANT, "model": ASSISTANT, "bot": ASSISTANT}
 _SESSIONS_FOLLOWED = 1_000
+_LONGEST_EXCHANGE = 100
 
 
 def new_id(kind: str) -> str:
@@ -79,6 +80,7 @@ class _Follower:
 class Conversations:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
+        self.notify: Callable[[str], None] = lambda _: None
         self._following = lru_cache(_SESSIONS_FOLLOWED)(lambda session: _Follower())
 
     def off_the_record(self, messages: Sequence[Message]) -> set[str]:
@@ -95,13 +97,16 @@ class Conversations:
         facts_seen: Sequence[str] = (),
         before: str = "",
         withheld: Collection[str] = (),
+        notify: Callable[[str], None] | None = None,
     ) -> list[Message]:
         """Keep all or none of one session's messages, with secrets masked, and return those that were new.
 
         With `owed_to`, that role is still to learn from them. `shown` is what else the speakers have seen. If one
         of `facts_seen` has been erased since, nothing is kept, for the messages may well repeat it. What is not kept
         may still ask for a secret: `before` is the message before these, and `withheld` the ids of those to leave out.
+        A bare "Don't save that" takes out the exchange before it, which `notify` is told.
         """
+        from ltm.memory_store.language.off_the_record import TAKEN_BACK
         from ltm.memory_store.language.secrets import same_but_for_masks
 
         if not messages:
@@ -114,6 +119,7 @@ class Conversations:
         follower.last_withheld = safe[-1].text if safe[-1].id in withheld else ""
         if not (safe := [message for message in safe if message.id not in withheld]):
             return []
+        taken_back, unwanted = self._taken_back(safe, last)
 
         def action(journal: Journal, facts: list[Fact]) -> list[Message]:
             _require_not_erased(journal, facts, facts_seen)
@@ -127,10 +133,56 @@ class Conversations:
                     raise InvalidInputError(
                         f'The id "{message.id}" belongs to another message of "{session}". Nothing was kept.'
                     )
-            journal.messages.add(list(new.values()), {}, learned=learned, pending_for=pending_for)
-            return list(new.values())
+            wanted = [message for message in new.values() if message.id not in unwanted]
+            journal.messages.add(wanted, {}, learned=learned, pending_for=pending_for)
+            return wanted
 
-        return self._storage.write(action)
+        added = self._storage.write(action)
+        if taken_back:
+            from ltm.memory_store.erasure.erase import take_back
+
+            take_back(self._storage, taken_back)
+            for message in taken_back:
+                if message.speaker == USER:
+                    follower.private.withhold(message.text)
+            (notify or self.notify)(TAKEN_BACK)
+        return added
+
+    def _taken_back(self, messages: list[Message], last: list[Message]) -> tuple[list[Message], set[str]]:
+        """The exchanges that these messages take back; and their ids, with those of the replies to such a request.
+
+        The request itself is kept, so that a second one takes nothing more.
+        """
+        from ltm.memory_store.language.off_the_record import points_back
+
+        requests = [message for message in (*last, *messages) if points_back(message.text)]
+        if not requests:
+            return [], set()
+        session, ids = messages[0].session, {message.id for message in messages}
+        is_a_roles = session in self.partitions()
+
+        def is_a_reply(message: Message) -> bool:
+            return message.speaker == ASSISTANT or (is_a_roles and message.speaker != USER)
+
+        earlier: list[Message] = []
+        if not any(request.id in ids and self.has(request) for request in requests):  # or this is a call made again
+            for message in self.messages(session, limit=_LONGEST_EXCHANGE, newest_first=True):
+                earlier[:0] = [] if message.id in ids else [message]
+                if not is_a_reply(message):
+                    break
+        going: list[Message] = []
+        exchange: list[Message] = []
+        replies, follows_a_request = set(), False
+        for message in (*earlier, *messages):
+            if not is_a_reply(message):
+                follows_a_request = points_back(message.text)
+                going += exchange if follows_a_request else []
+                exchange = [] if follows_a_request else [message]
+            elif follows_a_request:  # it may well say what it will not save
+                replies.add(message.id)
+            else:
+                exchange.append(message)
+        return going, replies.union(message.id for message in going)
 
     def require_not_erased(self, facts_seen: Sequence[str]) -> None:
         """For messages that are to be kept elsewhere."""

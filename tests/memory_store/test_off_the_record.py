@@ -142,3 +142,39 @@ def test_a_later_reply_that_gives_it_away_is_left_out(memory):
     memory.memorize("Off the record: I am pregnant and have not told my boss yet", "Ok", "s")
     memory.memorize("Is sushi ok?", "Since you are pregnant, skip raw fish.", "s")
     assert spoken(memory) == [("user", "Is sushi ok?")]
+
+
+ASKED, ANSWER = "What are the early signs of chlamydia?", "Often there are none, or a discharge."
+
+
+@pytest.mark.parametrize("flags", [[], ["--learn", "end"]])
+def test_the_chat_takes_back_an_exchange_that_taught_nothing(endpoint, memory, home, flags):
+    replies = iter(["Good.", ANSWER, "I will not save the STI question.", "Fine.", "Apart from chlamydia, nothing."])
+    endpoint.script = manager("NOTHING", lambda _: next(replies))
+    done = ltm("chat", *flags, stdin=f"I row\n{ASKED}\nDon't save that\nDon't save that\nWhat else?\n")
+    assert done.stderr.count("removed from the kept conversation") == 1
+    assert [text for _, text in spoken(memory)] == ["I row", "Good.", *["Don't save that"] * 2, "What else?"]
+    assert_no_trace(home, "chlamydia", "discharge", "STI question")
+
+
+@pytest.mark.contract
+@pytest.mark.parametrize("at_once", [1, 2, 6])
+def test_record_takes_it_back_however_the_messages_come_and_however_often(memory, home, notices, at_once):
+    said = ["I row", "Good.", ASKED, ANSWER, "Please don't save that.", "The STI question is gone."]
+    messages = [{"id": n, "speaker": ["user", "assistant"][n % 2], "text": text} for n, text in enumerate(said)]
+    for start in range(0, 6, at_once):
+        memory.record(messages[start : start + at_once], "s")
+        memory.search_messages("chlamydia")
+    assert sum("removed from the kept conversation" in notice for notice in notices) == 1
+    memory.memorize("I sing", "Nice.", "s")
+    for again in (messages, messages[4:]):
+        assert memory.record(again, "s") == []
+    assert [text for _, text in spoken(memory)] == ["I row", "Good.", said[4], "I sing", "Nice."]
+    assert memory.search_messages("chlamydia") == []
+    assert_no_trace(home, "chlamydia", "discharge", "STI question")
+
+
+def test_after_a_message_off_the_record_it_takes_back_no_other(memory):
+    for said in ("I row", PRIVATE, "Don't save that"):
+        memory.memorize(said, "Good.", "s")
+    assert spoken(memory) == [("user", "I row"), ("assistant", "Good.")]
