@@ -95,16 +95,19 @@ class TransferApi(ConversationApi):
         """
         from ltm.memory_store.erasure import erase
         from ltm.memory_store.erasure.judge import Judge
+        from ltm.memory_store.erasure.others import Others
 
         wiring, named = self._wiring, checked_reference(id_or_text)
         also = limits.checked_texts(include, "An item of `include`", limits.MESSAGE_CHARS)
         judge = Judge(lambda: wiring.resources.models.encoders, lambda f: wiring.recall.nearest(f, _NEAREST_JUDGED))
-        return erase.erase(wiring.store.storage, judge, named, also, dry_run=dry_run, preview=preview)
+        others = Others(wiring.resources.backend, wiring.notify)
+        return erase.erase(wiring.store.storage, others, judge, named, also, dry_run=dry_run, preview=preview)
 
     def erase_all(self, *, dry_run: bool = False, revoke: bool = False) -> Erasure:
         """Remove everything that is kept for this user or space, for good. With `revoke`, its tokens or grants too."""
         from ltm.memory_store.backends.api_tokens import ApiTokens
         from ltm.memory_store.erasure import erase
+        from ltm.memory_store.erasure.others import Others
 
         storage = self._wiring.store.storage
         if revoke and not dry_run:  # first, or a program that holds one could write again at once
@@ -113,6 +116,9 @@ class TransferApi(ConversationApi):
         backend, ending = self._wiring.resources.backend, private_ending(storage.owner.name)
         private = [] if storage.owner.is_space else [o for o in backend.owners() if (o.space or "").endswith(ending)]
         spaces = [backend.open(owner, read_only=storage.read_only, notify=self._wiring.notify) for owner in private]
+        if not dry_run:
+            storage.require_writable()
+            Others(backend, self._wiring.notify).hide_replies(storage, None)
         parts = [(erase.plan_all if dry_run else erase.erase_all)(each) for each in (storage, *spaces)]
         return Erasure(
             facts=tuple(fact for part in parts for fact in part.facts),

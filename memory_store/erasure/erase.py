@@ -8,6 +8,7 @@ from ltm.memory_store.backends.base import Storage
 from ltm.memory_store.backends.vector_cache import keys_in_use
 from ltm.memory_store.erasure.inventory import Inventory, redis_servers, with_previous
 from ltm.memory_store.erasure.judge import Judge
+from ltm.memory_store.erasure.others import Others
 from ltm.memory_store.erasure.plan import Plan, plan_for_fact, plan_for_messages
 from ltm.memory_store.errors import ConflictError, NotFoundError, StoreError
 from ltm.memory_store.facts.draft import Draft
@@ -19,7 +20,14 @@ from ltm.memory_store.search.stale import StaleMessages
 
 
 def erase(
-    storage: Storage, judge: Judge, id_or_text: str, include: Collection[str], *, dry_run: bool, preview: str | None
+    storage: Storage,
+    others: Others,
+    judge: Judge,
+    id_or_text: str,
+    include: Collection[str],
+    *,
+    dry_run: bool,
+    preview: str | None,
 ) -> Erasure:
     """The model reads with no lock held. Under the lock it reads only what has come since."""
     if not dry_run:
@@ -32,6 +40,8 @@ def erase(
     planned = plan_for_fact(seen, searching, id_or_text, include)
     if dry_run:
         return planned.shown
+    if preview in (None, planned.shown.preview):
+        others.hide_replies(storage, planned.shown.facts + planned.shown.earlier_versions)
     # Search takes its own lock and then the store's, so it must not run under the store's.
     under_lock = replace(judge, nearest=lambda fact: searched.get(fact, []))
 

@@ -151,6 +151,11 @@ class Journal:
             self._db.executemany("DELETE FROM pins WHERE fact_id = ?", [(fact_id,) for fact_id in pins])
             self._db.executemany("INSERT INTO pins (fact_id, pinned) VALUES (?, ?)", pins.items())
 
+    def mark_outdated(self, messages: Iterable[MessageKey]) -> None:
+        """As a write of the journal, so that every reader judges its messages anew."""
+        with self._writing():
+            self.messages.hide(dict.fromkeys(messages, "outdated"))
+
     def knows(self, fact_id: str) -> bool:
         return self._db.execute("SELECT 1 FROM edits WHERE fact_id = ?", (fact_id,)).fetchone() is not None
 

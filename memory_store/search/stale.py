@@ -47,11 +47,16 @@ class StaleMessages:
         requests: Sequence[Message],
         hidden: Mapping[MessageKey, str],
         today: date,
+        *,
+        by_keys: bool = True,
     ) -> None:
-        """`requests` are kept messages that may ask to forget something which never became a fact."""
+        """`requests` are kept messages that may ask to forget something which never became a fact.
+
+        Without `by_keys`, no single word gives a fact away.
+        """
         expired = [fact for fact in facts if fact.expires and fact.has_expired(today)]
         self._facts = [fact for fact in facts if not fact.has_expired(today)] if expired else facts
-        self._hidden = hidden
+        self._hidden, self._by_keys = hidden, by_keys
         self._of_spaces: Sequence[StaleMessages] = ()
         self._by_message: dict[str, Staleness] = {}
         self._gone: list[_Gone] = []
@@ -132,7 +137,7 @@ class StaleMessages:
             for word in its_words:
                 self._by_start[_start(word)].add(word)
                 self._by_word[word].append(len(self._gone))
-            for key in keys:
+            for key in keys if self._by_keys else ():
                 self._by_key[key].append(len(self._gone))
             self._gone.append(_Gone(status, at, said, its_words, telling, keys))
         for message in filter(None, (source if telling else None, said if status == "forgotten" else None)):

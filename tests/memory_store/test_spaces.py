@@ -208,3 +208,17 @@ def test_every_documented_call_that_can_block_has_an_async_form_that_leaves_the_
 
     exported, hits = asyncio.run(run())
     assert len(exported["facts"]) == 5 and hits[0].text == "User rows"
+
+
+@pytest.mark.parametrize("steps", [["erase"], ["forget", "erase"], ["erase_all"], ["forget", "erase_all"]])
+def test_a_reply_that_passed_on_an_erased_fact_is_not_recalled(ines, steps):
+    fact, team, jerry = "Bob Smit is being fired in June", ines.space("team"), ines.for_user("jerry")
+    team.add([fact, "The canteen serves chicken on Mondays"])
+    jerry.memorize("Any news on Bob?", f"{fact}.")
+    jerry.memorize("What should I cook?", "Roast a chicken with lemon.")
+    assert "fired" in str(jerry.context("What is happening to Bob Smit?"))
+    for step in steps:
+        getattr(team, step)(*[] if step == "erase_all" else [fact])
+    for reader in (jerry, Memory(user="jerry")):
+        assert "fired" not in str(reader.context("What is happening to Bob Smit?"))
+        assert not reader.search_messages("roast lemon")[0].outdated
