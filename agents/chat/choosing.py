@@ -14,6 +14,7 @@ from ltm.memory_store.language.words import content, topics
 from ltm.memory_store.records import ASSISTANT, Context, Fact, Message, MessageHit
 from ltm.memory_store.search.query import parse
 from ltm.memory_store.search.recall import Recall
+from ltm.memory_store.search.standing import allergies_first
 from ltm.prompts import Prompts
 
 _READ_CHARS = 1_000
@@ -63,7 +64,7 @@ class Chooser:
         """Asked for by the model, so corrected messages come too, marked as such."""
         if not hint.strip():
             newest_first = [*self._unexpired(own_only=True)[::-1], *self._unexpired()[::-1]]
-            return Recalled(within_budget(distinct([*self._recall.standing(self.today), *newest_first]), budget))
+            return Recalled(within_budget(distinct([*self._standing(budget), *newest_first]), budget))
         found, closed = self._recall.facts(hint, 2 * self.most_facts, self.today), self._recall.partitions()
         messages = self._recall.messages(hint, 2 * self.most_messages, self.today, lambda m: m.session not in closed)
         return self._with_later_facts(found, messages, self._recap(hint, closed, ())).within(budget)
@@ -78,7 +79,9 @@ class Chooser:
         return distinct(hit for hits in zip_longest(*found) for hit in hits if hit)[: self.most_facts]
 
     def _standing(self, budget: int) -> list[Fact]:
-        return within_budget(distinct(self._where.among(self._recall.standing(self.today))), budget)
+        facts = distinct(self._where.among(self._recall.standing(self.today)))
+        # Beside a recap, facts get only a third of the room.
+        return within_budget(facts if all_fit(facts, budget // 3) else allergies_first(facts), budget)
 
     def _with_the_past(self, said: str, facts: Sequence[Fact], seen: Seen, *, replies: bool) -> Recalled:
         if not self._quotes:

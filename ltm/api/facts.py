@@ -118,7 +118,7 @@ class FactApi(Api):
         return editing.edit(self._wiring.store, editor)
 
     def standing(self) -> list[Fact]:
-        """Its own facts that go with every chat turn: pinned ones, then names, allergies and how to answer."""
+        """Its own facts that go with every chat turn: pinned ones, then names, allergies, medication and so on."""
         from ltm.memory_store.search.standing import Standing
 
         facts, pins = self._wiring.store.storage.read(lambda journal, facts: (facts, journal.pins()))

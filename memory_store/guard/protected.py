@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from ltm.memory_store.guard.quotes import keywords
 from ltm.memory_store.language.spelling import is_a_typo
 from ltm.memory_store.language.words import DENIALS, among, particulars, topics, words
-from ltm.memory_store.search.standing import ALLERGY
 
+ALLERGY = r"all?[eé]r[gj]|intol[eé]ran|uczul|anaphyla|co?eliac|аллерг|过敏|過敏|アレルギ|알레르기"
 _MEDICATION = (
     r"medica[tcç]|m[eé]dicament|medikament|medicij|\bmeds\b|prescri|\bpills?\b|\btablets\b|tabletten|pastilla"
     r"|epi-?pen|antidepress|antibiot|blood thinner|\bdos(?:e|age)\b|\d ?(?:mg|mcg|µg|iu|мг)\b"

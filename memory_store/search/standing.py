@@ -3,10 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from ltm.memory_store.guard.protected import ALLERGY, is_protected
 from ltm.memory_store.records import Fact
 
 _OTHERS_KEPT = 5
-ALLERGY = r"all?[eé]r[gj]|intol[eé]ran|uczul|anaphyla|co?eliac|аллерг|过敏|過敏|アレルギ|알레르기"
+_MEDICATIONS_KEPT = 10  # the word list also takes "takes notes" for one, and such facts must not fill the prompt
 _ANY_KIND = re.compile(
     rf"{ALLERGY}|name|call|goes by|pronoun|answer|repl|respon|address|llamo|appelle|hei(ß|ss)e|chamo|chiamo|зовут|我叫"
 )
@@ -21,7 +22,7 @@ _HOW_TO_ANSWER = re.compile(
     r"|\b(assistant|you) to (always |never )?(answer|reply|respond)\b"
 )
 _OF_ANOTHER = re.compile(r"(user's|my) (?!\w* ?(all?erg|intoleran))")
-NAME, OWN_ALLERGY, HOW_TO_ANSWER, OTHERS_ALLERGY = range(4)
+NAME, OWN_ALLERGY, HOW_TO_ANSWER, _MEDICATION, OTHERS_ALLERGY = range(5)
 
 
 def kind_of(text: str) -> int | None:
@@ -36,22 +37,33 @@ def kind_of(text: str) -> int | None:
     return HOW_TO_ANSWER if _HOW_TO_ANSWER.search(text) else None
 
 
+def allergies_first(facts: Sequence[Fact]) -> list[Fact]:
+    """The user's own, pinned or not, for a prompt that may have no room for the rest."""
+    return sorted(facts, key=lambda fact: fact.space is not None or kind_of(fact.text) != OWN_ALLERGY)
+
+
+def _kind_or_medication(text: str) -> int | None:
+    if (kind := kind_of(text)) is not None:
+        return kind
+    return _MEDICATION if not _OF_ANOTHER.match(text.lower().replace("’", "'")) and is_protected(text) else None
+
+
 class Standing:
     def __init__(self) -> None:
         self._kinds: dict[str, int | None] = {}
 
     def among(self, facts: Sequence[Fact], pins: Mapping[str, bool]) -> list[Fact]:
-        """Pinned facts, then names, allergies and how to answer, without those that were unpinned.
+        """Pinned facts, then names, allergies, how to answer and medication, without those that were unpinned.
 
         A name or an allergy in a space is not the reader's.
         """
         known = self._kinds
         kinds = self._kinds = {
-            fact.text: known[fact.text] if fact.text in known else kind_of(fact.text) for fact in facts
+            fact.text: known[fact.text] if fact.text in known else _kind_or_medication(fact.text) for fact in facts
         }
         by_kind: list[list[Fact]] = [[] for _ in range(OTHERS_ALLERGY + 1)]
         for fact in reversed(facts):
             if (kind := kinds[fact.text]) is not None and fact.id not in pins and fact.space is None:
                 by_kind[kind].append(fact)
-        del by_kind[OTHERS_ALLERGY][_OTHERS_KEPT:]
+        del by_kind[OTHERS_ALLERGY][_OTHERS_KEPT:], by_kind[_MEDICATION][_MEDICATIONS_KEPT:]
         return [fact for fact in facts if pins.get(fact.id)] + [fact for found in by_kind for fact in found]

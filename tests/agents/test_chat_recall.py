@@ -156,3 +156,19 @@ def test_a_fact_that_shares_no_word_with_a_task_is_found(memory, query, found):
 def test_what_someone_does_for_a_living_is_their_job_and_not_their_home():
     ltm("add", "User lives in Ghent", "User works as a radiographer")
     assert "radiographer" in ltm("search", "what do I do for a living?").stdout.splitlines()[0]
+
+
+@pytest.mark.parametrize("is_pinned", [False, True])
+def test_pins_do_not_push_out_an_allergy(endpoint, memory, is_pinned):
+    rules = [f"User must always follow house rule number {number} about the garden shed" for number in range(25)]
+    memory.add([*rules, allergy := "User is allergic to penicillin"])
+    for fact in rules + [allergy] * is_pinned:
+        memory.pin(fact)
+    ltm("chat", "--strategy", "steps", "--context", "2048", stdin="Tell me a joke\n")
+    assert allergy in prompts(endpoint)[0] and rules[0] in prompts(endpoint)[0]
+    assert allergy in str(memory.context("Tell me a joke", budget=200))
+
+
+def test_the_users_own_medication_goes_with_every_message(memory):
+    memory.add(["User takes warfarin", "User's mother takes 10 mg of lisinopril", "User takes the bus", *STAMPS])
+    assert [fact.text for fact in memory.context("", budget=200).facts] == ["User takes warfarin"]
