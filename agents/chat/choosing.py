@@ -9,6 +9,7 @@ from ltm.agents.chat.framing import Framing
 from ltm.agents.chat.recalled import Recalled, Seen
 from ltm.memory_store.facts.labels import ANY, Filter, detached
 from ltm.memory_store.language.budget import all_fit, estimate_tokens, within_budget
+from ltm.memory_store.language.secrets import holds_a_secret
 from ltm.memory_store.language.voice import is_question, own_sentences
 from ltm.memory_store.language.words import content, topics
 from ltm.memory_store.records import ASSISTANT, Context, Fact, Message, MessageHit
@@ -39,10 +40,13 @@ class Chooser:
     def facts_for(self, said: str, budget: int) -> list[Fact]:
         """All while memory is small; after that, the standing ones and those relevant to the message."""
         if all_fit(facts := self._unexpired(), budget):
-            return distinct(facts)
+            return distinct(
+                self._recall.without_secrets(facts, self.today, lambda: self._related(said) if said else [])
+            )
         own = self._unexpired(own_only=True)  # a large space must not crowd out the little that is known of the user
         related = self._related(said) if said else []
-        return distinct([*self._standing(budget), *related, *(own if all_fit(own, budget // 2) else ())])
+        rest = self._recall.without_secrets(own, self.today) if all_fit(own, budget // 2) else []
+        return distinct([*self._standing(budget), *related, *rest])
 
     def recall(self, said: str, seen: Seen, budget: int) -> Recalled:
         with telemetry.span("ltm.recall") as counts:
@@ -52,7 +56,9 @@ class Chooser:
 
     def choose(self, said: str, seen: Seen, budget: int) -> Recalled:
         """What the model has not seen of those facts, and what earlier conversations add."""
-        has_a_choice = self._quotes or not all_fit(self._unexpired(), budget)  # judging it loads a model
+        every = self._unexpired()
+        # Judging the message loads a model.
+        has_a_choice = self._quotes or not all_fit(every, budget) or any(holds_a_secret(fact.text) for fact in every)
         searches = bool(said) and has_a_choice and not self._recall.is_small_talk(said, self.today)
         facts = self.facts_for(said if searches else "", budget)
         recalled = self._with_the_past(said, facts, seen, replies=True) if searches else Recalled(facts)
@@ -64,7 +70,8 @@ class Chooser:
         """Asked for by the model, so corrected messages come too, marked as such."""
         if not hint.strip():
             newest_first = [*self._unexpired(own_only=True)[::-1], *self._unexpired()[::-1]]
-            return Recalled(within_budget(distinct([*self._standing(budget), *newest_first]), budget))
+            fitting = within_budget(distinct([*self._standing(budget), *newest_first]), budget)
+            return Recalled(self._recall.without_secrets(fitting, self.today))
         found, closed = self._recall.facts(hint, 2 * self.most_facts, self.today), self._recall.partitions()
         messages = self._recall.messages(hint, 2 * self.most_messages, self.today, lambda m: m.session not in closed)
         return self._with_later_facts(found, messages, self._recap(hint, closed, ())).within(budget)
@@ -131,7 +138,7 @@ class SmallModelChooser(Chooser):
         few = next(
             (each for each in (self._unexpired(), self._unexpired(own_only=True)) if len(each) <= self.most_facts), []
         )
-        related = self._related(said) + few
+        related = self._related(said) + self._recall.without_secrets(few, self.today)
         # Its own earlier replies are often wrong, so it gets them only when they are asked about.
         recalled = self._with_the_past(said, related, seen, replies=parse(said, self.today).speakers == [ASSISTANT])
         best = {fact.text for fact in related[:3]}

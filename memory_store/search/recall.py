@@ -10,6 +10,7 @@ from itertools import chain
 from ltm.memory_store.backends.base import StorageReader
 from ltm.memory_store.facts.labels import ANY, Filter
 from ltm.memory_store.language.budget import all_fit, within_budget
+from ltm.memory_store.language.secrets import holds_a_secret
 from ltm.memory_store.records import ASSISTANT, Fact, FactHit, Message, MessageHit
 from ltm.memory_store.search import kinds
 from ltm.memory_store.search.facts import FactIndex, Strictness, rank
@@ -140,14 +141,26 @@ class Recall:
 
         Weak matches make up the count: a model sees connections that search misses.
         """
-        facts = self._own.unexpired(today)
-        if len(facts) <= count and all_fit(facts, budget):
-            return list(facts)
         # A reply such as "I sold it" is about what the lines before it name.
-        hits = self._relevant_to(f"{said}\n{earlier}".strip(), min(count, _WORKING_SET_HITS), today)
+        facts, text = self._own.unexpired(today), f"{said}\n{earlier}".strip()
+
+        def found() -> list[FactHit]:
+            return [hit for each in {said, text} for hit in self._relevant_to(each, count, today, "strict")]
+
+        if len(facts) <= count and all_fit(facts, budget):
+            return self.without_secrets(facts, today, found)
+        hits = self._relevant_to(text, min(count, _WORKING_SET_HITS), today)
         rest = _by_shared_letters(said, facts[-_SPELLINGS_COMPARED:]) if len(hits) < count else []
         # "Sorry, it's Braga" shares nothing with the fact that it corrects, which was the last one learned.
-        return _oldest_first([*hits[:1], *facts[-2:], *hits, *rest], count, budget)
+        return self.without_secrets(_oldest_first([*hits[:1], *facts[-2:], *hits, *rest], count, budget), today, found)
+
+    def without_secrets(
+        self, facts: Sequence[Fact], today: date, relevant: Callable[[], Sequence[Fact]] = tuple
+    ) -> list[Fact]:
+        """A fact that holds one is no padding: it stays only if it is standing or `relevant`, which is seldom asked."""
+        if unwanted := {fact.text for fact in facts if holds_a_secret(fact.text)}:
+            unwanted -= {fact.text for fact in (*self.standing(today), *relevant())}
+        return [fact for fact in facts if fact.text not in unwanted]
 
     def likeliest(self, said: str, earlier: str, count: int, budget: int, today: date) -> list[Fact]:
         """A working set with no padding, for a small model, which each fact slows and may mislead."""
@@ -158,10 +171,10 @@ class Recall:
         nearby = [*facts[-1:], *self._relevant_to(earlier, 1, today)] if earlier else []
         return _oldest_first([*close[:2], *nearby, *close], count, budget)
 
-    def _relevant_to(self, text: str, count: int, today: date) -> list[FactHit]:
+    def _relevant_to(self, text: str, count: int, today: date, strictness: Strictness = "any") -> list[FactHit]:
         """The date of some news is not that of the fact which it corrects."""
         query = replace(parse(text, today, by_sentence=True), periods=[])
-        return self.beside([])._search_facts(query, count, today, "any")
+        return self.beside([])._search_facts(query, count, today, strictness)
 
     def standing(self, today: date) -> list[Fact]:
         return [fact for source in (self._own, *self._spaces) for fact in source.standing(today)]

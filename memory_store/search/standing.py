@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from ltm.memory_store.guard.protected import ALLERGY, is_protected
+from ltm.memory_store.language.secrets import holds_a_secret
 from ltm.memory_store.records import Fact
 
 _OTHERS_KEPT = 5
@@ -43,9 +44,11 @@ def allergies_first(facts: Sequence[Fact]) -> list[Fact]:
 
 
 def _kind_or_medication(text: str) -> int | None:
-    if (kind := kind_of(text)) is not None:
-        return kind
-    return _MEDICATION if not _OF_ANOTHER.match(text.lower().replace("’", "'")) and is_protected(text) else None
+    kind = kind_of(text)
+    if kind is None and not _OF_ANOTHER.match(text.lower().replace("’", "'")) and is_protected(text):
+        kind = _MEDICATION
+    # A false alarm must not cost the user an allergy.
+    return kind if kind in (None, OWN_ALLERGY) or not holds_a_secret(text) else None
 
 
 class Standing:

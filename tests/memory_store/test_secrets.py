@@ -165,3 +165,25 @@ def test_masking_only_ever_replaces_parts_of_the_text(pieces):
 
 def test_every_secret_of_a_long_text_is_masked():
     assert "Otter" not in mask_secrets("".join(f"password=Otter{number}x\n" for number in range(2_000)))
+
+
+@pytest.mark.parametrize("strategy", ["rewrite", "steps"])
+@pytest.mark.parametrize("others", [1, 40])
+def test_a_stored_secret_is_sent_only_if_it_is_relevant_or_pinned(endpoint, memory, strategy, others):
+    memory.add([f"User owns stamp number {number}" for number in range(others)])
+    memory.add(["User is on HomeNet, whose passphrase is Blue-Heron77", "User's bank password is hunter2-Xk9"])
+    endpoint.script = manager("NOTHING")
+
+    def sent(said):
+        endpoint.requests.clear()
+        ltm("chat", "--strategy", strategy, stdin=f"{said}\n")
+        to_the_chat = str([request for request in endpoint.requests if request.get("stream")])
+        endpoint.requests.clear()
+        ltm("learn", said, "--strategy", strategy)
+        return [to_the_chat, endpoint.sent(), str(memory.context(said)), str(memory.context(said, messages=False))]
+
+    for said in ("Tell me a joke", "I have moved to Porto"):
+        assert not any("hunter2" in each or "Heron" in each for each in sent(said))
+    assert all("hunter2" in each for each in sent("I no longer use that bank password"))
+    memory.pin("hunter2")
+    assert all("hunter2" in each for each in sent("I have moved to Porto"))

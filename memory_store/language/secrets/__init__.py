@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from itertools import groupby, pairwise
 
 from ltm.memory_store.language.cues import asks_to_keep
@@ -95,6 +96,11 @@ class Masker:
 def mask_secrets(text: str) -> str:
     """For a text that stands alone."""
     return Masker().mask(text)
+
+
+@lru_cache(maxsize=5_000)  # each turn asks about much the same facts
+def holds_a_secret(fact: str) -> bool:
+    return mask_secrets(fact) != fact
 
 
 def same_but_for_masks(first: str, second: str) -> bool:
