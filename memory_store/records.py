@@ -268,6 +268,8 @@ class Erasure:
     """The user's own copies of the memory file, in its folder. They stay, and may hold it."""
     preview: str = ""
     """Stands for what goes. Given back to `erase`, it has exactly this erased, or nothing."""
+    notes: tuple[str, ...] = ()
+    """What else to know before agreeing."""
 
 
 @dataclass(frozen=True, slots=True)

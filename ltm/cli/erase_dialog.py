@@ -24,6 +24,7 @@ def rows(erasure: Erasure, *, is_done: bool = False) -> Iterator[Row]:
         fate = "To remove one, erase its words" if is_done else "They stay unless you include them"
         yield Row(f"These may be about it too. {fate}:", "yellow")
     yield from (Row(f"  {n}. {quoted(text)}", "yellow") for n, text in enumerate(erasure.word_still_in, 1))
+    yield from (Row(note, "yellow") for note in erasure.notes)
 
 
 def question(erasure: Erasure) -> str:

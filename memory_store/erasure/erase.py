@@ -53,7 +53,6 @@ def erase(
                 "What would go is no longer what the preview showed, so nothing was erased. Preview it again, "
                 "with the same `include` if there is one."
             )
-        journal.messages.drop_undone()  # search cannot see them, so it may have missed one that tells it in other words
         journal.responses.erase()
         _carry_out(storage, journal, inventory, plan)
         return plan, redis_servers(storage, journal)

@@ -27,6 +27,8 @@ class Inventory:
     changes: list[Change]
     quotes: list[Quote]
     messages: list[Message]
+    undone: set[str]
+    """The texts of those that an undo put out of the sight of search."""
     of_roles: set[str]
     """The sessions in which the one who replies goes by a role's name."""
     titles: dict[str, str]
@@ -42,11 +44,13 @@ class Inventory:
         for server in redis_servers(storage, journal) if in_redis else ():
             with suppress(StoreError):  # erasing it there will fail too, and say so
                 of_redis += server.everything()
+        undone = log.undone()
         return cls(
             facts,
             journal.changes(),
             journal.quotes(),
-            [message for _, message in log.after(0)] + log.undone() + of_redis,
+            [message for _, message in log.after(0)] + undone + of_redis,
+            {message.text for message in undone},
             log.partitions() | {message.session for message in of_redis},
             log.titles(),
             [job for job in journal.jobs.all() if job.said],

@@ -37,14 +37,22 @@ class Judge:
     nearest: Callable[[str], list[str]]
     """The texts that search puts closest to a fact, for when there are too many to embed now."""
 
-    def scores(self, fact: str, texts: Collection[str], most: int | None = None) -> dict[str, float]:
-        """From 0 to 1, for those that were read. `most` bounds how many are, by words and by meaning each."""
+    def scores(
+        self, fact: str, texts: Collection[str], most: int | None = None, *, unindexed: Collection[str] = ()
+    ) -> dict[str, float]:
+        """From 0 to 1, for those that were read. `most` bounds how many are, by words and by meaning each.
+
+        Search cannot pick the likeliest of the `unindexed`, so all of those are embedded.
+        """
         parts = {text: _parts(text) for text in texts}
         every = list(dict.fromkeys(part for its_parts in parts.values() for part in its_parts))
         embedded = every
         if len(every) > _MOST_EMBEDDED:
             close = [part for text in self.nearest(fact) for part in parts.get(text, ())]
             embedded = list(dict.fromkeys([*close, *reversed(every)]))[:_MOST_EMBEDDED]
+            embedded = list(
+                dict.fromkeys([*embedded, *(p for text in parts if text in unindexed for p in parts[text])])
+            )
         found: dict[str, float] = {}
         closeness = self._closeness(fact, embedded)
         for ranked in (_by_words(fact, every), sorted(closeness, key=closeness.__getitem__, reverse=True)):

@@ -15,6 +15,7 @@ from ltm.memory_store.search.terms import is_code
 
 _FACTS_READ = 30
 _UNSURE_NAMED = 30
+_RESPONSES_GO = "Every response that the proxy has stored goes too, since any of them may repeat it."
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ def plan_for_fact(inventory: Inventory, judge: Judge, id_or_text: str, include: 
     ]
     past = [old for old in past if old not in staying and old not in going]
     texts = list(dict.fromkeys([*(old for old in past if old not in versions), *_texts(inventory)]))
-    scores = _scores(judge, versions, texts, next((now for now, id_ in staying.items() if id_ == fact_id), None))
+    successor = next((now for now, id_ in staying.items() if id_ == fact_id), None)
+    scores = _scores(judge, versions, texts, successor, inventory.undone)
 
     holders = list(map(lookup.phrase_matcher, versions))
     subjects = list(map(topics, versions))
@@ -134,6 +136,7 @@ def _closed(
     typed = _typed(inventory, texts.union(said), keys)
     listed = dict.fromkeys([*said, *(inventory.titles[session] for session in titles), *sorted(typed)])
     shown = replace(shown, messages=tuple(listed), files=tuple(inventory.files), backups=tuple(inventory.backups))
+    shown = replace(shown, notes=(_RESPONSES_GO,) if inventory.responses else ())
     preview = repr((shown.facts, shown.earlier_versions, shown.messages, sorted(keys), [p.name for p in shown.files]))
     shown = replace(shown, preview=hashlib.blake2b(preview.encode(errors="replace"), digest_size=8).hexdigest())
     return Plan(shown, messages, quotes, titles, [job.id for job in jobs], typed)
@@ -157,8 +160,10 @@ def _texts(inventory: Inventory) -> list[str]:
     return list(dict.fromkeys(filter(None, texts)))
 
 
-def _scores(judge: Judge, versions: list[str], texts: list[str], successor: str | None) -> dict[str, float]:
-    by_version = [judge.scores(version, texts) for version in versions]
+def _scores(
+    judge: Judge, versions: list[str], texts: list[str], successor: str | None, undone: set[str]
+) -> dict[str, float]:
+    by_version = [judge.scores(version, texts, unindexed=undone) for version in versions]
     scores = {text: max((each[text] for each in by_version), default=0) for text in texts}
     if successor:  # what tells of the fact as it is now does not reveal what it was
         outdated = frozenset().union(*map(topics, versions)) - content(successor)

@@ -43,10 +43,6 @@ class MessageTable:
         """Those of imports that were undone. They are kept, out of sight, so that the undo can be undone."""
         return [_message(*row) for row in self._db.execute(f"SELECT {_COLUMNS} FROM undone_messages ORDER BY number")]
 
-    def drop_undone(self) -> None:
-        with self._db:
-            self._db.execute("DELETE FROM undone_messages")
-
     def count_of_import(self, change_id: int, *, undone: bool = False) -> int:
         query = f"SELECT count(*) FROM {'undone_messages' if undone else 'messages'} WHERE imported_by = ?"
         return int(self._db.execute(query, (change_id,)).fetchone()[0])

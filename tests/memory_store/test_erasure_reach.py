@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from stored import assert_kept, assert_no_trace, spoken, texts
 
 from ltm import InvalidInputError, Memory, StoreError
+from ltm.memory_store.messages.responses_table import StoredResponse
 
 pytestmark = pytest.mark.contract
 
@@ -189,3 +190,24 @@ def test_importing_an_export_of_this_memory_changes_nothing(tmp_path_factory, fa
             memory.forget(fact.id) if fate == "forget" else memory.replace(fact.id, f"{fact.text} is over")
     before = json.loads(memory.export("json"))
     assert memory.import_file(path).edits == () and json.loads(memory.export("json")) == before
+
+
+def test_of_an_undone_import_only_what_reveals_the_fact_goes(memory, home, monkeypatch):
+    monkeypatch.setattr("ltm.memory_store.erasure.judge._MOST_EMBEDDED", 2)  # as in a large memory
+    said = ["The stitches from my operation itch", "I row on Sundays", "My cat is grey", "The kettle is broken"]
+    Path("chat.json").write_text(json.dumps([{"role": "user", "content": text} for text in said]))
+    memory.import_file("chat.json")
+    memory.undo()
+    undo = memory.history()[-1].id
+    memory.add(fact := "User had surgery in March")
+    assert memory.erase(fact).messages == (said[0],)
+    assert_no_trace(home, "stitches")
+    memory.undo(undo)
+    assert [text for _, text in spoken(memory)] == said[1:]
+
+
+def test_the_preview_says_that_stored_responses_go(memory):
+    memory.add("User rows")
+    memory.store_response(StoredResponse("r1", "r1", None, "", "Hello", "{}"), [])
+    assert "the proxy has stored" in ltm("erase", "rows", "--dry-run").stdout
+    assert "the proxy has stored" in ltm("erase", "rows", "--dry-run", "--json").stderr

@@ -103,7 +103,7 @@ def test_erasure_reaches_an_import_that_was_undone(memory, home):
     memory.import_file(saved("a.json", CHATS))
     memory.undo()
     memory.erase("Zyxwaldo")
-    assert_no_trace(home, "Zyxwaldo", "Sundays")
+    assert_no_trace(home, "Zyxwaldo")
     memory.import_file("a.json")
     assert spoken(memory) == [("user", "I row on Sundays"), ("assistant", "Good")]
 
