@@ -99,7 +99,11 @@ class TransferApi(ConversationApi):
 
         wiring, named = self._wiring, checked_reference(id_or_text)
         also = limits.checked_texts(include, "An item of `include`", limits.MESSAGE_CHARS)
-        judge = Judge(lambda: wiring.resources.models.encoders, lambda f: wiring.recall.nearest(f, _NEAREST_JUDGED))
+        judge = Judge(
+            lambda: wiring.resources.models.encoders,
+            lambda fact: wiring.recall.nearest(fact, _NEAREST_JUDGED),
+            requires_models=not dry_run and preview is None and wiring.settings.embeddings != "off",
+        )
         others = Others(wiring.resources.backend, wiring.notify)
         return erase.erase(wiring.store.storage, others, judge, named, also, dry_run=dry_run, preview=preview)
 

@@ -43,7 +43,7 @@ def erase(
     if preview in (None, planned.shown.preview):
         others.hide_replies(storage, planned.shown.facts + planned.shown.earlier_versions)
     # Search takes its own lock and then the store's, so it must not run under the store's.
-    under_lock = replace(judge, nearest=lambda fact: searched.get(fact, []))
+    under_lock = replace(judge, nearest=lambda fact: searched.get(fact, []), unread=set())
 
     def action(journal: Journal, facts: list[Fact]) -> tuple[Plan, list[RedisHistory]]:
         inventory = Inventory.read(storage, journal, facts)

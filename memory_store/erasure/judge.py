@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 from ltm.memory_store.language.passages import sentences
@@ -36,6 +36,10 @@ class Judge:
     """Not called if there is nothing to read."""
     nearest: Callable[[str], list[str]]
     """The texts that search puts closest to a fact, for when there are too many to embed now."""
+    requires_models: bool = False
+    """Whether to refuse to erase by words alone, with no preview."""
+    unread: set[str] = field(default_factory=set)
+    """The texts that it had to judge without one of its models."""
 
     def scores(
         self, fact: str, texts: Collection[str], most: int | None = None, *, unindexed: Collection[str] = ()
@@ -69,12 +73,14 @@ class Judge:
     def score(self, text: str, fact: str) -> float:
         if (odds := self.reader().reveals(text, fact)) is not None:
             return odds
+        self.unread.add(text)
         wanted = topics(fact) or content(fact)
         held = len(shared(wanted, content(text)))
         return 0 if not held else SURE if held >= _MOST_OF_THE_WORDS * len(wanted) else NEAR
 
     def _closeness(self, fact: str, parts: Sequence[str]) -> dict[str, float]:
         vectors = self.reader().embed([text.removeprefix("User") for text in (fact, *parts)]) if parts else None
+        self.unread.update(parts if vectors is None else ())
         return {} if vectors is None else dict(zip(parts, (vectors[1:] @ vectors[0]).tolist(), strict=True))
 
 

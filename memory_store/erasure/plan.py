@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ltm.memory_store.erasure.inventory import Inventory
 from ltm.memory_store.erasure.judge import NEAR, SURE, Judge
-from ltm.memory_store.errors import InvalidInputError, NotFoundError
+from ltm.memory_store.errors import InvalidInputError, ModelError, NotFoundError
 from ltm.memory_store.facts import lookup
 from ltm.memory_store.facts.journal import Quote
 from ltm.memory_store.language.words import content, shared, topics
@@ -15,6 +15,7 @@ from ltm.memory_store.search.terms import is_code
 
 _FACTS_READ = 30
 _UNSURE_NAMED = 30
+_BY_WORDS = "A model could not be loaded, so a message that tells it in other words may stay."
 _RESPONSES_GO = "Every response that the proxy has stored goes too, since any of them may repeat it."
 
 
@@ -52,6 +53,13 @@ def plan_for_fact(inventory: Inventory, judge: Judge, id_or_text: str, include: 
     texts = list(dict.fromkeys([*(old for old in past if old not in versions), *_texts(inventory)]))
     successor = next((now for now, id_ in staying.items() if id_ == fact_id), None)
     scores = _scores(judge, versions, texts, successor, inventory.undone)
+    notes = [_BY_WORDS] if judge.unread else []
+    if judge.unread and judge.requires_models:
+        raise ModelError(
+            "Nothing was erased: a model that finds the fact in other words cannot be loaded, and an erasure cannot "
+            "be repeated. Try again once it can be downloaded. To go by words alone, preview the erasure and confirm "
+            "that (leave out --yes, or pass back `preview`), or give --embeddings off."
+        )
 
     holders = list(map(lookup.phrase_matcher, versions))
     subjects = list(map(topics, versions))
@@ -94,7 +102,7 @@ def plan_for_fact(inventory: Inventory, judge: Judge, id_or_text: str, include: 
     ]
     sharing = [each for each in left if own_words & content(each)]
     unsure = tuple(dict.fromkeys(near + sharing))[:_UNSURE_NAMED]
-    return replace(plan, shown=replace(plan.shown, word_still_in=unsure))
+    return replace(plan, shown=replace(plan.shown, word_still_in=unsure, notes=(*notes, *plan.shown.notes)))
 
 
 def plan_for_messages(inventory: Inventory, messages: Sequence[Message]) -> Plan:

@@ -130,13 +130,14 @@ def test_an_editors_backup_beside_the_target_of_a_link_goes(memory, tmp_path):
 
 
 @pytest.mark.folder_only
-def test_without_its_model_it_goes_by_words_and_says_so(memory, tmp_path, home):
-    memory.add("User takes insulin")
+@pytest.mark.parametrize(("flags", "typed"), [([], "y\n"), (["--yes", "--embeddings", "off"], "")])
+def test_without_its_model_it_goes_by_words_only_if_the_user_chooses_that(memory, tmp_path, home, flags, typed):
+    memory.add(fact := "User takes insulin")
     memory.memorize("I take insulin at noon", "I see.")
-    done = ltm(
-        "erase", "User takes insulin", "--yes", env={"LTM_CACHE": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}
-    )
-    assert "by words alone" in done.stderr
+    offline = {"LTM_CACHE": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}
+    assert "Nothing was erased" in ltm("erase", fact, "--yes", env=offline, status=1).stderr and texts(memory) == [fact]
+    done = ltm("erase", fact, *flags, stdin=typed, env=offline)
+    assert "in other words may stay" in done.stdout + done.stderr
     assert_no_trace(home, "insulin")
 
 
