@@ -120,11 +120,14 @@ class TransferApi(ConversationApi):
         backend, ending = self._wiring.resources.backend, private_ending(storage.owner.name)
         private = [] if storage.owner.is_space else [o for o in backend.owners() if (o.space or "").endswith(ending)]
         spaces = [backend.open(owner, read_only=storage.read_only, notify=self._wiring.notify) for owner in private]
+        others = Others(backend, self._wiring.notify)
         if not dry_run:
             storage.require_writable()
-            Others(backend, self._wiring.notify).hide_replies(storage, None)
+            others.hide_replies(storage, None)
         parts = [(erase.plan_all if dry_run else erase.erase_all)(each) for each in (storage, *spaces)]
+        signed = ", ".join(others.drop_author(storage.owner, dry_run=dry_run))
         return Erasure(
+            notes=(f"The user's name goes from the history of these spaces too: {signed}.",) if signed else (),
             facts=tuple(fact for part in parts for fact in part.facts),
             files=tuple(path for part in parts for path in part.files),
             backups=tuple(path for part in parts for path in part.backups),

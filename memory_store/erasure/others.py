@@ -1,4 +1,4 @@
-"""What erasing one memory means for the others: a space's readers may have been told its facts."""
+"""What erasing one memory means for the others: a space's facts are in replies, and a user's name in spaces."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -41,6 +41,19 @@ class Others:
 
         if going:
             self._mend(find, Journal.mark_outdated, "Replies that repeat it may still be recalled", spaces=False)
+
+    def drop_author(self, user: Owner, *, dry_run: bool) -> list[str]:
+        """Take a user's name out of the history of every space. Returns the names of those that held it."""
+        spaces = []
+
+        def find(space: Storage) -> bool:
+            if found := space.peek(lambda journal: journal.names_author(user.name)):
+                spaces.append(space.owner.name)
+            return found and not dry_run
+
+        if not user.is_space:
+            self._mend(find, lambda journal, _: journal.drop_author(user.name), "The name may still be", spaces=True)
+        return spaces
 
     def _mend(
         self, find: Callable[[Storage], T], change: Callable[[Journal, T], None], otherwise: str, *, spaces: bool

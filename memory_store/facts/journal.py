@@ -276,6 +276,23 @@ class Journal:
             ):
                 self._db.execute(statement)
 
+    def names_author(self, user: str) -> bool:
+        return bool(self._authors_without(user))
+
+    def drop_author(self, user: str) -> None:
+        with self._writing():
+            self._db.executemany("UPDATE changes SET author = ? WHERE author = ?", self._authors_without(user))
+        self.erase((), ())  # which clears the free pages
+
+    def _authors_without(self, user: str) -> list[tuple[str | None, str]]:
+        """Each author that names the user, after what is left of it. A program signs as "mcp (ines)"."""
+        rows, ending = self._db.execute("SELECT DISTINCT author FROM changes WHERE author IS NOT NULL"), f" ({user})"
+        return [
+            (None if author == user else author.removesuffix(ending), author)
+            for (author,) in rows
+            if author == user or author.endswith(ending)
+        ]
+
     @contextmanager
     def _writing(self) -> Iterator[None]:
         with self._db:

@@ -222,3 +222,15 @@ def test_a_reply_that_passed_on_an_erased_fact_is_not_recalled(ines, steps):
     for reader in (jerry, Memory(user="jerry")):
         assert "fired" not in str(reader.context("What is happening to Bob Smit?"))
         assert not reader.search_messages("roast lemon")[0].outdated
+
+
+def test_an_erased_user_is_no_longer_named_in_a_spaces_history(ines, home):
+    team = ines.for_user("zebedee").space("team")
+    team.add("Deploys are on Fridays")
+    team.propose(["Reviews take a day"], by="mcp (zebedee)")
+    ines.add("Lunch is at noon", space="team")
+    assert "spaces too: team" in ltm("users", "erase", "zebedee", "--dry-run").stdout
+    assert_kept(home, "zebedee")
+    ltm("users", "erase", "zebedee", "--yes")
+    assert [change.by for change in ines.space("team").history()] == [None, "mcp", "ines"] and len(texts(team)) == 3
+    assert_no_trace(home, "zebedee")

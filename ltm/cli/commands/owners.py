@@ -54,13 +54,14 @@ def _counts(info: MemoryInfo) -> str:
 def _erase(options: Namespace, memory: Memory) -> int:
     owner, kind = memory.owner, options.command[:-1]
     tokens, planned = memory.api_tokens().opening(owner), memory.erase_all(dry_run=True)
-    if not tokens and not memory.exists() and not planned.facts:
+    if not tokens and not memory.exists() and not planned.facts and not planned.notes:
         raise NotFoundError(f'There is no {kind} "{owner.name}". ltm {options.command} lists them.')
     [info] = memory.summaries([owner.name], spaces=owner.is_space)
     rows = [Row(one_line(f"  the {kind} {owner.name}, with all history: {_counts(info)}"), "red")]
     if (more := len(planned.facts) - (info.facts or 0)) > 0:
         rows.append(Row(f"  {counted(more, 'fact')} more, such as those about their repositories", "red"))
     rows += [Row(f"  {'its grant in ' * owner.is_space}{counted(len(tokens), 'token')}", "red")] if tokens else []
+    rows += [Row(one_line(f"  {note}"), "red") for note in planned.notes]
     rows += [Row(f"  This copy is yours and stays: {path}", "yellow") for path in planned.backups]
     data = {**asdict(info), "tokens": [token.id for token in tokens], "backups": planned.backups}
     heading = Row("This will be erased for good:")
