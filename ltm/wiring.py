@@ -31,7 +31,7 @@ _SPACES_KEPT, _FACTS_KEPT = 1_000, 300_000
 
 def open_backend(settings: Settings) -> Backend:
     if not settings.store:
-        return FolderBackend(settings.home)
+        return FolderBackend(settings.home, settings.place_flag)
     try:
         from ltm.memory_store.backends.postgres.backend import PostgresBackend
     except ImportError:

@@ -1,6 +1,7 @@
 """Whose a memory is, a user's or a space's, and who may do what with a space."""
 
 import hashlib
+import shlex
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
@@ -24,6 +25,13 @@ class Owner(NamedTuple):
     @property
     def space(self) -> str | None:
         return self.name if self.is_space else None
+
+    @property
+    def flag(self) -> str:
+        """For the end of a command in a hint, which would otherwise work on the default user's memory."""
+        if self == Owner(DEFAULT_USER):
+            return ""
+        return f" --{'space' if self.is_space else 'user'} {shlex.quote(self.name)}"
 
     def checked(self) -> "Owner":
         return Owner((checked_space if self.is_space else checked_user)(self.name), self.is_space)

@@ -54,6 +54,11 @@ def open_target(options: Namespace, *, may_be_new: bool = False) -> Memory:
     return space
 
 
+def command_for(memory: Memory, name: str) -> str:
+    """For a hint: the command with the flags that make it work on this memory."""
+    return f"ltm {name}{memory.settings.place_flag}{memory.owner.flag}"
+
+
 def _require_known(space: Memory) -> None:
     if not space.exists():
         raise NotFoundError(
@@ -101,7 +106,8 @@ def find_conversation(memory: Memory, start_of_id: str) -> Conversation:
         raise NotFoundError("No conversation is kept.")
     if len(found) != 1:
         problem = f"{len(found)} conversations have" if found else "No conversation has"
-        raise NotFoundError(f'{problem} an id that begins with "{start_of_id}". ltm conversations lists them.')
+        listing = command_for(memory, "conversations")
+        raise NotFoundError(f'{problem} an id that begins with "{start_of_id}". {listing} lists them.')
     return found[0]
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -114,6 +115,13 @@ class Settings:
     def destination(self) -> str | None:
         """Where the user's words are sent."""
         return self.base_url and without_credentials(self.base_url)
+
+    @property
+    def place_flag(self) -> str:
+        """For a command in a hint, if the memory is not where that command would look. A URL may hold a password."""
+        if self.store:
+            return " --store URL" if self.sources.is_given("LTM_STORE") else ""
+        return f" --home {shlex.quote(str(self.home))}" if self.sources.is_given("LTM_HOME") else ""
 
     def tell_if_from_dotenv(self, name: str, notify: Callable[[str], None]) -> None:
         """Before anything goes to the address in that setting. A key alone chooses OpenAI, and whose account."""

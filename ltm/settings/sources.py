@@ -37,6 +37,10 @@ class Sources:
             return self._own[variable]
         return self._in_dotenv(variable) if variable in self._dotenv else self._in_user_file(variable)
 
+    def is_given(self, variable: str) -> bool:
+        """By a flag or an argument, which the next command will not have."""
+        return variable in self._given
+
     def without_dotenv(self, variable: str) -> str | None:
         return self._own[variable] if variable in self._own else self._in_user_file(variable)
 

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import json
+import shlex
 from pathlib import Path
 
 import pytest
@@ -234,3 +235,14 @@ def test_an_erased_user_is_no_longer_named_in_a_spaces_history(ines, home):
     ltm("users", "erase", "zebedee", "--yes")
     assert [change.by for change in ines.space("team").history()] == [None, "mcp", "ines"] and len(texts(team)) == 3
     assert_no_trace(home, "zebedee")
+
+
+@pytest.mark.folder_only
+@pytest.mark.parametrize("flags", [["--user", "Jo Ann"], ["--space", "team"], ["--home", "other folder"]])
+def test_the_command_in_a_hint_works_on_the_same_memory(flags):
+    ltm("add", "User rows")
+    ltm("add", *(f"Shelf {number} is blue" for number in range(12)), *flags)
+    next(path for path in Path().rglob("MemFile.txt") if "Shelf" in path.read_text()).write_text("")
+    hint = ltm("list", *flags).stderr.partition("To reverse it: ltm ")[2].splitlines()[0]
+    ltm(*shlex.split(hint))
+    assert len(ltm_json("list", *flags)) == 12 and len(ltm_json("list")) == 1

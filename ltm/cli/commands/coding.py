@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import sys
 import sysconfig
@@ -71,6 +72,7 @@ def run_setup(options: Namespace) -> int:
         said = f"Removed from {client.title}. Your memory is unchanged."
     elif writes:
         said = f"Done. Start {client.title} again to use it. To undo: ltm setup {options.client} --undo"
+        said += f" --file {shlex.quote(str(path))}" if options.file else ""
         if settings and is_a_hook:
             said += f"\nRecalled facts go to Claude with your prompts. {_who_learns(settings)}"
     status = "changed" if writes else "unchanged"

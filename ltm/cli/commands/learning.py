@@ -13,6 +13,7 @@ from ltm.cli.options import (
     agrees,
     agrees_to_held,
     answer,
+    command_for,
     given_settings,
     not_agreed,
     open_target,
@@ -72,7 +73,7 @@ def run_reflect(options: Namespace) -> int:
     outcome = Outcome(notes=plan.notes, usage=plan.usage) + outcome
     rows += [Row(note, "yellow") for note in outcome.notes]
     unmade = "Nothing was changed. Add --yes to agree." if plan.revisions else "There is nothing to tidy."
-    rows.append(Row("Done. ltm undo reverses all of it." if outcome.edits else unmade))
+    rows.append(Row(f"Done. {command_for(memory, 'undo')} reverses all of it." if outcome.edits else unmade))
     status = "dry run" if options.dry_run else "not agreed" if plan.revisions and not agreed else outcome.status
     return show(options, {"status": status, **asdict(plan), **asdict(outcome)}, rows)
 

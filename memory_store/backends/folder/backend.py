@@ -22,11 +22,12 @@ _TOKEN_MIGRATIONS = (
 
 
 class FolderBackend(Backend):
-    def __init__(self, path: Path) -> None:
-        self._path, self.folder, self.location = path, path, str(path)
+    def __init__(self, path: Path, flag: str = "") -> None:
+        """`flag` names this folder to a command."""
+        self._path, self.folder, self.location, self._flag = path, path, str(path), flag
 
     def open(self, owner: Owner, *, read_only: bool, notify: Callable[[str], None]) -> FolderStorage:
-        return FolderStorage(self._path, owner, read_only=read_only, notify=notify)
+        return FolderStorage(self._path, owner, self._flag, read_only=read_only, notify=notify)
 
     def owners(self) -> list[Owner]:
         try:

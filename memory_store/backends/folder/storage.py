@@ -6,7 +6,6 @@ the change is taken back, and any other difference between file and journal is a
 """
 
 import os
-import shlex
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -48,14 +47,16 @@ class _EditedMeanwhileError(Exception):
 
 
 class FolderStorage(Storage):
-    def __init__(self, home: Path, owner: Owner, *, read_only: bool, notify: Callable[[str], None]) -> None:
+    def __init__(
+        self, home: Path, owner: Owner, home_flag: str = "", *, read_only: bool, notify: Callable[[str], None]
+    ) -> None:
         super().__init__(owner, read_only=read_only)
         self.files = own = FolderFiles(home, self.owner)
         self.path, self.file, self.database = own.folder, own.memory_file, own.folder / "memory.db"
         self.location, self._name_file = str(self.file), own.name_file
         self.vectors = VectorFile(self, self.path / "index.db")
         self.queue_lease, self.input_log = FileLease(home, self.owner), InputFile(own.input_history)
-        self._notify = notify
+        self._notify, self._undo = notify, f"ltm undo{home_flag}{self.owner.flag}"
         self._notices: list[str] = []
         self._depth = 0
         self._file_lock: FileLock | None = None
@@ -241,7 +242,7 @@ class FolderStorage(Storage):
             draft = Draft(recorded, journal, self._edited_at())
             facts = draft.match_file(texts)
             journal.record(Change(last_id + 1, draft.at, "hand edit" if last_id else "found", ()), draft.entries)
-            _announce_losses(draft, recorded, last_id + 1, self.owner, notify)
+            _announce_losses(draft, recorded, last_id + 1, self._undo, notify)
         self._keep(_Snapshot(data, journal.revision()), facts)
         return facts
 
@@ -297,12 +298,11 @@ def _in_order(facts: list[Fact], texts: list[str]) -> list[Fact] | None:
 
 
 def _announce_losses(
-    draft: Draft, before: list[Fact], change_id: int, owner: Owner, notify: Callable[[str], None]
+    draft: Draft, before: list[Fact], change_id: int, undo: str, notify: Callable[[str], None]
 ) -> None:
     """An editor that saves a stale copy drops facts that its user never saw."""
     losses = [entry.edit for entry in draft.entries if entry.before is not None]
     labelled = {fact.id for fact in before if has_labels(fact)} if losses else set()
-    undo = f"ltm undo --space {shlex.quote(owner.name)}" if owner.is_space else "ltm undo"
     for edit in losses[:_REMOVALS_NAMED]:
         what = f'changed "{edit.before}" to "{edit.after}"' if edit.after else f'removed "{edit.before}"'
         what += ", with its tags, metadata and expiry" * (edit.fact_id in labelled and not edit.after)
