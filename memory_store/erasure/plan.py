@@ -101,8 +101,12 @@ def plan_for_fact(inventory: Inventory, judge: Judge, id_or_text: str, include: 
         each for each in left if scores[each] >= NEAR or holds_the_words(each) or (each in afterwards and content(each))
     ]
     sharing = [each for each in left if own_words & content(each)]
-    unsure = tuple(dict.fromkeys(near + sharing))[:_UNSURE_NAMED]
-    return replace(plan, shown=replace(plan.shown, word_still_in=unsure, notes=(*notes, *plan.shown.notes)))
+    unsure = tuple(dict.fromkeys(near + sharing))
+    if (more := len(unsure) - _UNSURE_NAMED) > 0:
+        notes.append(f"And {more:,} more, less likely, which stay. To remove one, erase its words.")
+    return replace(
+        plan, shown=replace(plan.shown, word_still_in=unsure[:_UNSURE_NAMED], notes=(*notes, *plan.shown.notes))
+    )
 
 
 def plan_for_messages(inventory: Inventory, messages: Sequence[Message]) -> Plan:

@@ -212,3 +212,11 @@ def test_the_preview_says_that_stored_responses_go(memory):
     memory.store_response(StoredResponse("r1", "r1", None, "", "Hello", "{}"), [])
     assert "the proxy has stored" in ltm("erase", "rows", "--dry-run").stdout
     assert "the proxy has stored" in ltm("erase", "rows", "--dry-run", "--json").stderr
+
+
+@pytest.mark.folder_only
+def test_the_preview_says_how_many_more_are_unsure(memory):
+    memory.add(fact := "User had surgery in March")
+    memory.record({"speaker": "user", "text": f"Invoice {number} is due in March"} for number in range(100, 133))
+    shown = ltm("erase", fact, "--dry-run").stdout
+    assert "  30. " in shown and "And 3 more" in shown
