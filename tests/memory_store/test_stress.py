@@ -161,7 +161,7 @@ def test_a_damaged_database_costs_no_fact_and_is_kept_aside(home, memory, notice
     memory.add("User swims")
     assert texts(memory) == ["User keeps bees", "User rows", "User swims"]
     assert [path.read_bytes() for path in home.glob("memory.db.damaged-*")] == [damaged]
-    assert "damaged" in notices[0]
+    assert "damaged" in notices[0] and "lost its tags, metadata and expiry" in notices[0]
 
 
 def test_a_database_from_a_newer_version_is_refused_untouched(home, memory):

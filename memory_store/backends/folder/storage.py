@@ -279,7 +279,7 @@ class FolderStorage(Storage):
         self.database.with_name("memory.db-journal").unlink(missing_ok=True)
         self._notices.append(
             f"The database of history, pins and conversations was damaged and is kept as {aside}. "
-            f"Every fact is safe in {self.file}."
+            f"Every fact is safe in {self.file}, but has lost its tags, metadata and expiry."
         )
 
     @contextmanager
