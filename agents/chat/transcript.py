@@ -72,11 +72,18 @@ class Transcript:
                 notify=notify,
             )
 
-    def keep_relayed(self, heard: Message, reply: Message, earlier: Sequence[Line], facts_seen: Sequence[Fact]) -> None:
-        """An exchange of another program's conversation, whose `earlier` lines did not pass through here."""
+    def keep_relayed(
+        self, heard: Message, reply: Message, earlier: Sequence[Line], facts_seen: Sequence[Fact]
+    ) -> list[str]:
+        """An exchange of another program's conversation, whose `earlier` lines did not pass through here.
+
+        Returns what the user should be told.
+        """
+        notes: list[str] = []
         for line in earlier:
             self.off_the_record.admits(*line)
-        self.keep(self.exchange([heard], reply), facts_seen, earlier, pending_for=None)
+        self.keep(self.exchange([heard], reply), facts_seen, earlier, pending_for=None, notify=notes.append)
+        return notes
 
 
 def own_texts(facts: Sequence[Fact]) -> list[str]:

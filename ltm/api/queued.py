@@ -85,7 +85,8 @@ class QueueOperations(Api):
                 for notice in notices(job.outcome):
                     notify(notice)
             else:
-                then = "Try again with: ltm queue retry" if job.state == "failed" else "It stays in the queue."
+                flags = self._wiring.settings.place_flag + self._wiring.store.storage.owner.flag
+                then = f"Try again with: ltm queue retry{flags}" if job.state == "failed" else "It stays in the queue."
                 notify(f"Not learned yet: {job.error} {then}")
         except ConflictError:
             pass  # it was erased meanwhile

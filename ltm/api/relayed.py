@@ -35,12 +35,12 @@ class RelayOperations(Api):
 
     def record_exchange(
         self, heard: Message, reply: Message, earlier: Sequence[Line], facts_shown: Sequence[Fact]
-    ) -> None:
-        """Keep a message and its reply as the chat does. The lines before them may make them private."""
+    ) -> list[str]:
+        """Keep a message and its reply as the chat does, and return any notes. Earlier lines may make them private."""
         from ltm.agents.chat.transcript import Transcript
 
         transcript = Transcript(self._wiring.store.conversations, heard.session, keeps=True)
-        transcript.keep_relayed(heard, reply, earlier, facts_shown)
+        return transcript.keep_relayed(heard, reply, earlier, facts_shown)
 
     def record_reply(
         self, heard: Message, reply: Message, earlier: Sequence[Line], facts_shown: Sequence[Fact]

@@ -69,4 +69,5 @@ def _news(memory: Memory, event: Event) -> Iterator[str]:
                     yield f"Saved{where}: {edit.after}" if edit.after else f"Forgotten{where}: {edit.before}"
                 yield from notices(job.outcome)
     if event.hook_event_name == "SessionStart" and (errors := [job.error for job in jobs if job.state == "failed"]):
-        yield f"Learning failed: {errors[-1]} Try again with: ltm queue retry{f' --space {space}' if space else ''}"
+        flags = memory.settings.place_flag + memory.owner.flag
+        yield f"Learning failed: {errors[-1]} Try again with: ltm queue retry{flags}"

@@ -62,13 +62,14 @@ class PageTurn:
     def hear(self, memory: Memory) -> Json:
         self._chat = chat = Chat({"stream": True, "messages": self._conversation(memory)})
         chat.said, chat.is_the_front_ends, job = self._heard.text, False, None  # no front end has added any words
+        notes = [off_the_record.NOTE] if self._is_private else []
         if self._learns and not self._turn.again:
             memory.queue().require_room()
             if self._keeps:
-                memory.record_exchange(self._heard, self._reply, chat.earlier, ())
+                notes += memory.record_exchange(self._heard, self._reply, chat.earlier, ())
             job = self._worker.queue(memory, self._heard, chat.earlier)
         ids = {"id": self._heard.id, "reply_id": self._reply.id, "job": job, "at": self._heard.at.isoformat()}
-        return ids | {"kept": self._keeps, "notice": off_the_record.NOTE if self._is_private else None}
+        return ids | {"kept": self._keeps, "notes": notes}
 
     async def answer(self) -> AsyncGenerator[Json, None]:
         chat, due = self._chat, 0.0

@@ -280,6 +280,7 @@ class Erased(BaseModel):
     files: list[str] = Field(description="The names of the files that go whole")
     backups: list[str] = Field(description="The names of the user's own copies of the memory file, which stay")
     preview: str = Field(description="Stands for what goes")
+    notes: list[str] = Field(description="What else goes or stays")
 
     @classmethod
     def of(cls, erasure: Erasure, *, dry_run: bool) -> Self:

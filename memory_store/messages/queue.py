@@ -70,7 +70,7 @@ class LearningQueue:
         if self._storage.peek(lambda journal: journal.jobs.open_count()) >= limits.QUEUED:
             raise QueueFullError(
                 f"{limits.QUEUED} messages wait to be learned from, or have failed, which is the limit. "
-                "Wait, or retry or discard the failed ones: ltm queue"
+                f"Wait, or retry or discard the failed ones: ltm queue{self._storage.owner.flag}"
             )
 
     def add(

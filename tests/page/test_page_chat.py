@@ -143,7 +143,7 @@ def test_incognito_is_plain_to_see_survives_a_reload_and_leaves_nothing(page, se
     page.reload()
     expect(page.get_by_text("nothing said here is saved")).to_be_visible()
     page.say("I have gout")
-    expect(page.locator(".chip")).to_have_text("Incognito Not saved.")
+    expect(page.locator(".chip")).to_have_text("Incognito: not saved.")
     page.say("And now?")
     expect(page.locator(".reply")).to_have_text(["Hello.", "Hello."])
     page.draft.fill("gout again")
@@ -199,3 +199,14 @@ def test_the_model_is_not_sent_what_was_removed_elsewhere(page, server, ines, ho
     page.say("Another one")
     expect(page.locator(".reply").nth(2)).to_have_text("Hello.")
     assert "Name a river" in last_chat(server) and "gout" not in last_chat(server)
+
+
+def test_dont_save_that_takes_the_exchange_back(page, server, ines):
+    page.enter()
+    page.say("What are the early signs of gout?")
+    expect(page.get_by_role("log")).to_contain_text("Nothing new to remember.")
+    page.say("Don't save that")
+    expect(page.locator(".chip")).to_contain_text("removed from the kept conversation")
+    page.say("Name a river")
+    expect(page.locator(".reply").nth(2)).to_have_text("Hello.")
+    assert "gout" not in last_chat(server) + ines.get("/export").text

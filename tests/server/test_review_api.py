@@ -165,7 +165,10 @@ PIECES = [
 ]
 
 
-@given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join) | st.sampled_from([">" * 5_000, f"![{'*' * 3_000}a{'*' * 3_000}](b)"]))
+@given(
+    st.lists(st.sampled_from(PIECES), max_size=40).map("".join)
+    | st.sampled_from([">" * 5_000, f"![{'*' * 3_000}a{'*' * 3_000}](b)"])
+)
 def test_any_reply_becomes_a_tree_of_elements_that_load_nothing(text):
     allowed = set("p em strong s code pre a ul ol li blockquote hr table thead tbody tr th td h1 h2".split())
     nodes = json.loads(json.dumps(tree_of(text)))

@@ -70,7 +70,7 @@ def run_erase(options: Namespace) -> int:
     heading = Row(f"This will be erased for good from {place}{whole}:")
     if options.dry_run:
         shown = planned()
-        return _show_erasure(options, "dry run", shown, [heading, *erase_dialog.rows(shown)])
+        return show(options, {"status": "dry run", **asdict(shown)}, [heading, *erase_dialog.rows(shown)])
     preview = None
     while not options.yes and preview is None:
         print_rows([heading, *erase_dialog.rows(shown := planned())], aside=True)
@@ -83,16 +83,7 @@ def run_erase(options: Namespace) -> int:
             raise StoreError("Nothing was erased. Add --yes to agree.")
     erased = memory.erase_all() if options.all else memory.erase(options.fact, include=include, preview=preview)
     rows = [Row("Erased:"), *erase_dialog.rows(erased, is_done=True)] if options.yes else [Row("Erased.")]
-    return _show_erasure(options, "erased", erased, rows)
-
-
-def _show_erasure(options: Namespace, status: str, erasure: Erasure, rows: list[Row]) -> int:
-    """The JSON is that of the REST API, which has no notes."""
-    data = {"status": status, **asdict(erasure)}
-    del data["notes"]
-    for note in erasure.notes if options.json else ():
-        output.warn(note)
-    return show(options, data, rows)
+    return show(options, {"status": "erased", **asdict(erased)}, rows)
 
 
 def run_pin(options: Namespace) -> int:

@@ -1,7 +1,7 @@
 import { showProblem, toast } from "./actions.js";
 import { announce } from "./api.js";
 import { Dialog } from "./dialog.js";
-import { choice, element, fill, section, words } from "./dom.js";
+import { choice, element, fill, meta, section, words } from "./dom.js";
 
 const FACTS_LISTED = 200;
 
@@ -30,6 +30,7 @@ export async function erase(memory, what) {
     section("These may be about it too. Tick those that should go", boxes),
     section("These facts mention it too, and stay", plan.still_mentioned_in),
     section("Your own copies of the file stay, and may hold it", plan.backups),
+    plan.notes.map((note) => meta(note)),
   );
   const carryOut = async () => {
     await memory.write("POST", "erase", what.all ? what : { ...what, include: [...include], preview: plan.preview });

@@ -46,8 +46,7 @@ export class Reply {
     if (heard && !again) {
       Object.assign(turn.said, { id: heard.id, at: heard.at, kept: heard.kept });
       turn.jobId = heard.job;
-      if (incognito) turn.setNote("Incognito", "Not saved.");
-      else if (heard.notice) turn.setNote("Not saved", heard.notice);
+      turn.setNotes(incognito ? ["Incognito: not saved."] : heard.notes);
       announce("changed");
     }
     if (recalled) turn.setRecalled(recalled);

@@ -14,6 +14,7 @@ export class Turn {
   #reply = element("div", { className: "reply" });
   #status = element("p", { className: "status" });
   #recalled = element("div", {});
+  #notes = element("div", { className: "learned" });
   #learned = element("div", { className: "learned" });
   #tools = element("div", { className: "tools" });
 
@@ -24,7 +25,7 @@ export class Turn {
     const text = () => this.replies.map((each) => each.text).join("\n\n");
     fill(this.#tools, button("Copy", () => copy(text()), "link copy"), said?.speaker === "user" && button("Retry", () => retry(this), "link retry"));
     this.node = element("article", { className: "turn" }, name, said && words("p", said.text, "said"));
-    this.node.append(element("span", { className: "unseen" }, "Reply:"), this.#reply, this.#status, this.#tools, this.#recalled, this.#learned);
+    this.node.append(element("span", { className: "unseen" }, "Reply:"), this.#reply, this.#status, this.#tools, this.#recalled, this.#notes, this.#learned);
   }
 
   get lines() {
@@ -51,15 +52,15 @@ export class Turn {
     if (this.#tools.contains(document.activeElement)) $("message").focus();
     this.node.ariaBusy = String(isBusy);
     if (isBusy) this.setStatus("Thinking…", "waiting");
-    else speak(`${this.#reply.innerText} ${this.#status.textContent}`);
+    else speak(`${this.#reply.innerText} ${this.#status.textContent} ${this.#notes.innerText}`);
   }
 
   setStatus(text, className = "") {
     Object.assign(this.#status, { textContent: text, className: `status ${className}` });
   }
 
-  setNote(label, text) {
-    fill(this.#learned, chip(label, text));
+  setNotes(notes) {
+    fill(this.#notes, notes.map((note) => chip("", note)));
   }
 
   setRecalled({ facts, messages }) {
