@@ -28,6 +28,6 @@ def test_the_pages_files_have_their_types_whatever_the_systems_table_says(memory
         monkeypatch.setitem(mimetypes.types_map, suffix, "text/plain")
     assert mimetypes.guess_type("main.js")[0] == "text/plain"
     client = TestClient(create_app(memory, Auth("token", None, None, 1)))
-    kinds = [client.get(path).headers["content-type"] for path in ("/page/main.js", "/page/style.css", "/")]
+    kinds = [client.get(path).headers["content-type"] for path in ("/page/main.js", "/page/base.css", "/")]
     assert [kind.partition(";")[0] for kind in kinds] == ["text/javascript", "text/css", "text/html"]
     assert client.get("/page/..%2Fapp.py").status_code == 404

@@ -211,7 +211,7 @@ def test_the_preview_says_that_stored_responses_go(memory):
     memory.add("User rows")
     memory.store_response(StoredResponse("r1", "r1", None, "", "Hello", "{}"), [])
     assert "the proxy has stored" in ltm("erase", "rows", "--dry-run").stdout
-    assert "the proxy has stored" in ltm("erase", "rows", "--dry-run", "--json").stderr
+    assert "the proxy has stored" in ltm("erase", "rows", "--dry-run", "--json").stdout
 
 
 @pytest.mark.folder_only
