@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import sys
 import threading
 
@@ -372,7 +373,8 @@ def test_the_bare_answer_to_a_question_for_a_secret_is_in_no_file(endpoint, term
     screen.child.expect("you>")
     screen.leave()
     assert (home / "input-history.jsonl").read_text() == '"Hi"\n"[secret]"\n'
-    assert b"And your PIN" in all_bytes(home) and b"7391" not in (home / "memory.db").read_bytes()
+    without_ids_and_times = re.sub(rb"[cm][0-9a-f]{12}|:\d\d\.\d{6}", b" ", (home / "memory.db").read_bytes())
+    assert b"And your PIN" in all_bytes(home) and b"7391" not in without_ids_and_times
 
 
 def test_an_overflow_shrinks_the_context_of_that_conversation_only(endpoint, memory):
