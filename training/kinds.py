@@ -30,19 +30,22 @@ def examples(folder: Path) -> tuple[Sequence[str], Sequence[str]]:
     return labels, said
 
 
-def train(labels: Sequence[str], texts: Sequence[str], vectors: Vectors | None, target: Path) -> None:
+def train(labels: Sequence[str], texts: Sequence[str], vectors: Vectors | None, target: Path) -> dict[str, Vectors]:
+    """Returns, for each model, the chances that it gave each example when that was left out."""
     words = lil_matrix((len(texts), kinds.ROWS))
     for number, rows in enumerate(map(kinds.features, texts)):
         words[number, rows] = len(rows) ** -0.5
     tables = {"words": words.tocsr()} | ({} if vectors is None else {"both": hstack([words, vectors]).tocsr()})
-    model, weights = LogisticRegression(C=20, max_iter=1_000), {}
+    model, weights, left_out = LogisticRegression(C=20, max_iter=1_000), {}, {}
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
     for name, table in tables.items():
-        left_out = cross_val_predict(model, table, labels, cv=StratifiedKFold(5, shuffle=True, random_state=0))
-        print(name, classification_report(labels, left_out, digits=3), sep="\n")
+        left_out[name] = cross_val_predict(model, table, labels, cv=folds, method="predict_proba")
+        print(name, classification_report(labels, np.unique(labels)[left_out[name].argmax(1)], digits=3), sep="\n")
         model.fit(table, labels)
         columns = np.vstack([model.coef_.T, model.intercept_]).astype(np.float16)
         weights[name] = np.pad(columns, ((0, 0), (len(model.classes_) - columns.shape[1], 0)))  # two labels share one
     np.savez_compressed(target, allow_pickle=False, **weights)
+    return left_out
 
 
 if __name__ == "__main__":

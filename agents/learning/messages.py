@@ -13,10 +13,11 @@ from ltm.agents.manager import Decision, MemoryManagerAgent, Request
 from ltm.agents.proxy import content_of
 from ltm.concurrency import in_background
 from ltm.memory_store.language import off_the_record, secrets
-from ltm.memory_store.language.cues import asks_to_keep, what_to_forget
+from ltm.memory_store.language.cues import asks_to_keep
 from ltm.memory_store.language.voice import own_sentences
 from ltm.memory_store.messages.queue import Claim
 from ltm.memory_store.records import ANY_SESSION, NEXT_MESSAGE, USER, Age, Labels, Line, Message, Outcome, Turn
+from ltm.memory_store.search.forgetting import what_to_forget
 
 _UNSAVED_NOTE = "Not saved: no fact was found in that. add stores one exactly as you type it."
 _FORGOTTEN_NOTE = "What it states has been forgotten since."

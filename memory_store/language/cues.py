@@ -1,6 +1,7 @@
 """Wording that signals what a sentence does: ask to keep or to forget."""
 
 import re
+from typing import NamedTuple
 
 from ltm.memory_store.language.words import expand_contractions
 
@@ -25,6 +26,14 @@ _REMOVE = re.compile(
 )
 
 
+class Forget(NamedTuple):
+    opening: str
+    named: str
+    """The words that name the thing."""
+    rest: str
+    """What follows them, up to the next "Forget"."""
+
+
 def asks_to_keep(sentence: str) -> bool:
     sentence = expand_contractions(sentence)
     is_a_question = re.match(r"(do|did|how|what|where)\b(?! not)", sentence, re.IGNORECASE)
@@ -36,7 +45,11 @@ def asks_to_forget(sentence: str) -> bool:
     return bool(_REMOVE.search(sentence) or _DO_NOT_KEEP.search(sentence))
 
 
-def what_to_forget(message: str) -> str:
-    """The words after a plain "Forget ...", or nothing."""
-    match = _FORGET_THIS.search(message)
-    return match[1] if match else ""
+def each_forget(message: str) -> list[Forget]:
+    """Each plain "Forget ...", whatever is meant by it."""
+    matches = list(_FORGET_THIS.finditer(message))
+    ends = [*(match.start() for match in matches[1:]), len(message)]
+    return [
+        Forget(message[match.start() : match.start(1)], match[1], message[match.end() : end])
+        for match, end in zip(matches, ends, strict=False)
+    ]

@@ -10,11 +10,12 @@ from itertools import chain
 from typing import Literal, NamedTuple
 
 from ltm.memory_store.facts.journal import Journal, PastText
-from ltm.memory_store.language.cues import asks_to_forget, what_to_forget
+from ltm.memory_store.language.cues import asks_to_forget
 from ltm.memory_store.language.dates import without_dates
 from ltm.memory_store.language.passages import sentences
 from ltm.memory_store.language.words import among, content, is_english, names, stem, stems, topics, words
 from ltm.memory_store.records import ASSISTANT, Fact, Message, MessageKey, with_offset
+from ltm.memory_store.search.forgetting import what_to_forget
 from ltm.memory_store.search.terms import is_code
 
 Staleness = Literal["current", "outdated", "forgotten"]

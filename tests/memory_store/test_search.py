@@ -265,6 +265,24 @@ def test_what_never_became_a_fact_can_be_forgotten_too(memory):
     assert not {"a0", "b0"} & set(said(memory, "shed code")) and said(memory, "umbrella") == ["a1"]
 
 
+@pytest.mark.parametrize(
+    ("text", "is_hidden"),
+    [
+        ("Forget the mortgage for a second, what should I cook?", False),
+        ("ok forget the mortgage, let's plan the weekend instead", False),
+        ("Forget my mortgage, that is private.", True),
+        ("Please forget the mortgage. What should I cook?", True),
+        ("Forget the soup, let's do pizza. Also forget what I said about my mortgage.", True),
+    ],
+)
+def test_only_a_request_to_forget_hides_messages(text, is_hidden):
+    memory = Memory(embeddings="off")
+    record(memory, "a", None, ("user", "My mortgage is with Halifax"))
+    record(memory, "b", None, ("user", text))
+    assert ("a0" not in said(memory, "Halifax mortgage")) == is_hidden
+    assert ("Halifax" not in memory.tools("read")[0]("Halifax mortgage")) == is_hidden
+
+
 @pytest.mark.folder_only
 def test_a_callback_may_search_while_another_thread_does():
     def on_notice(notice):
