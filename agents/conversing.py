@@ -145,6 +145,7 @@ class ConversingAgent(BaseChatAgent):
     async def warm_up(self) -> None:
         """Have the model read the opening while the user is still typing."""
         prompt = self._prompt
+        await self._offer_tools()
         await in_background(prompt.refresh)
         prompt.window.exchanges.append(waiting := Exchange("Hi"))
         try:
@@ -169,7 +170,6 @@ class ConversingAgent(BaseChatAgent):
         prompt = self._prompt
         self._heard, self._reply_id, prompt.looked_up = heard, new_id("m"), Recalled()
         prompt.said_here.update([self._reply_id, *(message.id for message in heard)])
-        prompt.calls_tools = self._persona.calls_tools  # a server that refused them last time may take them now
         own = [
             m
             for m in heard
@@ -179,6 +179,7 @@ class ConversingAgent(BaseChatAgent):
         is_alone = all(message.speaker == USER for message in heard)
         said = "\n\n".join(m.text if is_alone else f"{m.speaker}: {m.text}" for m in heard) or "Go on."
         exchange = self._exchange = Exchange(said, by_the_user=is_alone and bool(heard))
+        await self._offer_tools()  # a server that refused them last time may take them now
         if not prompt.calls_tools and (asked := [message for message in heard if message.speaker == USER]):
             recall, purpose, today = self._deps.recall, self._persona.description, self.clock().date()
             await in_background(lambda: handoffs.route(recall, asked[-1].text, purpose, today))
@@ -301,6 +302,9 @@ class ConversingAgent(BaseChatAgent):
             functions += persona.variables.tools(self.session)
         functions += [write_to_scratch_pad, *persona.tools]
         return [*map(as_tool, functions), *handoffs.tools()]
+
+    async def _offer_tools(self) -> None:
+        self._prompt.calls_tools = self._persona.calls_tools and await self._persona.client.offer_tools()
 
     def _new_prompt(self) -> PromptBuilder:
         return PromptBuilder(self._deps, self._persona, self._transcript, lambda: self.clock(), writes=self._writes_now)

@@ -12,7 +12,7 @@ from ltm.memory_store.store import Store
 from ltm.prompts import Prompts
 
 if TYPE_CHECKING:
-    from autogen_core.models import ChatCompletionClient
+    from ltm.models.chat.client import ChatModel
 
 Access = Literal["none", "read", "write"]
 
@@ -38,7 +38,7 @@ class Variables(Protocol):
 
 @dataclass(frozen=True)
 class Persona:
-    client: ChatCompletionClient
+    client: ChatModel
     calls_tools: bool
     """Without it, code issues the intents that a capable model would."""
     role: str | None = None

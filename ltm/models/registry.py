@@ -97,4 +97,4 @@ class Models:
         from ltm.models.chat.embedded import Embedded
 
         own = self._settings
-        return Embedded(str(own.model), self.download, own.context, own.has_adapters, own.cache)
+        return Embedded(str(own.model), self.download, own.context, own.has_adapters, own.cache, self.reporter.notice)

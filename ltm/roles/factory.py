@@ -6,8 +6,6 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from autogen_core.models import ChatCompletionClient
-
 from ltm.agents.chat.persona import Persona
 from ltm.agents.dependencies import Dependencies
 from ltm.memories.base import ModelChoice, PromptMemory, RoleContext
@@ -16,6 +14,7 @@ from ltm.memory_store.errors import InvalidInputError, NotFoundError
 from ltm.memory_store.language.budget import shortened
 from ltm.memory_store.owners import Grants
 from ltm.memory_store.records import Fact, Message
+from ltm.models.chat.client import ChatModel
 from ltm.models.registry import Models
 from ltm.roles.discovery import descriptions
 from ltm.roles.role import Role
@@ -65,7 +64,7 @@ def persona_of(
     role: Role, task: str | None, settings: Settings, models: Models, deps: Dependencies, notify: Callable[[str], None]
 ) -> Persona:
     @cache
-    def client_for(choice: str | ModelChoice | None) -> ChatCompletionClient:
+    def client_for(choice: str | ModelChoice | None) -> ChatModel:
         return copy(models.client_for(settings_for(settings_for(settings, role.model), choice)))
 
     if task is None and any(entry.config.session_scope == "task" for entry in role.memory):
@@ -74,7 +73,7 @@ def persona_of(
     tokens = client.remaining_tokens([]) * 2 // (5 * max(len(role.memory), 1))
     context = RoleContext("", settings.user, role.name, tokens, deps, client_for, notify, settings.keep_conversations)
     variables = RoleMemories(role, task or "", context) if role.memory else None
-    # The plain assistant on a small model is better off without tools, but a role's own are what it is for.
+    # The plain assistant on a small model is better off without tools, but a role's are offered to any model.
     calls_tools = own.calls_tools or bool(role.tools)
     described = descriptions(settings) if "" in role.handoffs.values() else {}
     handoffs = {name: purpose or described.get(name, "") for name, purpose in role.handoffs.items()}

@@ -95,6 +95,11 @@ class ChatModel(ChatCompletionClient):
         own.usage = self.usage
         return own
 
+    async def offer_tools(self) -> bool:
+        """False if the model is known to take none. Only the embedded one can tell before it is asked."""
+        offer = getattr(self._transport, "offer_tools", None)
+        return offer is None or await in_background(offer)
+
     async def create(self, messages: Sequence[LLMMessage], **options: Any) -> CreateResult:
         """`options` are AutoGen's: `cancellation_token`, and the arguments of `wire_request`."""
         token = options.pop("cancellation_token", None)

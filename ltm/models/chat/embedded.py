@@ -31,17 +31,36 @@ _loading = threading.Lock()
 
 
 class Embedded:
-    def __init__(self, name: str, weights: Callable[[], Path], context: int, has_adapters: bool, cache: Path) -> None:
-        self.name = name
+    def __init__(
+        self,
+        name: str,
+        weights: Callable[[], Path],
+        context: int,
+        has_adapters: bool,
+        cache: Path,
+        notify: Callable[[str], None],
+    ) -> None:
+        self.name, self._notify, self._has_told = name, notify, False
         self._weights, self._context, self._cache = weights, context, cache
         self._has_adapters = has_adapters
         self._engine: _Engine | None = None
 
     def send(self, request: Json, hints: Hints, emit: Emit) -> None:
-        if "tools" in request and not self.calls_tools():
-            tool_emulation.send(self._loaded().send, request, hints, emit)
+        engine = self._loaded()
+        if "tools" not in request or engine.calls_tools:
+            engine.send(request, hints, emit)
+        elif tool_emulation.is_wanted(request, hints):
+            tool_emulation.send(engine.send, request, hints, emit)
         else:
-            self._loaded().send(request, hints, emit)
+            self.offer_tools()
+            engine.send(tool_emulation.without_tools(request), hints, emit)
+
+    def offer_tools(self) -> bool:
+        """Whether the model takes them. If not, the user is told, once."""
+        if not (takes := self.calls_tools()) and not self._has_told:
+            self._has_told = True
+            self._notify(f"The assistant answers without tools. {self.name} cannot call them. Use another --model.")
+        return takes
 
     def start_loading(self) -> None:
         """A failure is left for the first request, which meets it again."""

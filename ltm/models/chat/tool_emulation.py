@@ -1,6 +1,7 @@
 """Tool calls for a GGUF model whose chat template knows none, by holding its reply to a JSON schema.
 
-The model writes the arguments of the last tool, which for the manager is `rewrite_memory`.
+The model cannot decline such a call, so it is only for a request that must end in one. It writes the arguments of the
+tool that is named, or else of the last, which for the manager is `rewrite_memory`.
 """
 
 from collections.abc import Callable
@@ -11,19 +12,31 @@ from ltm.models.chat.replies import Reply
 from ltm.models.chat.requests import Json
 
 
+def is_wanted(request: Json, hints: Hints) -> bool:
+    return hints.agent == "manager" or request.get("tool_choice", "auto") not in ("auto", "none")
+
+
+def without_tools(request: Json) -> Json:
+    plain = {name: value for name, value in request.items() if name not in ("tools", "tool_choice")}
+    return plain | {"messages": _as_plain_text(request["messages"])}
+
+
 def send(send_plain: Callable[[Json, Hints, Emit], None], request: Json, hints: Hints, emit: Emit) -> None:
-    tool, reply = request["tools"][-1]["function"], Reply()
+    tools, choice, reply = [each["function"] for each in request["tools"]], request.get("tool_choice"), Reply()
+    named = choice["function"]["name"] if isinstance(choice, dict) else None
+    tool = next((each for each in tools if each["name"] == named), tools[-1])
     if properties := tool["parameters"].get("properties"):
-        messages = _as_plain_text(request["messages"])
-        messages[-1]["content"] += f"\n\nGive the arguments of {tool['name']} as JSON: {', '.join(properties)}."
-        plain = {name: value for name, value in request.items() if name not in ("tools", "tool_choice")}
+        plain = without_tools(request)
+        plain["messages"][-1]["content"] += (
+            f"\n\nGive the arguments of {tool['name']} as JSON: {', '.join(properties)}."
+        )
         schema = tool["parameters"] | {"required": list(properties)}
 
         def collect(event: Json) -> bool:
             reply.take(event)
             return emit({})
 
-        send_plain(plain | {"messages": messages, "json_schema": schema}, hints, collect)
+        send_plain(plain | {"json_schema": schema}, hints, collect)
     call = {"function": {"name": tool["name"], "arguments": reply.text}}
     emit({"choices": [{"message": {"tool_calls": [call]}, "finish_reason": reply.finish_reason}], "usage": reply.usage})
 
