@@ -11,10 +11,13 @@ from autogen_core.models import AssistantMessage, LLMMessage, SystemMessage, Use
 
 from ltm.agents.chat.framing import Framing
 from ltm.agents.chat.recalled import Recalled, Seen
+from ltm.memory_store.errors import ModelError
 from ltm.memory_store.language.budget import estimate_tokens, shortened, within_budget
 from ltm.memory_store.records import Fact, Line, Message
 
 _MESSAGE_OVERHEAD = 6
+_LEAST_ROOM = 32
+"""For a message of a few words."""
 
 
 @dataclass
@@ -66,6 +69,11 @@ class ContextWindow:
             system += f"\n\n{framing.block(Recalled(opening))}"
         messages: list[LLMMessage] = [SystemMessage(content=system)]
         room = budget - sum(estimate_tokens(str(message.content)) + _MESSAGE_OVERHEAD for message in messages)
+        if room < _LEAST_ROOM:
+            raise ModelError(
+                "The prompt, with its tools and what they gave, does not fit the model's context: it is about "
+                f"{_LEAST_ROOM - room:,} tokens too long. Shorten it, or raise --context."
+            )
         for newest in self.exchanges[-1:]:
             newest.recalled = newest.recalled.within(room // 3)
             newest.said = shortened(newest.said, room - cost(replace(newest, said="")))

@@ -191,3 +191,19 @@ def test_a_team_that_learns_at_the_end_owes_each_message_once_and_in_a_roles_nam
     asyncio.run(RoundRobinGroupChat(agents, max_turns=2).run(task="I keep bees"))
     assert memory.catch_up().status == "saved" and memory.history()[-1].by == "ann"
     assert sum(map(is_manager, endpoint.requests)) == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "prompt: " + "You are a chef. " * 300,
+        "prompt: '{facts} {artifacts}'\naccess: write\n"
+        "memory: [class_path: ltm.memories.FactMemory, class_path: ltm.memories.ArtifactMemory]",
+    ],
+    ids=["long prompt", "many tools"],
+)
+def test_a_prompt_that_does_not_fit_is_an_error_that_names_the_remedy(endpoint, text):
+    role_file(text)
+    chat = ("chat", "--roles", "roles", "--role", "chef", "--context")
+    assert "raise --context" in ltm(*chat, 1024, stdin="Hi\n", status=1).stderr and not endpoint.requests
+    assert ltm(*chat, 4096, stdin="Hi\n").stdout == "Hello.\n"
