@@ -19,6 +19,11 @@ class Framing:
         self._prompts, self.today = prompts, today
         self.instructions = instructions or prompts(self.system_prompt)
 
+    @classmethod
+    def variable(cls, prompts: Prompts, text: str) -> str:
+        """What fills a variable of a role's prompt. The text cannot close its block."""
+        return prompts(cls.memory_prompt, facts=text.replace("</memory", "&lt;/memory"))
+
     def block(self, recalled: Recalled) -> str:
         return self._prompts(self.memory_prompt, facts="\n".join(self._lines(recalled)))
 
@@ -45,6 +50,11 @@ class SmallModelFraming(Framing):
     """
 
     system_prompt, memory_prompt = "small_system", "small_memory"
+
+    @classmethod
+    def variable(cls, prompts: Prompts, text: str) -> str:
+        """With no tag to close them, the notes end at a blank line, so the text may hold none."""
+        return super().variable(prompts, "\n".join(filter(str.strip, text.splitlines()))) + "\n"
 
     def _lines(self, recalled: Recalled) -> Iterator[str]:
         yield from _past(recalled)

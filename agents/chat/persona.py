@@ -62,6 +62,7 @@ class Persona:
         )
         applies = {"role_read": self.access != "none", "role_write": writes}
         rules = [name for name in applies if applies[name] and calls_tools]
+        rules += ["small_role_notes"] if values and not calls_tools else []
         return "\n\n".join([own, *map(prompts, rules)])
 
 

@@ -110,7 +110,8 @@ class PromptBuilder:
 
     def _framing(self) -> Framing:
         prompts, kind = self._deps.prompts, Framing if self.calls_tools else SmallModelFraming
-        own = self._persona.instructions(prompts, self.values, calls_tools=self.calls_tools, writes=self._writes)
+        values = {name: kind.variable(prompts, text) for name, text in self.values.items()}
+        own = self._persona.instructions(prompts, values, calls_tools=self.calls_tools, writes=self._writes)
         return kind(prompts, self._clock().date(), own)
 
     def _memory_budget(self) -> int:

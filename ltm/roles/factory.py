@@ -105,8 +105,7 @@ class RoleMemories:
         values = {}
         self._context.facts_shown.clear()
         for key, memory in self.of(chat).items():
-            text = shortened(str(await memory.load(message)), memory.tokens).replace("</memory", "&lt;/memory")
-            values[key] = self._context.deps.prompts("memory_block", facts=text or "(nothing yet)")
+            values[key] = shortened(str(await memory.load(message)), memory.tokens) or "(nothing yet)"
         return values
 
     def facts_shown(self) -> list[Fact]:
