@@ -161,12 +161,16 @@ class ConversingAgent(BaseChatAgent):
         async for piece in self._reply_to([self._message(USER, said, new_id("m"))], Handoffs({})):
             yield piece
 
+    def hear(self, said: str) -> None:
+        """Take a message that gets no answer. Call `remember` afterwards."""
+        self._prompt.window.exchanges.append(self._begin([self._message(USER, said, new_id("m"))]))
+
     async def _switch_to(self, session: str) -> None:
         await self.end()
         self._transcript.session = session
         self._prompt = self._new_prompt()
 
-    async def _reply_to(self, heard: list[Message], handoffs: Handoffs) -> AsyncGenerator[str, None]:
+    def _begin(self, heard: list[Message]) -> Exchange:
         prompt = self._prompt
         self._heard, self._reply_id, prompt.looked_up = heard, new_id("m"), Recalled()
         prompt.said_here.update([self._reply_id, *(message.id for message in heard)])
@@ -178,7 +182,11 @@ class ConversingAgent(BaseChatAgent):
         self._turn = self._learner.begin(own)
         is_alone = all(message.speaker == USER for message in heard)
         said = "\n\n".join(m.text if is_alone else f"{m.speaker}: {m.text}" for m in heard) or "Go on."
-        exchange = self._exchange = Exchange(said, by_the_user=is_alone and bool(heard))
+        self._exchange = Exchange(said, by_the_user=is_alone and bool(heard))
+        return self._exchange
+
+    async def _reply_to(self, heard: list[Message], handoffs: Handoffs) -> AsyncGenerator[str, None]:
+        prompt, exchange = self._prompt, self._begin(heard)
         await self._offer_tools()  # a server that refused them last time may take them now
         if not prompt.calls_tools and (asked := [message for message in heard if message.speaker == USER]):
             recall, purpose, today = self._deps.recall, self._persona.description, self.clock().date()
@@ -190,7 +198,7 @@ class ConversingAgent(BaseChatAgent):
         if variables := self._persona.variables:
             if variables.keeps_history:
                 prompt.window.exchanges.clear()
-            prompt.values = await variables.load(self.session, said)
+            prompt.values = await variables.load(self.session, exchange.said)
             prompt.facts_in_values = variables.facts_shown()
         prompt.window.exchanges.append(exchange)
         await in_background(lambda: prompt.recall_for(exchange))

@@ -5,6 +5,7 @@ import json
 import re
 import sys
 import threading
+from pathlib import Path
 
 import pexpect
 import pytest
@@ -385,3 +386,23 @@ def test_an_overflow_shrinks_the_context_of_that_conversation_only(endpoint, mem
         asyncio.run(agent.run(task="Hi"))
     whole, shrunk, *others, again = (request["max_tokens"] for request in chats(endpoint))
     assert others == [whole, whole] and again == shrunk < whole
+
+
+def test_ctrl_c_before_the_agent_is_ready_still_learns_from_the_message(endpoint, terminal, memory, monkeypatch):
+    """The agent cannot be made while the import of its package waits for a file."""
+    Path("sitecustomize.py").write_text(
+        "import os, sys, time\n"
+        "def wait(event, arguments):\n"
+        "    while event == 'import' and arguments[0] == 'ltm.agents.conversing' and not os.path.exists('ready'):\n"
+        "        time.sleep(0.01)\n"
+        "sys.addaudithook(wait)\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
+    endpoint.script = adds("User keeps bees")
+    screen = terminal()
+    screen.type("I keep bees\r", "[⠋⠙⠹]")
+    screen.type("\x03", r"Cancelled[\s\S]*you>")
+    Path("ready").touch()
+    screen.child.expect(r"saved: User keeps bees[\s\S]*you>")
+    screen.leave()
+    assert not chats(endpoint) and memory.conversations()[0].messages == 1

@@ -178,7 +178,11 @@ class _Chat:
 
     async def _answer(self, line: str) -> None:
         with self._replying() as show:
-            await asyncio.shield(self._warming_up)
+            try:
+                await asyncio.shield(self._warming_up)
+            except asyncio.CancelledError:
+                self._start_learning(self._remember_unanswered(line))
+                raise
             agent = await self.agent()
             try:
                 async for piece in agent.reply(line):
@@ -195,6 +199,11 @@ class _Chat:
             self._start_learning(agent.remember())
         if not self._screen.is_interactive:
             await self._wait_for_learning()
+
+    async def _remember_unanswered(self, line: str) -> Outcome:
+        agent = await self.agent()
+        agent.hear(line)
+        return await agent.remember()
 
     @contextmanager
     def _replying(self) -> Iterator[Callable[[str], None]]:
