@@ -68,7 +68,7 @@ class ConversingAgent(BaseChatAgent):
     ) -> None:
         super().__init__(persona.role or "ConversingAgent", persona.description)
         self._deps, self._persona, self._transcript, self._notify = deps, persona, transcript, notify
-        self._learner = Learner(deps, persona.role, at_end=learns_at_end)
+        self._learner = Learner(deps, persona.role, at_end=learns_at_end, is_kept=transcript.keeps)
         self._turn = self._learner.begin([])
         self._writes_now = persona.access == "write" and not learns_at_end
         self.clock: Callable[[], datetime] = with_offset
@@ -246,9 +246,10 @@ class ConversingAgent(BaseChatAgent):
                 self._transcript.off_the_record.withhold(said)
                 pad = self._prompt.pad  # or the end of the conversation would learn from its notes
                 pad.notes = [note for note in pad.notes if note.said != said]
-        kept = await self._keep(exchange, earlier, self._learner.pending_for(turn))
-        kept += Outcome(notes=(off_the_record.NOTE,) if heard and not exchange else ())
-        outcome = await self._learner.finish_turn(turn, exchange, earlier) + kept
+        async with self._learner.at_work(exchange):
+            kept = await self._keep(exchange, earlier, self._learner.pending_for(turn))
+            kept += Outcome(notes=(off_the_record.NOTE,) if heard and not exchange else ())
+            outcome = await self._learner.finish_turn(turn, exchange, earlier) + kept
         if not self._prompt.calls_tools and not outcome.edits and not outcome.known:
             for message in (message for message in exchange if message.speaker == USER):
                 self._prompt.pad.add_statements(message.text, message.at)
@@ -258,7 +259,7 @@ class ConversingAgent(BaseChatAgent):
         """End the conversation: learn what was put off and what is lasting on the scratch pad, and drop the rest."""
         learned = Outcome()
         if self._persona.access == "write":
-            learned = await self._learner.finish(self._prompt.pad, self.clock(), is_kept=self._transcript.keeps)
+            learned = await self._learner.finish(self._prompt.pad, self.clock())
         self._prompt.pad = ScratchPad()
         return learned
 

@@ -17,7 +17,7 @@ from ltm.agents.strategies.review import review_turn
 from ltm.agents.strategies.rewrite import FACTS_SHOWN, rewrite
 from ltm.agents.strategies.steps import Steps
 from ltm.agents.tools import MemoryTools, Reviewer
-from ltm.memory_store.errors import ModelError, ToolsUnsupportedError
+from ltm.memory_store.errors import ToolsUnsupportedError, UnusableAnswerError
 from ltm.memory_store.records import Fact, Outcome, Turn
 
 _TOKENS_SHOWN = 1_200
@@ -67,7 +67,7 @@ class MemoryManagerAgent(BaseChatAgent):
             return await by_steps(turn) + Outcome(notes=tuple(notes))
         except GaveUpError as error:
             failure = f"The model gave no usable answer: {error}. Nothing was saved."
-            raise ModelError(" ".join([failure, *notes])) from None
+            raise UnusableAnswerError(" ".join([failure, *notes])) from None
 
     async def _by_rewrite(self, turn: Turn) -> Outcome:
         related = self._related(turn, self._deps.recall.working_set, FACTS_SHOWN)

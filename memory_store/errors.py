@@ -55,6 +55,10 @@ class ToolsUnsupportedError(ModelError):
     """The endpoint refuses requests that carry tools."""
 
 
+class UnusableAnswerError(ModelError):
+    """The model was reached, but made nothing of this message, and is unlikely to on another day."""
+
+
 class ContextOverflowError(ModelError):
     """The prompt was too long. The client has lowered its limit, so a prompt built afresh will be shorter."""
 

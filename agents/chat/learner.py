@@ -1,15 +1,17 @@
 """How one conversation reaches long-term memory: turn by turn, or all at its end."""
 
-from asyncio import Lock
+from asyncio import Lock, to_thread
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from datetime import datetime
 
 from ltm.agents.chat.scratch_pad import ScratchPad
 from ltm.agents.dependencies import Dependencies
 from ltm.agents.learning.conversations import learn_conversation
+from ltm.agents.learning.lease import AtWork
 from ltm.agents.learning.messages import learn, unsaved_message
 from ltm.agents.tools import as_tool_result
-from ltm.memory_store.errors import LtmError
+from ltm.memory_store.errors import LtmError, StoreError
 from ltm.memory_store.guard.outside import propose
 from ltm.memory_store.records import USER, Line, Message, Outcome, notices
 from ltm.memory_store.store import Store
@@ -25,6 +27,10 @@ class TurnLearner:
         self._proposals, self._removed_in_spaces, self._outcome = 0, 0, Outcome()
         self._tool_result: str | None = None
         self._failure: LtmError | None = None
+
+    @property
+    def is_pending(self) -> bool:
+        return bool(self.user_messages) and (self._tool_result is None or self._failure is not None)
 
     async def send_to_manager(self, memories: Sequence[str], earlier: Sequence[Line]) -> str:
         """Have the manager fit in the user's message. It reads all of it, so once is enough. Answers the model."""
@@ -75,8 +81,9 @@ class TurnLearner:
 
 
 class Learner:
-    def __init__(self, deps: Dependencies, by: str | None, *, at_end: bool) -> None:
-        self._deps, self._by, self.at_end = deps, by, at_end
+    def __init__(self, deps: Dependencies, by: str | None, *, at_end: bool, is_kept: bool) -> None:
+        self._deps, self._by, self.at_end, self._is_kept = deps, by, at_end, is_kept
+        self._at_work = AtWork(deps.store.storage.queue_lease)
         self._conversation: list[Message] = []
         self._order = Lock()
 
@@ -84,29 +91,39 @@ class Learner:
         """Start a turn, with the user's own messages in it."""
         return TurnLearner(self._deps, self._by, user_messages, self._order)
 
+    def at_work(self, messages: Sequence[Message]) -> AbstractAsyncContextManager[None]:
+        """Around keeping them and learning from them, so that no other chat catches up with them meanwhile."""
+        return self._at_work if self._is_kept and messages else nullcontext()
+
     def pending_for(self, turn: TurnLearner) -> str | None:
-        """The role, or "" for the plain assistant, if this turn is put off until the end."""
-        return (self._by or "") if self.at_end and turn.user_messages else None
+        """The role, or "" for the plain assistant, if this turn is still to be learned from."""
+        return (self._by or "") if turn.is_pending else None
 
     async def finish_turn(self, turn: TurnLearner, exchange: Sequence[Message], earlier: Sequence[Line]) -> Outcome:
         if self.at_end and turn.user_messages:
             self._conversation += exchange
             turn.user_messages = []
-        return await turn.finish(earlier)
+        was_pending = turn.is_pending
+        outcome = await turn.finish(earlier)
+        if self._is_kept and exchange and was_pending and not turn.is_pending:
+            with suppress(StoreError):  # what was saved must still be told, and catching up will find it known
+                await to_thread(self._deps.store.conversations.mark_learned, exchange)
+        return outcome
 
-    async def finish(self, pad: ScratchPad, at: datetime, *, is_kept: bool) -> Outcome:
+    async def finish(self, pad: ScratchPad, at: datetime) -> Outcome:
         """The end of the conversation: learn what was put off, and keep what is lasting on the scratch pad."""
-        deps, learned = self._deps, Outcome()
+        deps, learned, is_kept = self._deps, Outcome(), self._is_kept
         if deps.store.storage.read_only:
             return learned
         conversation = self._conversation
         # Another chat may have caught up with some, and some may have been erased.
         pending = {message.id for message in deps.store.conversations.pending()} if is_kept and conversation else None
         waiting = [m for m in conversation if m.speaker == USER and (pending is None or m.id in pending)]
-        async for batch, outcome in learn_conversation(deps, conversation, waiting, age="late", by=self._by):
-            if is_kept:
-                deps.store.conversations.mark_learned(batch)
-            learned += outcome
+        async with self.at_work(waiting):
+            async for batch, outcome in learn_conversation(deps, conversation, waiting, age="late", by=self._by):
+                if is_kept:
+                    deps.store.conversations.mark_learned(batch)
+                learned += outcome
         if is_kept and conversation:
             deps.store.conversations.mark_learned(conversation)
         self._conversation = []

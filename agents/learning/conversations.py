@@ -2,12 +2,13 @@
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from ltm.agents.dependencies import Dependencies
+from ltm.agents.learning.lease import held
 from ltm.agents.learning.messages import learn
 from ltm.concurrency import in_background
-from ltm.memory_store.errors import ModelError
+from ltm.memory_store.errors import ModelError, UnusableAnswerError
 from ltm.memory_store.language import secrets
 from ltm.memory_store.language.budget import estimate_tokens
 from ltm.memory_store.language.off_the_record import OffTheRecord
@@ -17,6 +18,7 @@ _LINES_BEFORE = 4
 _MESSAGES_AT_ONCE = 20
 _FAILURES_IN_A_ROW = 3
 _SHORT_ANSWER_WORDS = 4
+_LEASE_WAIT_SECONDS = 15
 
 
 async def learn_conversation(
@@ -90,18 +92,24 @@ def _batches(deps: Dependencies, messages: Sequence[Message], answers: set[str])
 
 
 async def catch_up(deps: Dependencies) -> Outcome:
-    """Learn from the chats that were to be learned from at their end, and never reached it."""
+    """Learn from the messages that a chat kept, and did not get to learn from."""
     conversations, learned = deps.store.conversations, Outcome()
-    pending = conversations.pending()
-    for session in dict.fromkeys(message.session for message in pending):
-        its_own = [message for message in pending if message.session == session]
-        whole, role = conversations.messages(session), pending[its_own[0]] or None
-        async for batch, outcome in learn_conversation(
-            deps, whole, [m for m in its_own if m.speaker == USER], age="old", by=role
-        ):
-            conversations.mark_learned(batch)
-            learned += outcome
-        conversations.mark_learned(its_own)
+    earlier = conversations.pending()  # one that comes during the wait is a live chat's
+    async with held(deps.store.storage.queue_lease, _LEASE_WAIT_SECONDS) as is_ours:
+        while is_ours and (pending := {m: role for m, role in conversations.pending().items() if m in earlier}):
+            (session, role), run = next(groupby(pending, lambda message: (message.session, pending[message])))
+            its_own = list(run)
+            waiting = [message for message in its_own if message.speaker == USER]
+            try:
+                async for batch, outcome in learn_conversation(
+                    deps, conversations.messages(session), waiting, age="old", by=role or None
+                ):
+                    conversations.mark_learned(batch)
+                    learned, waiting = learned + outcome, waiting[len(batch) :]
+            except UnusableAnswerError as error:  # given up, or it would hold up the rest at every start
+                its_own = waiting[:1]
+                learned += Outcome(notes=(f"A message of the conversation {session} is passed over. {error}",))
+            conversations.mark_learned(its_own)
     return learned
 
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from ltm.api.base import Api, in_a_thread, run_sync
 from ltm.memory_store import limits
-from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.errors import InvalidInputError, StoreError
 from ltm.memory_store.facts.labels import Day, Tags, checked_labels
 from ltm.memory_store.records import Message, Outcome, Reflection
 
@@ -95,11 +96,17 @@ class LearningApi(Api):
         return run_sync(Profile(self._wiring, memory_template).update(user_input, notify or self._wiring.notify))
 
     def needs_catch_up(self) -> bool:
+        if self._has_pending():
+            with suppress(StoreError), self._wiring.store.storage.queue_lease.hold() as is_free:
+                return is_free  # or a live chat is at work on them
+        return False
+
+    def _has_pending(self) -> bool:
         return not self._wiring.settings.incognito and bool(self._wiring.store.conversations.pending())
 
     def catch_up(self) -> Outcome:
-        """Learn from conversations that were to be learned from at their end, and never reached it."""
-        if not self.needs_catch_up():
+        """Learn from the messages that a chat or an agent kept, and did not get to learn from."""
+        if not self._has_pending():
             return Outcome()
         from ltm.agents.learning.conversations import catch_up
 

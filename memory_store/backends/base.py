@@ -39,7 +39,7 @@ class StorageReader(Protocol):
 
 
 class QueueLease(Protocol):
-    """For the learning queue."""
+    """For the learning queue, and for the pending messages of chats."""
 
     def hold(self) -> AbstractContextManager[bool]:
         """Whether this caller, of all processes, may work on the queue. A holder's death frees it."""

@@ -171,7 +171,7 @@ class MessageTable:
             self.add([message], {}, learned=True)
 
     def pending(self) -> dict[Message, str]:
-        """Those that a chat was to learn from at its end, each with the chat's role, or nothing."""
+        """Those that a chat has yet to learn from, each with the chat's role, or nothing."""
         query = f"SELECT author, {_COLUMNS} FROM owed JOIN messages USING (session, id) ORDER BY number"
         return {_message(*row): author for author, *row in self._db.execute(query)}
 

@@ -1,8 +1,10 @@
 """The scratch pad, learning at the end, extraction and profiles."""
 
 import json
+import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -80,6 +82,33 @@ def test_the_next_chat_catches_up(endpoint, memory, ending):
     assert "saved: User keeps bees" in ltm("chat").stderr and texts(memory) == ["User keeps bees"]
     memory.undo()
     assert memory.catch_up().status == "nothing to save"
+
+
+@pytest.mark.contract
+@pytest.mark.parametrize("ending", ["hung up", "goes on"])
+def test_a_turn_is_caught_up_once_if_its_chat_is_gone_and_never_while_it_lives(endpoint, memory, ending):
+    asked, release = threading.Event(), threading.Event()
+    endpoint.script = manager(lambda _: asked.set() or (release.wait(60) and rewrite("User keeps bees|")))
+    with subprocess.Popen([sys.executable, "-m", "ltm", "chat"], stdin=subprocess.PIPE, text=True) as chat:
+        print("I keep bees", file=chat.stdin, flush=True)
+        assert asked.wait(60)
+        assert "catching up" not in ltm("chat").stderr and len(tasks(endpoint)) == 1
+        if ending == "hung up":
+            chat.send_signal(signal.SIGHUP)
+            chat.wait()
+        release.set()
+    assert memory.catch_up().status == ("saved" if ending == "hung up" else "nothing to save")
+    assert "catching up" not in ltm("chat").stderr and texts(memory) == ["User keeps bees"]
+    assert len(tasks(endpoint)) == (2 if ending == "hung up" else 1)
+
+
+def test_catching_up_outlasts_a_model_that_is_down_and_passes_over_what_it_cannot_read(endpoint, memory):
+    endpoint.script = manager(Failure(401, {"error": "no"}))
+    ltm("chat", stdin="I keep hens\n/clear\nI keep bees\n", status=1)
+    ltm("chat", status=1)
+    endpoint.script = manager(lambda r: rewrite("User keeps bees|") if "bees" in str(r) else call("no_such_tool"))
+    assert "passed over" in ltm("chat").stderr and texts(memory) == ["User keeps bees"]
+    assert "catching up" not in ltm("chat").stderr
 
 
 def test_extract_gives_fresh_ids_to_new_facts_and_old_ids_to_changed_ones_and_stores_nothing(endpoint, home):

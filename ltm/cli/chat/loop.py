@@ -103,7 +103,7 @@ class _Chat:
         self._agent_ready = asyncio.create_task(self._make_first_agent())
         self._warming_up = asyncio.create_task(self._warm_up())
         if catches_up and self._memory.needs_catch_up():
-            self._screen.aside([Row("· catching up with a conversation that did not reach its end", "dim")])
+            self._screen.aside([Row("· catching up with earlier messages that were not learned from", "dim")])
             self._start_learning(self._catch_up())
         while (line := await self._screen.read()) is not None:
             line = line.strip()
