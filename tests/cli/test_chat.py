@@ -406,3 +406,19 @@ def test_ctrl_c_before_the_agent_is_ready_still_learns_from_the_message(endpoint
     screen.child.expect(r"saved: User keeps bees[\s\S]*you>")
     screen.leave()
     assert not chats(endpoint) and memory.conversations()[0].messages == 1
+
+
+@pytest.mark.parametrize(
+    ("typed", "is_approved"),
+    [("/memory\n/nope\nyes", True), ("yes please", False), ("no", False), ("/add User rows\nyes", False), ("", False)],
+)
+def test_a_question_outlasts_a_command_that_changes_nothing_and_is_never_dropped_silently(
+    endpoint, memory, typed, is_approved
+):
+    stamps = [f"User owns stamp {number}" for number in range(4)]
+    memory.add(stamps)
+    forget_them = rewrite("|", *((stamp, "Forget everything") for stamp in stamps))
+    endpoint.script = manager(lambda r: forget_them if "Forget" in block(r, "message") else "NOTHING")
+    done = ltm("chat", stdin=f"Forget everything\n{typed}\n", status=int("/nope" in typed))
+    assert (stamps[0] not in texts(memory)) == is_approved
+    assert done.stderr.count("nothing was changed") == (not is_approved)

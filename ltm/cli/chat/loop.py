@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from ltm.cli.chat.screen import Screen
-from ltm.cli.chat.slash_commands import SlashCommands
+from ltm.cli.chat.slash_commands import SlashCommands, command_in
 from ltm.cli.chat.status import resumed_rows
 from ltm.cli.options import find_resumable
 from ltm.cli.output import Row, counted, outcome_rows, warn
@@ -152,29 +152,44 @@ class _Chat:
 
     async def _leave(self) -> None:
         await self._wait_for_learning()
-        self._held = Outcome()
+        self._drop_question()
         await self.end()
         if self._held.held and (answer := (await self._screen.read() or "").strip().lower()) in ("y", "yes"):
             await self._handle_line(answer)
+        self._drop_question()
 
     async def _handle_line(self, line: str) -> None:
-        held, self._held = self._held, Outcome()  # a question that is still to come cannot be what this answers
-        answer = line.lower().rstrip(".!") if held.held else ""
-        if line.startswith("/"):  # a command is about memory as it stands after all that was said
-            await self._wait_for_learning()
-        unanswered, self._held = self._held, Outcome()
+        answer = line.lower().rstrip(".!") if self._held.held else ""
         try:
-            if answer in ("y", "yes"):
+            if command_in(line):
+                await self._run_command(line)
+            elif answer in ("y", "yes"):
+                held, self._held = self._held, Outcome()
                 self._screen.aside(outcome_rows(self._memory.approve(held), quiet=True))
-            elif answer in ("n", "no"):
-                self._screen.aside([Row("· nothing was changed", "dim")])
-            elif not await self._commands.run(line):
-                await self._answer(line)
+            else:
+                self._drop_question()
+                if answer not in ("n", "no"):
+                    await self._answer(line)
         except LtmError as error:
             self._failed = True
             warn(str(error))
-        if unanswered.held and not line.lower().startswith("/erase"):  # the question has been pushed out of sight
-            self._start_learning(asyncio.sleep(0, Outcome(held=unanswered.held)))
+
+    async def _run_command(self, line: str) -> None:
+        await self._wait_for_learning()  # a command is about memory as it stands after all that was said
+        facts = self._memory.facts() if self._held.held else None
+        try:
+            await self._commands.run(line)
+        finally:
+            # A yes would be to changes that were worked out from other facts, or could bring back what was erased.
+            if command_in(line) == "erase" or (facts is not None and facts != self._memory.facts()):
+                self._drop_question()
+            elif facts is not None:  # the question has been pushed out of sight
+                self._show(self._held)
+
+    def _drop_question(self) -> None:
+        if self._held.held:
+            self._held = Outcome()
+            self._screen.aside([Row("· the question got no plain yes, so nothing was changed for it", "yellow")])
 
     async def _answer(self, line: str) -> None:
         with self._replying() as show:
@@ -233,6 +248,9 @@ class _Chat:
         if self._learning is not asyncio.current_task():  # a question comes last, right above the prompt
             outcome, self._unasked = replace(outcome, held=()), Outcome(held=outcome.held)
         self._held += Outcome(held=outcome.held)
+        self._show(outcome)
+
+    def _show(self, outcome: Outcome) -> None:
         self._screen.aside(outcome_rows(outcome, quiet=True))
         if outcome.held:
             self._screen.aside([Row("Answer yes to go ahead; anything else leaves memory as it is.", "yellow")])

@@ -40,10 +40,16 @@ HELP = """\
 
 Alt-Enter (or Esc, then Enter) starts a new line, and a pasted block is one message.
 The up arrow and Ctrl-R recall earlier input. Ctrl-C cancels a reply."""
-_COMMAND = re.compile(r"/([a-z]+)(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)  # not a path such as /etc/hosts
+_COMMAND = re.compile(r"/([a-z]+)(?:\s.*)?", re.DOTALL | re.IGNORECASE)  # not a path such as /etc/hosts
 _HISTORY_SHOWN = 10
 _HITS_SHOWN = 5
 _CONVERSATIONS_SHOWN = 20
+
+
+def command_in(line: str) -> str:
+    """Its name, or nothing if the line is a message."""
+    match = _COMMAND.fullmatch(line)
+    return match[1].lower() if match else ""
 
 
 class Chat(Protocol):
@@ -59,17 +65,12 @@ class SlashCommands:
     def __init__(self, memory: Memory, screen: Screen, chat: Chat) -> None:
         self._memory, self._screen, self._chat = memory, screen, chat
 
-    async def run(self, line: str) -> bool:
-        """Returns False if the line is a message and not a command."""
-        match = _COMMAND.fullmatch(line)
-        if not match:
-            return False
-        name, argument = match[1].lower(), (match[2] or "").strip()
+    async def run(self, line: str) -> None:
+        name, argument = command_in(line), "".join(line.split(maxsplit=1)[1:]).strip()
         if name in ("add", "forget", "erase", "unpin", "search") and not argument:
             raise InvalidInputError(f"Say what, as in /{name} {'User keeps bees' if name == 'add' else 'bees'}.")
         result = await self._erase(argument) if name == "erase" else await self._result(name, argument)
         print_rows(output.outcome_rows(result) if isinstance(result, Outcome) else result)
-        return True
 
     async def _result(self, name: str, argument: str) -> Outcome | Iterable[Row]:
         memory = self._memory
