@@ -422,3 +422,10 @@ def test_a_question_outlasts_a_command_that_changes_nothing_and_is_never_dropped
     done = ltm("chat", stdin=f"Forget everything\n{typed}\n", status=int("/nope" in typed))
     assert (stamps[0] not in texts(memory)) == is_approved
     assert done.stderr.count("nothing was changed") == (not is_approved)
+
+
+def test_the_notice_for_a_secret_gives_advice_that_the_user_has_not_just_followed(endpoint):
+    said = "Remember that my gate code is 4471 and my bank PIN is 9921\n"
+    assert '"remember ..." in a sentence of its own' in ltm("chat", stdin=said).stderr
+    endpoint.script = adds("User's bank PIN is 9921")
+    assert "saved: User's bank PIN is 9921" in ltm("chat", stdin="Remember that my bank PIN is 9921\n").stderr

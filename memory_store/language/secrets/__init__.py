@@ -11,7 +11,7 @@ from ltm.memory_store.language.secrets.tagger import by_context
 from ltm.memory_store.language.secrets.tokenizer import tokens_of
 
 MASK = "[secret]"
-NOTE = 'A secret was left out. To keep one, say "remember ..." or use add.'
+NOTE = 'A secret was left out. To keep one, say "remember ..." in a sentence of its own, or use add.'
 _QUESTION_CHARS = 200
 _SHORTEST_REPEATED, _DISTINCTIVE_FROM = 4, 6
 _RUN = re.compile(r"\w+")
