@@ -252,7 +252,7 @@ class ConversingAgent(BaseChatAgent):
             outcome = await self._learner.finish_turn(turn, exchange, earlier) + kept
         if not self._prompt.calls_tools and not outcome.edits and not outcome.known:
             for message in (message for message in exchange if message.speaker == USER):
-                self._prompt.pad.add_statements(message.text, message.at)
+                self._prompt.pad.add_statements(message.text, message.at, earlier)
         return outcome
 
     async def end(self) -> Outcome:

@@ -1,14 +1,15 @@
 """Short-term memory: notes that last as long as one conversation, and are never written to disk."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
 from ltm.memory_store import limits
 from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.language.secrets import Masker
 from ltm.memory_store.language.voice import is_personal, is_question, own_sentences
 from ltm.memory_store.language.words import topics
-from ltm.memory_store.records import USER, Message
+from ltm.memory_store.records import USER, Line, Message
 
 NOTES, NOTE_CHARS = 50, 500
 _SENTENCES_PER_MESSAGE = 3
@@ -28,6 +29,10 @@ class ScratchPad:
 
     def add(self, note: Note) -> None:
         note = note._replace(text=limits.checked_text(note.text, "A note", NOTE_CHARS))
+        if note.writer == "model":  # it may repeat a secret without its label
+            masker = Masker()
+            masker.mask(note.said)
+            note = note._replace(text=masker.mask(note.text, is_reply=True))
         if note.text in (kept.text for kept in self.notes):
             return
         if len(self.notes) >= NOTES:
@@ -37,9 +42,16 @@ class ScratchPad:
             self.notes.remove(spare)
         self.notes.append(note)
 
-    def add_statements(self, said: str, at: datetime) -> None:
-        """For a model that keeps no notes itself: what the user has stated, in their words."""
-        stated = [each for each in own_sentences(said) if is_personal(each) and topics(each) and not is_question(each)]
+    def add_statements(self, said: str, at: datetime, earlier: Sequence[Line]) -> None:
+        """For a model that keeps no notes itself: what the user has stated, in their words, with secrets masked."""
+        masker = Masker()
+        for line in earlier:
+            masker.mask(line.text, is_reply=line.speaker != USER)
+        stated = [
+            each
+            for each in own_sentences(masker.mask(said))
+            if is_personal(each) and topics(each) and not is_question(each)
+        ]
         for sentence in stated[:_SENTENCES_PER_MESSAGE]:
             if len(self.notes) < NOTES or any(kept.writer == "code" for kept in self.notes):
                 self.add(Note(sentence[:NOTE_CHARS], "code", said, at))

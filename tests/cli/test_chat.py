@@ -429,3 +429,11 @@ def test_the_notice_for_a_secret_gives_advice_that_the_user_has_not_just_followe
     assert '"remember ..." in a sentence of its own' in ltm("chat", stdin=said).stderr
     endpoint.script = adds("User's bank PIN is 9921")
     assert "saved: User's bank PIN is 9921" in ltm("chat", stdin="Remember that my bank PIN is 9921\n").stderr
+
+
+@pytest.mark.parametrize("strategy", ["steps", "rewrite"])
+def test_a_secret_that_was_left_out_is_not_on_the_scratch_pad(endpoint, strategy):
+    noting = calling(call("write_to_scratch_pad", notes=["They log in with Tr0ub4dor&3"]))
+    endpoint.script = manager("none", "Hello.") if strategy == "steps" else manager("NOTHING", noting)
+    done = ltm("chat", "--strategy", strategy, stdin="My email password is Tr0ub4dor&3\n/scratch\n")
+    assert "secret was left out" in done.stderr and "[secret]" in done.stdout and "Tr0ub4dor" not in done.stdout
