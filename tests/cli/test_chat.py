@@ -224,6 +224,7 @@ def test_slash_commands(endpoint, memory):
         "Memory is empty",
         "undo of #2",
         "Alt-Enter",
+        "the lasting ones become facts",
     ):
         assert expected in shown
     assert [len(request["messages"]) for request in chats(endpoint)] == [2, 2]

@@ -30,7 +30,7 @@ HELP = """\
 /search WORDS      the facts and earlier messages that are relevant to them
 /pin [FACT]        have a fact go with every turn, or list those that do; /unpin FACT ends that
 /conversations     the kept conversations; /resume [ID] goes on with the last one, or that one
-/scratch [NOTE]    the notes for this conversation only; or add one
+/scratch [NOTE]    this conversation's notes, or add one; at its end, the lasting ones become facts
 /cost              the tokens spent since the chat started
 /edit              open the memory in your editor
 /erase FACT        remove every trace of a fact for good; /erase --all for everything
