@@ -438,3 +438,8 @@ def test_a_secret_that_was_left_out_is_not_on_the_scratch_pad(endpoint, strategy
     endpoint.script = manager("none", "Hello.") if strategy == "steps" else manager("NOTHING", noting)
     done = ltm("chat", "--strategy", strategy, stdin="My email password is Tr0ub4dor&3\n/scratch\n")
     assert "secret was left out" in done.stderr and "[secret]" in done.stdout and "Tr0ub4dor" not in done.stdout
+
+
+@pytest.mark.parametrize("line", ["/EXIT", "/exit now", "/Quit"])
+def test_exit_is_read_like_any_other_command(endpoint, line):
+    assert not ltm("chat", stdin=f"{line}\nnever sent\n").stdout

@@ -110,7 +110,7 @@ class _Chat:
             if not line:
                 continue
             self._keep_input_history(line)
-            if line in ("/exit", "/quit"):
+            if command_in(line) in ("exit", "quit"):
                 break
             if await self._interruptible(self._handle_line(line)):
                 if not self._screen.is_interactive:
