@@ -1,6 +1,7 @@
 """What the user typed at the chat's prompt, kept for the up arrow: one JSON string a line, secrets masked."""
 
 import json
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -10,6 +11,7 @@ from ltm.memory_store.language.secrets import Masker
 
 _LINES_KEPT = 1_000
 _LONGEST_KEPT = 10_000
+_COMMAND_WITH_A_WORD = re.compile(r"/[A-Za-z]+\s+(\w+)")
 
 
 class InputHistory:
@@ -27,7 +29,7 @@ class InputHistory:
         if self._storage.read_only or len(entry) > _LONGEST_KEPT or is_off_the_record(entry):
             return
         self._masker.follow(reply_before)
-        safe = self._masker.mask(entry)
+        safe = entry if self._names_an_id(entry) else self._masker.mask(entry)
         with self._storage.locked():
             if (entries := self.read())[-1:] != [safe]:
                 self.write([*entries, safe][-_LINES_KEPT:])
@@ -35,3 +37,13 @@ class InputHistory:
     def write(self, entries: Iterable[str]) -> None:
         lines = "".join(json.dumps(entry, ensure_ascii=False) + "\n" for entry in entries)
         self._storage.input_log.write(lines.encode(errors="replace"))
+
+    def _names_an_id(self, entry: str) -> bool:
+        """Whether it is a command with the id of a fact or a conversation, which looks much like a password."""
+        match = _COMMAND_WITH_A_WORD.fullmatch(entry)
+        return match is not None and self._storage.peek(
+            lambda journal: (
+                journal.knows(match[1])
+                or any(each.session.startswith(match[1]) for each in journal.messages.conversations())
+            )
+        )

@@ -28,6 +28,7 @@ from endpoint import (
 from stored import all_bytes, texts
 
 from ltm import Memory
+from ltm.memory_store.language.secrets import mask_secrets
 
 
 def chats(endpoint):
@@ -443,3 +444,13 @@ def test_a_secret_that_was_left_out_is_not_on_the_scratch_pad(endpoint, strategy
 @pytest.mark.parametrize("line", ["/EXIT", "/exit now", "/Quit"])
 def test_exit_is_read_like_any_other_command(endpoint, line):
     assert not ltm("chat", stdin=f"{line}\nnever sent\n").stdout
+
+
+def test_the_input_history_keeps_an_id_and_masks_what_only_looks_like_one(terminal, memory, home):
+    memory.add([f"User owns stamp {number}" for number in range(40)])
+    fact = next(fact for fact in memory.facts() if "[secret]" in mask_secrets(f"/forget {fact.id}"))
+    screen = terminal()
+    screen.type(f"/forget {fact.id}\r", r"forgotten[\s\S]*you>")
+    screen.type("/forget f9e942ea\r", r"not found[\s\S]*you>")
+    screen.leave()
+    assert (home / "input-history.jsonl").read_text() == f'"/forget {fact.id}"\n"/forget [secret]"\n'
