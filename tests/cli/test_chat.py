@@ -454,3 +454,13 @@ def test_the_input_history_keeps_an_id_and_masks_what_only_looks_like_one(termin
     screen.type("/forget f9e942ea\r", r"not found[\s\S]*you>")
     screen.leave()
     assert (home / "input-history.jsonl").read_text() == f'"/forget {fact.id}"\n"/forget [secret]"\n'
+
+
+def test_incognito_refuses_to_erase_before_it_shows_or_asks_anything(endpoint, memory):
+    memory.add("User rows")
+    for refused in (
+        ltm("chat", "--incognito", stdin="/erase rows\n", status=1),
+        ltm("erase", "rows", "--incognito", status=1),
+    ):
+        assert "Incognito: " in refused.stderr and "will be erased" not in refused.stderr
+    assert "User rows" in ltm("erase", "rows", "--incognito", "--dry-run").stdout

@@ -14,7 +14,7 @@ from ltm.cli.editor import open_in_editor
 from ltm.cli.options import find_resumable, parse_time
 from ltm.cli.output import Row, print_rows
 from ltm.memory import Memory
-from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.errors import InvalidInputError, ReadOnlyError
 from ltm.memory_store.records import Outcome
 
 if TYPE_CHECKING:
@@ -132,6 +132,8 @@ class SlashCommands:
 
     async def _erase(self, argument: str) -> list[Row]:
         memory, everything = self._memory, argument == "--all"
+        if memory.settings.incognito:
+            raise ReadOnlyError()
         await self._chat.end()  # or what is still to be learned would come after the erasure
         include: list[str] = []
         while True:

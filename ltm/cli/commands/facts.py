@@ -8,7 +8,7 @@ from ltm.cli import erase_dialog, output
 from ltm.cli.labels import given_labels
 from ltm.cli.options import answer, open_target, parse_time, show, show_outcome
 from ltm.cli.output import Row, print_rows
-from ltm.memory_store.errors import InvalidInputError, StoreError
+from ltm.memory_store.errors import InvalidInputError, ReadOnlyError, StoreError
 from ltm.memory_store.records import Erasure
 
 
@@ -71,6 +71,8 @@ def run_erase(options: Namespace) -> int:
     if options.dry_run:
         shown = planned()
         return show(options, {"status": "dry run", **asdict(shown)}, [heading, *erase_dialog.rows(shown)])
+    if memory.settings.incognito:
+        raise ReadOnlyError()
     preview = None
     while not options.yes and preview is None:
         print_rows([heading, *erase_dialog.rows(shown := planned())], aside=True)
