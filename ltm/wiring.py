@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from ltm.memory_store.backends.base import Backend, Storage
 from ltm.memory_store.backends.folder.backend import FolderBackend
-from ltm.memory_store.errors import LtmError, NotFoundError
+from ltm.memory_store.errors import LtmError, NotFoundError, needs_extra
 from ltm.memory_store.owners import Grants, Owner, checked_space
 from ltm.memory_store.store import Store
 from ltm.settings import Settings
@@ -35,7 +35,7 @@ def open_backend(settings: Settings) -> Backend:
     try:
         from ltm.memory_store.backends.postgres.backend import PostgresBackend
     except ImportError:
-        raise LtmError("PostgreSQL needs the extra `postgres`: pip install '.[postgres]' in ltm's folder.") from None
+        raise LtmError(needs_extra("PostgreSQL", "postgres")) from None
     return PostgresBackend(settings.store)
 
 

@@ -1,5 +1,7 @@
 """The errors that ltm raises. Each message names the cause and, where there is one, the remedy."""
 
+import sys
+
 
 class LtmError(Exception):
     """Base of every error that ltm raises on purpose."""
@@ -66,3 +68,9 @@ class ContextOverflowError(ModelError):
 def explained(error: Exception) -> str:
     """For a notice. The message of an error that is not ltm's own may quote anything."""
     return str(error) if isinstance(error, LtmError) else f"Something failed unexpectedly ({type(error).__name__})."
+
+
+def needs_extra(what: str, extra: str) -> str:
+    """This interpreter's pip finds ltm installed, from a clone or a wheel, and fetches only what the extra adds."""
+    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+    return f'{what} needs the extra `{extra}`. Install it with: {python} -m pip install "autogen-ltm[{extra}]"'

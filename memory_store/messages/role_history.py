@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from ltm.memory_store.backends.base import Storage
-from ltm.memory_store.errors import StoreError
+from ltm.memory_store.errors import StoreError, needs_extra
 from ltm.memory_store.facts.journal import Journal
 from ltm.memory_store.language.secrets import Masker
 from ltm.memory_store.messages.conversations import masked
@@ -150,9 +150,7 @@ class RedisHistory:
         try:
             import redis
         except ImportError:
-            raise StoreError(
-                "History in Redis needs the extra `redis`: pip install '.[redis]' in ltm's folder."
-            ) from None
+            raise StoreError(needs_extra("History in Redis", "redis")) from None
         url = _with_credentials.get(self.url, self.url)
         options: dict[str, Any] = {"password": os.environ.get("LTM_REDIS_PASSWORD"), "decode_responses": True}
         try:

@@ -1,6 +1,7 @@
 """Where settings come from, and that a file in the working folder cannot send a key away."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -122,3 +123,15 @@ def test_ltm_says_first_that_dotenv_sends_memory_away(theirs, user_file, command
     Path(".env").write_text("")
     user_file.write_text(lines + theirs.url)
     assert "is sent to" not in ltm(command, "I keep bees", env={"OPENAI_API_KEY": ""}).stderr
+
+
+@pytest.mark.parametrize(
+    ("module", "command", "extra"),
+    [
+        ("ltm.server.run", ["serve"], "server"),
+        ("ltm.memory_store.backends.postgres.backend", ["list", "--store", "postgresql:///ltm"], "postgres"),
+    ],
+)
+def test_the_advice_for_a_missing_extra_needs_no_clone(monkeypatch, module, command, extra):
+    monkeypatch.setitem(sys.modules, module, None)
+    assert f'{sys.executable} -m pip install "autogen-ltm[{extra}]"' in ltm(*command, status=1).stderr

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ltm.cli.options import agrees, given_settings, show
 from ltm.cli.output import Row, inert, one_line, print_rows, warn
-from ltm.memory_store.errors import InvalidInputError, LtmError, StoreError, explained
+from ltm.memory_store.errors import InvalidInputError, LtmError, StoreError, explained, needs_extra
 from ltm.settings import VARIABLES, Settings, load_settings
 from ltm.settings.sources import user_file
 
@@ -51,7 +51,7 @@ def run_setup(options: Namespace) -> int:
     settings, command = None, []
     if not options.undo:
         if not is_a_hook and not (find_spec("mcp") and find_spec("fastapi")):
-            raise LtmError(f"{client.title} needs the extra `server`: pip install '.[server]' in ltm's folder.")
+            raise LtmError(needs_extra(client.title, "server"))
         settings = load_settings(given_settings(options), dotenv=False)
         command = [*_program(), *client.entry.arguments, *_flags(settings, is_a_hook=is_a_hook)]
     try:

@@ -9,7 +9,7 @@ from ltm.cli.options import given_settings, open_memory, show
 from ltm.cli.output import Row, one_line, print_rows, warn
 from ltm.memory_store import limits
 from ltm.memory_store.backends.api_tokens import ApiToken
-from ltm.memory_store.errors import InvalidInputError, LtmError
+from ltm.memory_store.errors import InvalidInputError, LtmError, needs_extra
 from ltm.memory_store.owners import checked_grants
 
 
@@ -64,4 +64,4 @@ def _server_extra() -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise LtmError(f"This needs the extra `server` ({error}): pip install '.[server]' in ltm's folder.") from None
+        raise LtmError(needs_extra(f"{error}. This command", "server")) from None
