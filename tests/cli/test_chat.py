@@ -230,6 +230,7 @@ def test_slash_commands(endpoint, memory):
         assert expected in shown
     assert [len(request["messages"]) for request in chats(endpoint)] == [2, 2]
     assert "no command /nope" in ltm("chat", stdin="/nope\n", status=1).stderr
+    assert ltm("chat", stdin="/history abc\n/history 0\n/history 2\n", status=1).stderr.count("Say how many") == 2
 
 
 class Terminal:

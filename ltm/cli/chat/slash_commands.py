@@ -85,7 +85,9 @@ class SlashCommands:
             case "undo":
                 return memory.undo(argument or None)
             case "history":
-                changes = memory.history(int(argument) if re.fullmatch(r"\d{1,9}", argument) else _HISTORY_SHOWN)
+                if not re.fullmatch(r"([1-9]\d{0,8})?", argument):
+                    raise InvalidInputError("Say how many changes, as in /history 20. For one fact, use /why FACT.")
+                changes = memory.history(int(argument or _HISTORY_SHOWN))
                 return output.change_rows(changes) if changes else [Row("Nothing has changed yet.", "dim")]
             case "why":
                 return (
