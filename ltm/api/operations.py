@@ -138,6 +138,10 @@ class Operations(Api):
 
         return self._wiring.store.storage.read(marks)
 
+    def erasure_count(self) -> int | None:
+        """Of texts. None if nothing is kept at all, as after erasing everything."""
+        return len(self._wiring.store.storage.peek(Journal.erased)) if self.exists() else None
+
     def commonest_tags(self, count: int) -> list[str]:
         tags = Counter(tag for fact in self._wiring.store.storage.facts() for tag in fact.tags)
         return sorted(tag for tag, _ in tags.most_common(count))

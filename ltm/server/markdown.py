@@ -1,5 +1,6 @@
 """A reply as a tree of elements. The page builds it node by node, so no model's text is ever read as HTML."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
@@ -29,7 +30,11 @@ def _nestings(tokens: Sequence[Token]) -> Iterator[int]:
 def _nodes(parent: SyntaxTreeNode) -> Iterator[Node]:
     for node in parent.children:
         if node.type == "text":
-            yield node.content
+            is_in_a_cell = parent.parent and parent.parent.type in (
+                "td",
+                "th",
+            )  # which has no other way to break a line
+            yield re.sub("<br ?/?>", "\n", node.content) if is_in_a_cell else node.content
         elif node.type in ("softbreak", "hardbreak"):
             yield "\n"
         elif node.type in ("fence", "code_block"):
@@ -40,5 +45,5 @@ def _nodes(parent: SyntaxTreeNode) -> Iterator[Node]:
             yield from _nodes(node)
         else:
             children = [node.content] if node.type == "code_inline" else list(_nodes(node))
-            attributes = {str(name): node.attrs[name] for name in ("href", "start") if name in node.attrs}
+            attributes = {str(name): node.attrs[name] for name in ("href", "start", "style") if name in node.attrs}
             yield {"tag": node.tag, "children": children, **attributes}

@@ -44,6 +44,7 @@ class TurnRequest(schemas.Body):
     message: str
     earlier: list[Spoken] = Field(max_length=1_000)
     incognito: StrictBool
+    space: schemas.Name | None = Field(None, description="To recall from, beside those of the token")
     again: schemas.Name | None = Field(None, description="The message's id, if it is only to be answered anew")
 
 
@@ -89,7 +90,7 @@ class PageTurn:
             ending: Json = {} if self._reply.text else {"error": "The model gave an empty reply."}
         except LtmError as error:
             ending = {"error": str(error)}
-        await self._keep_reply()  # now, or the next message might come before it
+        await self._keep_reply(is_whole=not ending)  # now, or the next message might come before it
         yield {"reply": {"text": self._reply.text, "tree": await to_thread.run_sync(tree_of, self._reply.text)}}
         yield ending | {"done": True}
 
@@ -97,15 +98,16 @@ class PageTurn:
         """Also after a reply that was stopped, of which the part so far is kept."""
         try:
             await self._upstream.aclose()
-            await self._keep_reply()
+            await self._keep_reply(is_whole=False)
         finally:
             self._worker.replied(self._run.user, self._heard)
 
-    async def _keep_reply(self) -> None:
+    async def _keep_reply(self, *, is_whole: bool) -> None:
+        reply = self._reply if is_whole else replace(self._reply, text=f"{self._reply.text} […]")
         is_due, self._keeps, chat = self._keeps and self._reply.text, False, self._chat
         try:
             if is_due:
-                await self._run(lambda m: m.record_reply(self._heard, self._reply, chat.earlier, chat.facts_shown))
+                await self._run(lambda m: m.record_reply(self._heard, reply, chat.earlier, chat.facts_shown))
         except LtmError as error:
             log.warning("A reply was not kept (%s).", type(error).__name__)
 

@@ -78,6 +78,10 @@ def test_spaces_are_made_changed_and_read_as_the_token_allows(page, server, ines
     expect(page.facts).to_have_text("Standup is at nine")
     page.get_by_label("New fact").fill("Lunch is at noon"), page.keyboard.press("Enter")
     expect(page.facts).to_have_count(2)
+    page.reload()
+    expect(page.facts).to_have_count(2)
+    page.say("When is lunch?")
+    expect(page.locator(".recalled")).to_contain_text("Lunch is at noon")
     reader = server.new_user(**{space: "read"})
     page.enter(reader.token)
     expect(page.get_by_label("Memory of")).to_have_value(reader.name)
@@ -116,7 +120,7 @@ def test_every_view_fits_a_phone_and_names_its_controls(page, server, ines):
 
     def check(shown):
         expect(page.locator(shown).first).to_be_visible()
-        boxes = "html, #scroller, .scrolls, nav, dialog"
+        boxes = "html, #scroller, #memory, .scrolls, nav, dialog"
         assert page.locator(boxes).evaluate_all("all => all.filter(each => each.scrollWidth > each.clientWidth)") == []
         assert not UNNAMED.search(page.locator("body").aria_snapshot())
 

@@ -73,7 +73,7 @@ def test_a_stopped_reply_says_what_became_of_the_message_and_can_be_retried(page
     )
     expect(page.locator(".chip")).to_have_text("Saved User keeps bees")
     go_on.set()
-    assert len(spoken(server.memory(ines.name))) == 1 + has_begun
+    assert [text[-3:] for _, text in spoken(server.memory(ines.name))[1:]] == ["[…]"] * has_begun
     server.endpoint.script = adds("User keeps wasps", chat="Second try.")
     page.button("Retry").click()
     expect(page.locator(".reply")).to_have_text("Second try.")
@@ -96,9 +96,9 @@ def test_a_failed_reply_names_its_cause_and_a_message_that_was_not_sent_comes_ba
     expect(page.get_by_role("alert").filter(has_text="Cannot reach the server")).to_have_count(2)
     expect(page.draft).to_have_value("I swim")
     page.unroute("**/v1/**")
+    expect(page.get_by_text("Cannot reach the server")).to_have_count(0)
     page.keyboard.press("Enter")
     expect(page.locator(".said")).to_have_text(["I row", "I swim"])
-    expect(page.get_by_text("Cannot reach the server")).to_have_count(0)
 
 
 @pytest.mark.parametrize("by", ["trying again", "saying it again"])
@@ -150,6 +150,7 @@ def test_incognito_is_plain_to_see_survives_a_reload_and_leaves_nothing(page, se
     assert "gout" in last_chat(server) and "bees" in last_chat(server)
     assert "gout" not in page.evaluate("JSON.stringify([sessionStorage, localStorage])")
     page.get_by_role("switch", name="Incognito").uncheck()
+    expect(page.draft).to_have_value("")
     expect(page.get_by_text("nothing said here is saved")).to_be_hidden()
     server.endpoint.script = manager("NOTHING")
     page.say("Good morning")
@@ -197,7 +198,7 @@ def test_the_model_is_not_sent_what_was_removed_elsewhere(page, server, ines, ho
     expect(page.get_by_role("log")).to_contain_text("Nothing new to remember.")
     getattr(server.memory(ines.name), how)("User has gout")
     page.say("Another one")
-    expect(page.locator(".reply").nth(2)).to_have_text("Hello.")
+    expect(page.locator(".turn").filter(has_text="Another one")).to_contain_text("Hello.")
     assert "Name a river" in last_chat(server) and "gout" not in last_chat(server)
 
 
@@ -207,6 +208,50 @@ def test_dont_save_that_takes_the_exchange_back(page, server, ines):
     expect(page.get_by_role("log")).to_contain_text("Nothing new to remember.")
     page.say("Don't save that")
     expect(page.locator(".chip")).to_contain_text("removed from the kept conversation")
+    expect(page.locator(".said")).to_have_text(["Don't save that"])
     page.say("Name a river")
-    expect(page.locator(".reply").nth(2)).to_have_text("Hello.")
+    expect(page.locator(".reply")).to_have_text(["Hello.", "Hello."])
     assert "gout" not in last_chat(server) + ines.get("/export").text
+
+
+def test_the_open_conversation_follows_what_happens_elsewhere(page, server, ines):
+    memory = server.memory(ines.name)
+    memory.add("User keeps snakes")
+    page.enter()
+    page.say("Name a river")
+    expect(page.get_by_role("log")).to_contain_text("Nothing new to remember.")
+    [session] = [each.session for each in memory.conversations()]
+    *_, answer = memory.memorize("And a lake?", "Garda.", session)
+    expect(page.locator(".reply")).to_have_text(["Hello.", "Garda."])
+    expect(page.locator(".recalled")).to_contain_text("snakes")
+    memory.erase("snakes")
+    expect(page.locator("main")).not_to_contain_text("snakes")
+    memory.forget_message(session, answer)
+    expect(page.locator(".reply")).to_have_text(["Hello.", ""])
+    memory.erase_all()
+    expect(page.locator(".turn")).to_have_count(0)
+
+
+def test_an_erasure_leaves_an_incognito_chat_and_a_reply_that_is_under_way(page, server, ines):
+    go_on = threading.Event()
+    ines.post("/facts", json={"facts": ["User keeps snakes"]})
+    server.endpoint.script = manager("NOTHING", Reply("The Douro, and then the Tagus.", halfway=go_on))
+    page.enter()
+    page.get_by_role("switch").check()
+    page.say("Name a river")
+    page.button("Erase").click()
+    page.button("Erase", page.dialog).click()
+    expect(page.get_by_role("log")).to_contain_text("the model is no longer shown this")
+    go_on.set()
+    expect(page.locator(".reply")).to_have_text("The Douro, and then the Tagus.")
+
+
+def test_a_conversation_that_could_not_be_loaded_comes_when_the_server_is_back(page, server, ines):
+    server.memory(ines.name).memorize("Which oars?", "Spruce.")
+    page.enter()
+    expect(page.locator(".conversation")).to_have_count(1)
+    page.route("**/v1/**", lambda route: route.abort())
+    page.locator(".conversation .open").click()
+    expect(page.locator("#trouble")).to_contain_text("Cannot reach the server")
+    page.unroute("**/v1/**")
+    expect(page.locator(".reply")).to_have_text("Spruce.")

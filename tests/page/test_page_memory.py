@@ -47,7 +47,7 @@ def test_facts_are_searched_pinned_edited_forgotten_and_erased_by_keyboard(page,
     expect(page.facts).to_have_count(0)
     page.button("Undo", page.toast).press("Enter")
     page.button("Erase").press("Enter")
-    expect(page.dialog).to_contain_text("Its earlier versions (1)")
+    expect(page.dialog).to_contain_text("give it away (1)")
     press("Tab"), press("Enter")
     expect(page.toast).to_have_text("Erased.")
     expect(page.get_by_role("region", name="Memory")).to_be_focused()
@@ -165,7 +165,7 @@ def test_tags_and_expiry_are_set_shown_and_filtered_by(page, memory):
     page.button("Edit").click()
     page.locator(".fact").get_by_label("Holds until").fill("")
     page.locator(".fact").get_by_label("Tags").press("End"), page.keyboard.type(", c\n")
-    expect(page.facts).to_have_count(0)
+    expect(page.locator(".fact")).to_have_count(0)
     renewed = memory.find("trial")
     assert (renewed.tags, renewed.expires, renewed.metadata) == (("a, b", "c"), None, {"ticket": 7})
 
@@ -247,7 +247,7 @@ def drop(page, name, data):
         "transfer.items.add(new File([new Uint8Array(bytes)], name)); return transfer }",
         [name, list(data)],
     )
-    page.dispatch_event("main", "dragover", {"dataTransfer": transfer})
+    page.dispatch_event("body", "dragover", {"dataTransfer": transfer})
     expect(page.get_by_text("Drop files to import them")).to_be_visible()
     page.dispatch_event("#drop", "drop", {"dataTransfer": transfer})
 
@@ -255,7 +255,7 @@ def drop(page, name, data):
 def test_a_dropped_file_is_previewed_imported_and_undone(page, memory, ines):
     page.enter()
     drop(page, "export.zip", zipped({"conversations.json": [chatgpt_chat("Oars", "I row", "On Sundays")]}))
-    expect(page.dialog).to_contain_text("Would add 0 facts and 1 conversation.")
+    expect(page.dialog).to_contain_text("Would add 1 conversation.")
     assert memory.conversations() == []
     page.button("Import", page.dialog).click()
     expect(page.locator(".conversation .title")).to_have_text("Oars")
@@ -264,7 +264,7 @@ def test_a_dropped_file_is_previewed_imported_and_undone(page, memory, ines):
     drop(page, "notes.txt", "User likes crème brûlée\n".encode("cp1252"))
     expect(page.dialog.get_by_role("alert")).to_contain_text("Cannot import notes.txt: it is not valid UTF-8")
     expect(page.button("Import", page.dialog)).to_be_disabled()
-    page.get_by_label("Encoding").fill("windows-1252"), page.keyboard.press("Tab")
+    page.get_by_label("Encoding").fill("windows-1252")
     expect(page.dialog.get_by_role("listitem")).to_have_text("User likes crème brûlée")
     page.button("Import", page.dialog).click()
     expect(page.facts).to_have_text("User likes crème brûlée")
@@ -278,7 +278,7 @@ def test_an_export_comes_back_through_the_file_chooser(page, memory):
         page.dialog.get_by_label(label).check()
         with page.expect_download() as download:
             page.button("Download").click()
-        download.value.save_as(download.value.suggested_filename)
+        download.value.save_as(f"memory{Path(download.value.suggested_filename).suffix}")
     assert Path("memory.csv").read_bytes().startswith(b"\xef\xbb\xbf") and json.loads(Path("memory.json").read_text())
     page.button("Erase everything").click()
     page.button("Erase", page.dialog).click()
@@ -308,3 +308,26 @@ def test_ten_thousand_facts_are_paged_searched_and_not_read_again_while_nothing_
     assert not [url for url in asked if "/facts" in url]
     page.get_by_label("Search facts").fill("mber 10049")
     expect(page.facts.first).to_have_text("User owns stamp number 10049")
+
+
+def test_undo_after_a_pin_takes_back_the_pin(page, memory, ines):
+    memory.add("User rows")
+    page.enter()
+    for button, said in (
+        (page.button("Pin"), "Pinned"),
+        (page.locator("#undo"), "Unpinned"),
+        (page.locator("#redo"), "Pinned"),
+    ):
+        button.click()
+        expect(page.toast).to_contain_text(said)
+    assert [fact.text for fact in memory.standing()] == ines.texts() == ["User rows"]
+
+
+def test_an_imported_secret_is_added_only_if_it_is_ticked(page, ines):
+    page.enter()
+    drop(page, "notes.md", b"- User rows\n- The wifi password is hunter2-Xk9\n- The bank PIN is 9921\n")
+    expect(page.dialog).to_contain_text("It will ask you about these (2)")
+    page.button("Import", page.dialog).click()
+    page.get_by_label("The wifi password").check()
+    page.button("Save the ticked").click()
+    expect(page.facts).to_have_text(["The wifi password is hunter2-Xk9", "User rows"])

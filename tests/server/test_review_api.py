@@ -174,5 +174,5 @@ def test_any_reply_becomes_a_tree_of_elements_that_load_nothing(text):
     nodes = json.loads(json.dumps(tree_of(text)))
     for node in nodes:
         if not isinstance(node, str):
-            assert node["tag"] in allowed and node.keys() <= {"tag", "children", "href", "start", "language"}
+            assert node["tag"] in allowed and node.keys() <= {"tag", "children", "href", "start", "style", "language"}
             nodes += node["children"]

@@ -8,6 +8,8 @@ let toastTimer;
 
 export function toast(text, undo) {
   const box = $("toast");
+  if (box.contains(document.activeElement)) $("memory").focus();
+  box.className = "";
   const close = () => (box.matches(":hover, :focus-within") ? wait() : fill(box));
   const wait = () => (toastTimer = setTimeout(close, TOAST_MILLISECONDS));
   fill(box, text && element("span", { dir: "auto" }, text), undo && button("Undo", undo, ""));
@@ -25,7 +27,13 @@ export function speak(text) {
 export function showProblem(control, message = "") {
   const place = control?.isConnected && control.closest("form")?.querySelector(".problem");
   if (place) place.textContent = message;
-  else if (message) toast(message);
+  else if (message || $("toast").matches(".failed")) toast(message);
+  if (message && !place) $("toast").className = "failed";
+}
+
+/** Takes away every problem that says this. */
+export function clearProblems(text) {
+  for (const shown of document.querySelectorAll(".problem, #toast")) if (shown.textContent.includes(text)) fill(shown);
 }
 
 /** A handler that does not run twice at once, and whose failure is shown until it is tried again. */
@@ -37,12 +45,10 @@ export function guarded(action) {
     if (isRunning) return;
     isRunning = true;
     showProblem(control);
-    if ($("toast").matches(".failed")) toast("");
-    $("toast").className = "";
+    showProblem(null);
     try {
       await action(event);
     } catch (error) {
-      $("toast").className = "failed";
       showProblem(control, error.message);
     } finally {
       isRunning = false;

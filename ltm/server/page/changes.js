@@ -46,8 +46,9 @@ export function changeRow(change, memory, control) {
 
 /** In a few words, for a toast. */
 export function summaryOf({ edits, messages }) {
-  const [{ before, after } = {}] = edits;
-  const one = `${!after ? "Removed" : before ? "It now says" : "Back in memory"}: ${shortened(after ?? before ?? "", 120)}`;
-  const counts = [edits.length && counted(edits.length, "fact"), messages && counted(Math.abs(messages), "message")];
-  return edits.length === 1 && !messages ? one : `${counts.filter(Boolean).join(" and ")} changed.`;
+  const verbOf = ({ before, after }) => (!after ? "Removed" : !before ? "Brought back" : before === after ? "Changed the labels of" : "Reworded");
+  if (edits.length === 1 && !messages) return `${verbOf(edits[0])} “${shortened(edits[0].after ?? edits[0].before, 120)}”.`;
+  const parts = [...Map.groupBy(edits, verbOf)].map(([verb, group]) => `${verb} ${counted(group.length, "fact")}.`);
+  if (messages) parts.push(`${messages > 0 ? "Brought back" : "Removed"} ${counted(Math.abs(messages), "message")}.`);
+  return parts.join(" ");
 }

@@ -2,11 +2,11 @@
 
 import { button, iconButton, toast } from "./actions.js";
 import { account, announce, memories, on, withQuery } from "./api.js";
-import { openChat } from "./chat.js";
 import { Dialog } from "./dialog.js";
 import { $, counted, element, meta, shortened, when, words } from "./dom.js";
 import { List } from "./list.js";
 import { tab } from "./tab.js";
+import { openChat } from "./transcript.js";
 import { showView } from "./views.js";
 
 const query = () => $("conversation-search").value.trim();
@@ -51,6 +51,7 @@ function askToDelete(session, title, messages) {
 }
 
 conversations.filterBy($("conversation-search").form);
+$("to-conversations").onclick = () => $("conversation-search").focus();
 on("opened", (session) => {
   for (const opener of conversations.list.querySelectorAll(".open")) opener.ariaCurrent = String(opener.value === session);
 });

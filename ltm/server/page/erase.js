@@ -5,13 +5,14 @@ import { choice, element, fill, meta, section, words } from "./dom.js";
 
 const FACTS_LISTED = 200;
 
-/** Shows what would go, with a box to tick for each unsure text, and erases exactly what was last shown. */
-export async function erase(memory, what) {
+/** Shows what would go, with a box to tick for each unsure text, and erases exactly what was last shown. Without a fact, all. */
+export async function erase(memory, fact) {
+  const what = fact ? { fact: fact.id } : { all: true };
   const dialog = new Dialog(what.all ? `Erase all of ${memory.isSpace ? "the space " : "the memory of "}${memory.name}?` : "Erase for good?");
   const preview = (more) => memory.ask("erase", { ...what, ...more, dry_run: true }, dialog.signal);
   let plan = await dialog.waitFor("Looking for every trace…", preview());
   if (!plan) return;
-  const [include, going] = [new Set(), element("div", {}, whatGoes(plan, what.all))];
+  const [include, going] = [new Set(), element("div", {}, whatGoes(plan, fact))];
   let latest = 0;
   const choose = (text) => async ({ target }) => {
     const number = ++latest;
@@ -19,7 +20,7 @@ export async function erase(memory, what) {
     confirm.disabled = true;
     const answer = await preview({ include: [...include] }).catch((error) => dialog.signal.aborted || showProblem(target, error.message));
     if (number !== latest || !answer?.preview) return;
-    fill(going, whatGoes((plan = answer), what.all));
+    fill(going, whatGoes((plan = answer), fact));
     showProblem(target);
     confirm.disabled = false;
   };
@@ -35,14 +36,15 @@ export async function erase(memory, what) {
   const carryOut = async () => {
     await memory.write("POST", "erase", what.all ? what : { ...what, include: [...include], preview: plan.preview });
     toast("Erased.");
-    await announce("erased");
+    announce("erased");
+    if (!fact) await announce("switched"); // an open edit goes too
   };
   const confirm = dialog.offer("Erase", carryOut, "danger");
 }
 
-const whatGoes = (plan, isAll) => [
-  ...section(isAll ? "Facts" : "The fact", plan.facts, FACTS_LISTED),
-  ...section("Its earlier versions", plan.earlier_versions),
+const whatGoes = (plan, fact) => [
+  ...(fact ? section("The fact", plan.facts.length ? plan.facts : [fact.text]) : section("Facts", plan.facts, FACTS_LISTED)),
+  ...section("Its earlier versions, and other past facts that give it away", plan.earlier_versions.filter((text) => plan.facts.length || text !== fact.text)),
   ...section("Messages that hold it", plan.messages),
   ...section("Files that go whole", plan.files),
 ];

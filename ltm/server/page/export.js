@@ -3,10 +3,10 @@ import { Dialog } from "./dialog.js";
 import { $, choice, element, meta } from "./dom.js";
 
 const FORMATS = {
-  json: ["JSON", "Everything: facts, history and conversations. Use it as a backup."],
-  csv: ["CSV", "The facts with their dates, tags and expiry, for a spreadsheet."],
-  markdown: ["Markdown", "The text of the facts that hold, as a list to read."],
-  pipe: ["Text", "The text of the facts that hold, as in the memory file."],
+  json: ["JSON", "Everything: facts, history and conversations. Use it as a backup.", "json"],
+  csv: ["CSV", "The facts with their dates, tags and expiry, for a spreadsheet.", "csv"],
+  markdown: ["Markdown", "The text of the facts that hold, as a list to read.", "md"],
+  pipe: ["Text", "The text of the facts that hold, as in the memory file.", "txt"],
 };
 
 $("export").onclick = () => {
@@ -18,7 +18,7 @@ $("export").onclick = () => {
   dialog.offer("Download", async () => {
     const format = dialog.form.elements.format.value;
     const response = await memory.request("GET", `export?format=${format}`);
-    const download = response.headers.get("Content-Disposition").split('"')[1];
+    const download = `memory-${memory.name}-${new Date().toISOString().slice(0, 10)}.${FORMATS[format][2]}`;
     // Without the mark, Excel reads a CSV file in a legacy encoding.
     const href = URL.createObjectURL(new Blob([format === "csv" ? "\ufeff" : "", await response.blob()]));
     element("a", { href, download }).click();

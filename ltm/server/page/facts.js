@@ -37,15 +37,15 @@ function offerTags(tags, chosen) {
 }
 
 function draw(fact, isNew) {
-  const [memory, path] = [memories.shown, `facts/${encodeURIComponent(fact.id)}`];
-  const pin = iconButton("pin", "Pin", () => memory.write("PATCH", path, { pinned: !fact.pinned }), "writes");
+  const memory = memories.shown;
+  const pin = iconButton("pin", "Pin", () => setPinned(memory, fact, !fact.pinned), "writes");
   Object.assign(pin, { ariaPressed: String(fact.pinned), title: "Pin: it goes with every message" });
   const buttons = [
     pin,
     iconButton("edit", "Edit", () => edit(row, memory, fact), "writes"),
     iconButton("history", "History", () => showHistory(memory, fact)),
     iconButton("forget", "Forget", () => forget(memory, fact), "writes"),
-    iconButton("erase", "Erase", () => erase(memory, { fact: fact.id }), "writes"),
+    iconButton("erase", "Erase", () => erase(memory, fact), "writes"),
   ];
   const text = Object.assign(words("p", fact.text), { id: `text-${fact.id}` });
   for (const each of buttons) each.setAttribute("aria-describedby", text.id);
@@ -57,6 +57,12 @@ function draw(fact, isNew) {
   const row = element("li", { className }, text, labels, meta(when(fact.learned_at)), element("div", { className: "actions" }, buttons));
   row.onanimationend = row.onanimationcancel = () => row.classList.remove("new");
   return row;
+}
+
+async function setPinned(memory, fact, pinned, wayBack = "undo") {
+  await memory.write("PATCH", `facts/${encodeURIComponent(fact.id)}`, { pinned });
+  memory.lastPin = { [wayBack]: () => setPinned(memory, fact, !pinned, wayBack === "undo" ? "redo" : "undo") };
+  toast(`${pinned ? "Pinned, so it goes with every message" : "Unpinned"}: ${shortened(fact.text, 120)}`);
 }
 
 function showTagged(tag) {
@@ -72,6 +78,7 @@ async function forget(memory, fact) {
 facts.filterBy(search.form);
 on("edited", () => facts.refresh()); // its row did not follow meanwhile
 $("new-fact").onkeydown = submitOnEnter;
+$("new-fact").oninput = ({ target }) => target.value || $("add").reset(); // its tags and expiry are hidden now
 $("add").onsubmit = guarded(async () => {
   const [text, tags, expires] = [$("new-fact").value, splitTags($("new-tags").value), $("new-expiry").value || null];
   if (!text.trim()) return;
@@ -79,4 +86,4 @@ $("add").onsubmit = guarded(async () => {
   if ($("new-fact").value === text) $("add").reset();
   toast([status === "saved" ? "Saved." : "That is known already.", ...notes].join(" "));
 });
-$("erase-all").onclick = guarded(() => erase(memories.shown, { all: true }));
+$("erase-all").onclick = guarded(() => erase(memories.shown));

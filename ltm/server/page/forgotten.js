@@ -21,7 +21,7 @@ function draw(fact) {
   const buttons = [
     button("Restore", () => restore(memory, fact), "link writes"),
     button("History", () => showHistory(memory, fact)),
-    button("Erase", () => erase(memory, { fact: fact.id }), "link risky writes"),
+    button("Erase", () => erase(memory, fact), "link risky writes"),
   ];
   for (const each of buttons) each.setAttribute("aria-describedby", text.id);
   return element("li", { className: "fact" }, text, meta(when(fact.forgotten_at)), element("div", { className: "actions" }, buttons));

@@ -5,7 +5,7 @@ import { memories, withQuery } from "./api.js";
 import { Dialog } from "./dialog.js";
 import { $, choice, counted, element, fill, labelled, meta, section, words } from "./dom.js";
 
-const [MOST_FILES, MOST_BYTES, FACTS_LISTED] = [200, 4e9, 200];
+const [MOST_FILES, MOST_BYTES, FACTS_LISTED, TYPING_MILLISECONDS] = [200, 4e9, 200, 600];
 
 async function importFiles(memory, files) {
   const size = files.reduce((sum, file) => sum + file.size, 0);
@@ -18,20 +18,21 @@ async function importFiles(memory, files) {
   const learn = choice({ type: "checkbox" }, "Also learn facts from the conversations. The model reads each message, which is slow.");
   const saved_at = new Date(Math.max(...files.map((file) => file.lastModified))).toISOString();
   const path = (more) => withQuery("import", { saved_at, encoding: encoding.value.trim(), from_user: fromUser.value.trim(), ...more });
-  const fields = [labelled("Encoding (--encoding)", encoding), labelled("Whose memories (--from-user)", fromUser)];
+  const fields = [labelled("Encoding", encoding), labelled("Whose memories, if it holds several users'", fromUser)];
   const options = element("details", {}, element("summary", {}, "Options"), element("div", { className: "pair" }, fields));
   const found = element("div", {});
   const names = meta(files.map((file) => file.name).join(", "));
   const dialog = new Dialog(`Import into ${memory.isSpace ? "the space " : "the memory of "}${memory.name}`, names, found, learn, options);
-  let [plan, reading] = [null, null];
+  let [plan, reading, typing] = [null, null, 0];
 
   async function preview() {
     reading?.abort();
     const signal = AbortSignal.any([dialog.signal, (reading = new AbortController()).signal]);
     confirm.disabled = learn.hidden = true;
     plan = await dialog.waitFor("Reading…", memory.ask(path({ dry_run: true }), body, signal), found);
-    if (!plan) return void (options.open = true);
-    fill(found, summary(plan, "Would add"), section("It will ask you about these", plan.held.map((each) => each.after), FACTS_LISTED));
+    options.open ||= /--encoding|--from-user/.test(dialog.form.textContent);
+    if (!plan) return;
+    fill(found, summary(plan, "Would add", section("It will ask you about these", plan.held.map((each) => each.after), FACTS_LISTED)));
     learn.hidden = !plan.conversations;
     confirm.disabled = plan.status !== "saved" && !plan.held.length;
   }
@@ -44,23 +45,29 @@ async function importFiles(memory, files) {
     if (done.held.length || done.notes.some((note) => !plan.notes.includes(note))) showResult(memory, done);
     else toast(`Added ${amounts(done)}. Undo takes the whole import back.`);
   });
-  options.onchange = preview;
+  options.oninput = () => {
+    confirm.disabled = true;
+    clearTimeout(typing);
+    typing = setTimeout(preview, TYPING_MILLISECONDS);
+  };
   await preview();
 }
 
 function amounts({ edits, conversations }) {
-  return `${counted(edits.filter((edit) => !edit.before).length, "fact")} and ${counted(conversations, "conversation")}`;
+  const facts = edits.filter((edit) => !edit.before).length;
+  return [facts && counted(facts, "fact"), conversations && counted(conversations, "conversation")].filter(Boolean).join(" and ") || "nothing";
 }
 
-const summary = (result, verb) => [
+const summary = (result, verb, waiting) => [
   element("p", { role: "status" }, `Read as ${Object.keys(result.formats).join(", ")}. ${verb} ${amounts(result)}.`),
   ...result.notes.map((note) => words("p", note, "meta")),
+  ...waiting,
   ...section("Facts", result.edits.map((edit) => edit.after ?? `Removed: ${edit.before}`), FACTS_LISTED),
 ];
 
 function showResult(memory, done) {
   const boxes = done.held.map((each) => choice({ type: "checkbox" }, words("p", each.after ?? `Remove: ${each.before}`), meta(each.reason)));
-  const dialog = new Dialog("Imported", section("These wait for your yes. Tick those that you want", boxes), summary(done, "Added"));
+  const dialog = new Dialog("Imported", summary(done, "Added", section("These were not added. Tick any that you want", boxes)));
   const ticked = () => done.held.filter((_, place) => boxes[place].control.checked);
   if (boxes.length) dialog.offer("Save the ticked", () => memory.write("POST", "approve", { held: ticked() }));
 }

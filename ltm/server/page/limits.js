@@ -14,9 +14,13 @@ export function checkLimit(field) {
   const limit = LIMITS[field.dataset.limit];
   const length = field.value.length > limit ? [...field.value].length : 0;
   const message = length > limit ? `That is ${length.toLocaleString()} characters; the limit is ${limit.toLocaleString()}.` : "";
-  if (message || field.validity.customError) showProblem(field, message);
+  if (message) showProblem(field, message);
   field.setCustomValidity(message);
   return !message;
 }
 
-addEventListener("input", ({ target }) => target.dataset?.limit && checkLimit(target), true);
+// What was wrong with a form may no longer be, once it is typed in.
+addEventListener("input", ({ target }) => {
+  showProblem(target);
+  for (const field of target.form?.querySelectorAll("[data-limit]") ?? []) checkLimit(field);
+}, true);

@@ -32,7 +32,10 @@ export class List {
       if (![...form.querySelectorAll("[data-limit]")].every(checkLimit)) return;
       this.#wanted = this.size;
       this.root.ariaBusy = "true"; // the first search of a large memory has to index it
-      await this.refresh().then(() => showProblem(form), (error) => showProblem(form, error.message));
+      await this.refresh().catch((error) => {
+        [this.root.ariaBusy, this.revision] = [null, null];
+        showProblem(form, error.message);
+      });
     };
     form.onsubmit = (event) => event.preventDefault();
     form.oninput = () => {

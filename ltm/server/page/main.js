@@ -2,7 +2,7 @@
 
 import { guarded, showProblem, toast } from "./actions.js";
 import { Memory, account, get, memories, on } from "./api.js";
-import { startChat } from "./chat.js";
+import { startChat } from "./composer.js";
 import { $ } from "./dom.js";
 import "./export.js";
 import "./import.js";
@@ -18,18 +18,19 @@ async function signIn(token) {
   account.token = token;
   const me = await get("me");
   const user = (me.admin && tab.user) || me.user;
+  const own = new Memory("users", user, !me.incognito);
   if (user !== tab.user) startAfresh({});
   keep({ token, user, refusal: undefined });
   Object.assign(account, me, { user });
-  memories.own = memories.shown = new Memory("users", user, !me.incognito);
+  memories.own = memories.shown = own;
   Object.assign($("user"), { defaultValue: user, readOnly: !me.admin });
   for (const name of ["read-only", "own-read-only"]) document.body.classList.toggle(name, me.incognito);
-  for (const shown of [document.querySelector("main"), $("whose"), $("sign-out")]) shown.hidden = false;
+  for (const shown of [$("panels"), $("whose"), $("sign-out")]) shown.hidden = false;
   $("users").hidden = !me.admin;
-  $("sign-in").remove();
+  $("entrance").remove();
   showView();
   $("message").focus();
-  await Promise.all([startChat(), offerSpaces()]).catch((error) => toast(error.message));
+  await Promise.all([startChat(), offerSpaces(tab.space)]).catch((error) => toast(error.message));
 }
 
 /** Takes it out of the address, and so out of the browser's history. */
@@ -53,7 +54,7 @@ $("sign-out").onclick = () => reloadWith({});
 
 showTheme(localStorage.theme);
 signIn(tokenInLink() ?? tab.token ?? "").catch((error) => {
-  $("sign-in").hidden = false;
+  $("entrance").hidden = false;
   showProblem($("token"), error.message);
   $("token").focus();
 });

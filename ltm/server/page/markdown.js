@@ -7,12 +7,13 @@ const TAGS = new Set("p em strong s code ul ol li blockquote hr table thead tbod
 
 export const rendered = (tree) => tree.map((node) => (typeof node === "string" ? node : built(node)));
 
-function built({ tag, children, href, start, language }) {
+function built({ tag, children, href, start, style, language }) {
   if (tag === "pre") return codeBlock(children[0], language);
   if (tag === "a") return link(href, rendered(children));
   // Below the page's own headings, so that a reply cannot pass for a part of the page.
   if (/^h[1-6]$/.test(tag)) return element(tag < "h3" ? "h3" : "h4", { dir: "auto" }, rendered(children));
   const made = element(TAGS.has(tag) ? tag : "span", start === undefined ? {} : { start }, rendered(children));
+  if (style) made.style.textAlign = style.split(":")[1];
   if (["p", "ul", "ol"].includes(tag)) made.dir = "auto";
   return tag === "table" ? element("div", { className: "wide", tabIndex: 0, role: "group", ariaLabel: "Table" }, made) : made;
 }

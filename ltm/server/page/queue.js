@@ -3,7 +3,7 @@
 import { button } from "./actions.js";
 import { memories } from "./api.js";
 import { diff } from "./changes.js";
-import { $, element, fill, meta, shortened } from "./dom.js";
+import { $, element, fill, meta, shortened, when } from "./dom.js";
 
 let elsewhereDrawn = "";
 
@@ -27,14 +27,16 @@ export function outcomeOf(job) {
   return chips.length ? chips : [meta("Nothing new to remember.")];
 }
 
-function question({ id, result: { held } }) {
+function question({ id, at, result: { held } }) {
   let answering;
   const answer = (yes) => async () => {
     answering ??= memories.own.write("POST", `queue/${id}/answer`, { yes }).finally(() => (answering = null));
     await answering;
   };
   const reasons = [...new Set(held.map((each) => each.reason))];
-  const content = [element("b", {}, "Waiting for your answer: make this change?"), held.flatMap(diff), meta(...reasons)];
+  const verb = held.every((each) => !each.after) ? "Forget" : held.every((each) => !each.before) ? "Save" : "Change";
+  const title = element("b", {}, `${verb} ${held.length > 1 ? "these facts" : "this fact"}?`);
+  const content = [title, held.flatMap(diff), meta(...reasons, `From your message of ${when(at, true)}`)];
   const buttons = element("div", { className: "buttons" }, button("No", answer(false), "quiet"), button("Yes", answer(true), "primary"));
   return element("div", { className: "notice", role: "group", ariaLabel: "Waiting for your answer" }, ...content, buttons);
 }

@@ -1,15 +1,15 @@
 // Asks for one reply, and shows it as it arrives.
 
 import { announce, memories } from "./api.js";
+import { following } from "./transcript.js";
 
 export class Reply {
   #connection = new AbortController();
   #isStopped = false;
   #heard = null;
 
-  /** `following` runs a change to the turn, and keeps the end of the chat in sight. */
-  constructor(turn, following) {
-    Object.assign(this, { turn, following });
+  constructor(turn) {
+    this.turn = turn;
   }
 
   /** It hangs up only once the server has said what it did with the message, so that the page can tell. */
@@ -20,7 +20,7 @@ export class Reply {
 
   /** Throws only if the server did not take the message. */
   async fetch(body) {
-    const { turn, following } = this;
+    const { turn } = this;
     let ending = ["The connection broke before the reply was complete.", "error"];
     turn.setBusy(true);
     try {

@@ -1,4 +1,4 @@
-// What this browser tab keeps across a reload: `token`, and for one `user`, `session`, `draft` and `incognito`.
+// What this browser tab keeps across a reload: `token`, and for one `user`, `session`, `space`, `draft` and `incognito`.
 
 export const tab = JSON.parse(sessionStorage.ltm ?? "{}");
 let isAnothers = false;

@@ -40,5 +40,6 @@ async function tell(what, work) {
   toast([what, summaryOf(result), ...result.notes.filter((note) => !note.startsWith("Change #"))].join(" "));
 }
 
-$("undo").onclick = guarded(() => tell("Undone.", memories.shown.write("POST", "undo")));
-$("redo").onclick = guarded(() => tell("Redone.", memories.shown.write("POST", "redo")));
+for (const [step, done] of [["undo", "Undone."], ["redo", "Redone."]]) {
+  $(step).onclick = guarded(() => memories.shown.lastPin[step]?.() ?? tell(done, memories.shown.write("POST", step)));
+}

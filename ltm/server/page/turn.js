@@ -1,4 +1,5 @@
 import { button, speak } from "./actions.js";
+import { announce } from "./api.js";
 import { $, counted, element, fill, meta, when, words } from "./dom.js";
 import { copy, rendered } from "./markdown.js";
 import { chip, outcomeOf } from "./queue.js";
@@ -19,11 +20,11 @@ export class Turn {
   #tools = element("div", { className: "tools" });
 
   /** A conversation from elsewhere may open with a reply, and may have other speakers. */
-  constructor(said, retry) {
+  constructor(said) {
     this.said = said;
     const name = said?.speaker === "user" ? element("span", { className: "unseen" }, "You said:") : said && meta(said.speaker);
     const text = () => this.replies.map((each) => each.text).join("\n\n");
-    fill(this.#tools, button("Copy", () => copy(text()), "link copy"), said?.speaker === "user" && button("Retry", () => retry(this), "link retry"));
+    fill(this.#tools, button("Copy", () => copy(text()), "link copy"), said?.speaker === "user" && button("Retry", () => announce("retry", this), "link retry"));
     this.node = element("article", { className: "turn" }, name, said && words("p", said.text, "said"));
     this.node.append(element("span", { className: "unseen" }, "Reply:"), this.#reply, this.#status, this.#tools, this.#recalled, this.#notes, this.#learned);
   }
@@ -35,6 +36,12 @@ export class Turn {
   addReply(line, tree) {
     this.replies.push(line);
     this.#reply.append(...rendered(tree));
+    this.setStatus("");
+  }
+
+  clearReply() {
+    this.replies = [];
+    fill(this.#reply);
   }
 
   /** Blocks that have not changed stay, so that they can be selected and copied while the rest arrives. */
@@ -72,6 +79,12 @@ export class Turn {
     const summary = element("summary", {}, `Recalled ${counts.filter(Boolean).join(" and ")}`);
     const list = element("ul", { className: "items" }, rows);
     fill(this.#recalled, rows.length ? element("details", { className: "recalled" }, summary, list) : meta("Nothing was recalled."));
+  }
+
+  /** After an erasure, which cannot look into a message that was never kept. */
+  dropRecalled() {
+    fill(this.#recalled);
+    if (this.said?.kept === false) fill(this.#recalled, meta("Since something was erased, the model is no longer shown this."));
   }
 
   /** Without a job, it has been discarded, or is too old to be in the queue. */

@@ -1,14 +1,16 @@
 // For the administrator: the list of users, and opening another's memory.
 
 import { button, guarded } from "./actions.js";
-import { account, get } from "./api.js";
+import { Memory, account, get } from "./api.js";
 import { Dialog } from "./dialog.js";
 import { $, counted, element, when, words } from "./dom.js";
 import { List } from "./list.js";
-import { startSpace } from "./spaces.js";
+import { offerSpaces, startSpace } from "./spaces.js";
 import { reloadWith } from "./tab.js";
 
-const open = (user) => user && user !== account.user && reloadWith({ token: account.token, user });
+function open(user) {
+  if (user && user !== account.user) reloadWith({ token: account.token, user: new Memory("users", user).name });
+}
 
 function draw({ name, facts, conversations, changed_at, error }) {
   const counts = [counted(facts, "fact"), counted(conversations, "conversation"), changed_at && `changed ${when(changed_at)}`];
@@ -29,6 +31,7 @@ $("users").onclick = guarded(async () => {
   const newSpace = button("New space", () => [dialog.close(), startSpace()], "quiet writes-own");
   dialog.cancel.before(newSpace);
   if (await dialog.waitFor("Counting…", new List(root, { size: 100, key: (user) => user.name, load, draw }).refresh())) dialog.show(root);
+  await offerSpaces();
 });
 $("whose").onsubmit = guarded(() => open($("user").value.trim()));
 // The name at the top must never be another than the one whose memory is open.

@@ -67,9 +67,9 @@ async def restore_fact(run: WriteMemory, id: str) -> schemas.Result:
 
 
 @router.get("/revision", include_in_schema=False)
-async def get_revision(run: ReadMemory) -> str:
+async def get_revision(run: ReadMemory) -> dict[str, object]:
     """For the web page, which reads its lists again only when this has changed."""
-    return await run(Memory.revision)
+    return await run(lambda memory: {"revision": memory.revision(), "erasures": memory.erasure_count()})
 
 
 @router.post("/erase")

@@ -1,16 +1,17 @@
 """Taking files in, and writing memory out."""
 
 import os
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from typing import IO, Annotated, Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, BackgroundTasks, Query, Request, Response
 from starlette.datastructures import UploadFile
 
 from ltm.memory import Memory
 from ltm.memory_store import files, limits
-from ltm.memory_store.errors import InvalidInputError
+from ltm.memory_store.errors import InvalidInputError, LtmError
 from ltm.memory_store.transfer.export import FORMATS
 from ltm.memory_store.transfer.finding import Upload
 from ltm.memory_store.transfer.reading import RefusedFileError
@@ -36,6 +37,7 @@ async def export(run: ReadMemory, format: Literal["json", "pipe", "csv", "markdo
 async def import_files(
     request: Request,
     run: AddMemory,
+    afterwards: BackgroundTasks,
     dry_run: bool = False,
     learn: Annotated[bool, Query(description="Also learn facts from the conversations")] = False,
     encoding: Annotated[schemas.Name | None, Query(description="Of files that are not Unicode")] = None,
@@ -58,7 +60,15 @@ async def import_files(
             done = await run(work, slow=True)
         except RefusedFileError as error:
             raise InvalidInputError(str(error)) from None
+    if done.edits and not dry_run:
+        afterwards.add_task(run, _index, slow=True)
     return schemas.ImportResult.of(done)
+
+
+def _index(memory: Memory) -> None:
+    """So that the first search need not wait. That search will report a failure."""
+    with suppress(LtmError):
+        memory.index_now()
 
 
 def _name(file: UploadFile) -> str:
