@@ -16,11 +16,13 @@ from ltm.memory_store.language import off_the_record, secrets
 from ltm.memory_store.language.cues import asks_to_keep
 from ltm.memory_store.language.voice import own_sentences
 from ltm.memory_store.messages.queue import Claim
+from ltm.memory_store.messages.queue_table import BY_THE_PAGE
 from ltm.memory_store.records import ANY_SESSION, NEXT_MESSAGE, USER, Age, Labels, Line, Message, Outcome, Turn
 from ltm.memory_store.search.forgetting import what_to_forget
 
 _UNSAVED_NOTE = "Not saved: no fact was found in that. add stores one exactly as you type it."
 _FORGOTTEN_NOTE = "What it states has been forgotten since."
+_LINES_BEFORE = 4
 _SAME_CONVERSATION = timedelta(minutes=10)
 
 
@@ -81,7 +83,12 @@ async def learn_text(deps: Dependencies, text: str, at: datetime, labels: Labels
 async def learn_queued(deps: Dependencies, claim: Claim) -> Outcome:
     """Learn from a message that was put off, so that its reply did not wait."""
     job = claim.job
-    earlier = [*recent_lines(deps, job.at), *([Line("assistant", job.asked)] if job.asked else [])]
+    kept = job.by == BY_THE_PAGE and deps.store.storage.peek(lambda journal: journal.messages.newest_with_id(job.id))
+    if kept:
+        before = deps.recall.stale().without_forgotten(deps.store.conversations.before(kept, _LINES_BEFORE))
+        earlier = [Line("user" if each.speaker == USER else "assistant", each.text) for each in before]
+    else:
+        earlier = [*recent_lines(deps, job.at), *([Line("assistant", job.asked)] if job.asked else [])]
     message = Message(job.id, "", USER, job.said, job.at)  # if it is kept, it has the job's id
     outcome = await learn(replace(deps, store=claim.store), [message], earlier, age="old", by=job.by)
     return outcome + Outcome(notes=(secrets.NOTE,) if secrets.MASK in job.said else ())

@@ -19,6 +19,7 @@ from ltm.memory_store.errors import LtmError
 from ltm.memory_store.language import off_the_record
 from ltm.memory_store.language.budget import estimate_tokens
 from ltm.memory_store.messages.conversations import checked_name, new_id
+from ltm.memory_store.messages.queue_table import BY_THE_PAGE
 from ltm.memory_store.records import ASSISTANT, USER, Message, with_offset
 from ltm.server import schemas
 from ltm.server.dependencies import MemoryRunner
@@ -68,7 +69,7 @@ class PageTurn:
             memory.queue().require_room()
             if self._keeps:
                 notes += memory.record_exchange(self._heard, self._reply, chat.earlier, ())
-            job = self._worker.queue(memory, self._heard, chat.earlier)
+            job = self._worker.queue(memory, self._heard, chat.earlier, BY_THE_PAGE)
         ids = {"id": self._heard.id, "reply_id": self._reply.id, "job": job, "at": self._heard.at.isoformat()}
         return ids | {"kept": self._keeps, "notes": notes}
 

@@ -36,11 +36,11 @@ class Worker:
             self._to_visit[user] = None
             self._changed.notify()
 
-    def queue(self, memory: Memory, heard: Message, earlier: Sequence[Line]) -> str:
+    def queue(self, memory: Memory, heard: Message, earlier: Sequence[Line], by: str) -> str:
         """Returns the job's id. It is not learned from until `replied`, so that the reply has the model to itself."""
         self._replying_to.add(heard.id)
         try:
-            return memory.queue().add(heard.id, heard.text, earlier, heard.at).id
+            return memory.queue().add(heard.id, heard.text, earlier, heard.at, by).id
         except BaseException:
             self._replying_to.discard(heard.id)
             raise

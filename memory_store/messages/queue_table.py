@@ -12,6 +12,8 @@ from ltm.memory_store.records import Edit, Outcome, Proposal, Usage
 
 JobState = Literal["waiting", "failed", "done"]
 _COLUMNS = "id, said, at, asked, state, attempts, error, outcome, due, author"
+BY_THE_PAGE = "page"
+"""The author of a job whose message is kept, if at all, in the conversation that it was said in."""
 _DONE_KEPT = 50
 
 

@@ -65,6 +65,11 @@ class MessageTable:
         row = self._db.execute(query, (session, message_id)).fetchone()
         return _message(*row) if row else None
 
+    def newest_with_id(self, message_id: str) -> Message | None:
+        query = f"SELECT {_COLUMNS} FROM messages WHERE id = ? ORDER BY number DESC LIMIT 1"
+        row = self._db.execute(query, (message_id,)).fetchone()
+        return _message(*row) if row else None
+
     def among(self, session: str, ids: Sequence[str]) -> dict[str, Message]:
         found = []
         for start in range(0, len(ids), _IDS_AT_ONCE):

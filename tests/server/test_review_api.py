@@ -5,7 +5,7 @@ import socket
 from urllib.parse import urlsplit
 
 import pytest
-from endpoint import adds, call, is_chat, manager, rewrite
+from endpoint import adds, call, is_chat, is_manager, manager, rewrite
 from exports import chatgpt_chat, zipped
 from hypothesis import given
 from hypothesis import strategies as st
@@ -142,6 +142,17 @@ def test_the_pages_chat_fits_a_long_conversation_to_the_model_and_keeps_one_repl
     turn(again=first[0]["heard"]["id"])
     kept = ines.get("/chat?session=s").json()["messages"]
     assert [each["text"][-6:] for each in kept] == ["Again.", "\nI row"] and ines.get("/revision").json() != before
+
+
+@pytest.mark.contract
+def test_a_message_on_the_page_is_read_with_its_own_conversation(server, ines):
+    server.endpoint.script = adds("User keeps bees")
+    ines.post("/learn", json={"text": "I keep bees, you know"})
+    ines.post("/messages", json={"session": "s", "messages": [{"speaker": "user", "text": "A name for a kitten?"}]})
+    ines.post("/chat", json={"session": "s", "message": "She is mine", "earlier": [], "incognito": False})
+    eventually(lambda: ines.jobs()[0]["state"] == "done")
+    read = json.dumps(next(filter(is_manager, reversed(server.endpoint.requests))))
+    assert "A name for a kitten?" in read and "I keep bees, you know" not in read
 
 
 PIECES = [

@@ -113,7 +113,9 @@ class Exchange:
             answer = await shaped(answer)
             # Before the first byte, so that no reply is ever given for a message that a crash could lose.
             if learns:
-                answer.headers["x-ltm-job"] = await run(lambda memory: worker.queue(memory, heard, chat.earlier))
+                answer.headers["x-ltm-job"] = await run(
+                    lambda memory: worker.queue(memory, heard, chat.earlier, "proxy")
+                )
         except BaseException:
             await answer.close()
             raise

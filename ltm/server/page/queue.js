@@ -27,7 +27,7 @@ export function outcomeOf(job) {
   return chips.length ? chips : [meta("Nothing new to remember.")];
 }
 
-function question({ id, at, result: { held } }) {
+function question({ id, result: { held } }, origin) {
   let answering;
   const answer = (yes) => async () => {
     answering ??= memories.own.write("POST", `queue/${id}/answer`, { yes }).finally(() => (answering = null));
@@ -36,8 +36,8 @@ function question({ id, at, result: { held } }) {
   const reasons = [...new Set(held.map((each) => each.reason))];
   const verb = held.every((each) => !each.after) ? "Forget" : held.every((each) => !each.before) ? "Save" : "Change";
   const title = element("b", {}, `${verb} ${held.length > 1 ? "these facts" : "this fact"}?`);
-  const content = [title, held.flatMap(diff), meta(...reasons, `From your message of ${when(at, true)}`)];
-  const buttons = element("div", { className: "buttons" }, button("No", answer(false), "quiet"), button("Yes", answer(true), "primary"));
+  const content = [title, held.flatMap(diff), meta(...reasons), origin];
+  const buttons = element("div", { className: "buttons" }, button("No", answer(false), "plain"), button("Yes", answer(true), "plain"));
   return element("div", { className: "notice", role: "group", ariaLabel: "Waiting for your answer" }, ...content, buttons);
 }
 
@@ -54,7 +54,7 @@ export function showElsewhere(jobs) {
   if (JSON.stringify(open) === elsewhereDrawn) return;
   elsewhereDrawn = JSON.stringify(open);
   const hadFocus = $("elsewhere").contains(document.activeElement);
-  fill($("elsewhere"), open.map((job) => (job.result ? question(job) : failure(job))));
+  fill($("elsewhere"), open.map((job) => (job.result ? question(job, meta(`From your message of ${when(job.at, true)}`)) : failure(job))));
   $("needs-you").hidden = !open.length;
   if (hadFocus) $("memory").focus();
 }
