@@ -39,6 +39,10 @@ class Spoken(schemas.Body):
     at: datetime
     kept: StrictBool
 
+    def as_message(self, session: str) -> Message:
+        at = limits.checked_time(self.at, "`at`")
+        return Message(checked_name(self.id, "An id"), session, self.speaker, limits.fitted(self.text), at)
+
 
 class TurnRequest(schemas.Body):
     session: schemas.Name
@@ -55,7 +59,8 @@ class PageTurn:
         self._settings, self._upstream = run.pool.root.settings, AsyncExitStack()
         session, now = checked_name(turn.session, "The session"), with_offset()
         said = limits.checked_text(limits.storable(turn.message), "The message", limits.MESSAGE_CHARS)
-        self._heard = Message(turn.again or new_id("j"), session, USER, said, now)  # its job has the same id
+        message_id = checked_name(turn.again, "`again`") if turn.again else new_id("j")  # its job has the same
+        self._heard = Message(message_id, session, USER, said, now)
         self._reply = Message(new_id("m"), session, ASSISTANT, "", now)
         self._is_private = off_the_record.is_off_the_record(said)
         self._learns = not (turn.incognito or self._settings.incognito or self._is_private)
@@ -115,12 +120,7 @@ class PageTurn:
     def _conversation(self, memory: Memory) -> list[Json]:
         """As much of it as still holds and fits the model, with the two sides taking turns."""
         given = self._turn.earlier
-        said = [
-            Message(
-                checked_name(e.id, "An id"), self._heard.session, e.speaker, limits.fitted(e.text), with_offset(e.at)
-            )
-            for e in given
-        ]
+        said = [each.as_message(self._heard.session) for each in given]
         current = [*memory.still_current(said, {each.id for each in given if each.kept}), self._heard]
         room = self._settings.context * 3 // 4 - limits.CONTEXT_TOKENS if self._settings.base_url else None
         totals = accumulate(estimate_tokens(message.text) for message in reversed(current))
