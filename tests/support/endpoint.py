@@ -62,6 +62,14 @@ def is_chat(request):
     return bool(request.get("stream"))
 
 
+def chats(endpoint):
+    return [request for request in endpoint.requests if is_chat(request)]
+
+
+def calling(first, then="Done."):
+    return lambda request: then if request["messages"][-1]["role"] == "tool" else first
+
+
 def has_read(request):
     return any(message["role"] == "tool" for message in request["messages"])
 
