@@ -24,15 +24,12 @@ class Transcript:
         """The end of the conversation so far, without the exchanges whose facts were forgotten or corrected."""
         messages = self._conversations.messages(self.session, limit=_MESSAGES_RESUMED, newest_first=True)[::-1]
         exchanges: list[Exchange] = []
-        is_open = False
-        for message, previous in zip(messages, [None, *messages], strict=False):
-            is_current = stale.status(message, previous) == "current"
-            if message.speaker != ASSISTANT:
-                is_open = is_current
-                speaker = "" if message.speaker == USER else f"{message.speaker}: "
-                exchanges += [Exchange(speaker + message.text, by_the_user=not speaker)] if is_current else []
-            elif is_open and is_current:
+        for message in stale.still_holding(messages):
+            if message.speaker == ASSISTANT:
                 exchanges[-1].reply = f"{exchanges[-1].reply}\n\n{message.text}".strip()
+            else:
+                speaker = "" if message.speaker == USER else f"{message.speaker}: "
+                exchanges.append(Exchange(speaker + message.text, by_the_user=not speaker))
         return exchanges
 
     def exchange(self, heard: Sequence[Message], reply: Message) -> list[Message]:

@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 
 from ltm.agents.dependencies import Dependencies
 from ltm.agents.learning.lease import held
-from ltm.agents.learning.messages import learn
+from ltm.agents.learning.messages import LINES_BEFORE, learn
 from ltm.concurrency import in_background
 from ltm.memory_store.errors import ModelError, UnusableAnswerError
 from ltm.memory_store.language import secrets
@@ -14,7 +14,6 @@ from ltm.memory_store.language.budget import estimate_tokens
 from ltm.memory_store.language.off_the_record import OffTheRecord
 from ltm.memory_store.records import ASSISTANT, USER, Age, Labels, Line, Message, Outcome, Progress, notices
 
-_LINES_BEFORE = 4
 _MESSAGES_AT_ONCE = 20
 _FAILURES_IN_A_ROW = 3
 _SHORT_ANSWER_WORDS = 4
@@ -41,8 +40,8 @@ async def learn_conversation(
     answers = {answer.id for asked, answer in pairwise(conversation) if _asks(asked)}
     for batch in _batches(deps, wanted, answers):
         first, last = places[batch[0].id], places[batch[-1].id]
-        asked = list(filter(_asks, conversation[first:last]))[-_LINES_BEFORE:]
-        before = conversation[max(first - _LINES_BEFORE, 0) : first]
+        asked = list(filter(_asks, conversation[first:last]))[-LINES_BEFORE:]
+        before = conversation[max(first - LINES_BEFORE, 0) : first]
         lines = [Line("user" if m.speaker == USER else "assistant", m.text) for m in [*asked, *before]]
         masked = [replace(message, text=safe[places[message.id]]) for message in batch]
         outcome = await learn(deps, masked, lines, age=age, by=by, labels=labels)
@@ -137,6 +136,6 @@ async def learn_imported(deps: Dependencies, waiting: Sequence[Message], progres
 
 
 async def _learn(deps: Dependencies, message: Message) -> Outcome:
-    before = deps.store.conversations.before(message, _LINES_BEFORE)
+    before = deps.store.conversations.before(message, LINES_BEFORE)
     earlier = [Line("assistant" if line.speaker == ASSISTANT else "user", line.text) for line in before]
     return await learn(deps, [message], earlier, age="old" if message.dated else "undated", imported=True)

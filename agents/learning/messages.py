@@ -22,7 +22,7 @@ from ltm.memory_store.search.forgetting import what_to_forget
 
 _UNSAVED_NOTE = "Not saved: no fact was found in that. add stores one exactly as you type it."
 _FORGOTTEN_NOTE = "What it states has been forgotten since."
-_LINES_BEFORE = 4
+LINES_BEFORE = 4
 _SAME_CONVERSATION = timedelta(minutes=10)
 
 
@@ -85,7 +85,7 @@ async def learn_queued(deps: Dependencies, claim: Claim) -> Outcome:
     job = claim.job
     kept = job.by == BY_THE_PAGE and deps.store.storage.peek(lambda journal: journal.messages.newest_with_id(job.id))
     if kept:
-        before = deps.recall.stale().without_forgotten(deps.store.conversations.before(kept, _LINES_BEFORE))
+        before = deps.recall.stale().without_forgotten(deps.store.conversations.before(kept, LINES_BEFORE))
         earlier = [Line("user" if each.speaker == USER else "assistant", each.text) for each in before]
     else:
         earlier = [*recent_lines(deps, job.at), *([Line("assistant", job.asked)] if job.asked else [])]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ltm.api.base import Api
 from ltm.memory_store.facts.journal import Journal
-from ltm.memory_store.records import ASSISTANT, Fact, Line, Message
+from ltm.memory_store.records import Fact, Line, Message
 
 if TYPE_CHECKING:
     from ltm.agents.chat.relayed import FittedPrompt
@@ -22,16 +22,15 @@ class RelayOperations(Api):
 
     def still_current(self, said: Sequence[Message], were_kept: set[str]) -> list[Message]:
         """Without what has been forgotten, corrected, erased or deleted since, and without the replies to that."""
-        store, stale = self._wiring.store, self._wiring.recall.stale()
+        store = self._wiring.store
         erased_at = [span.at for span in store.storage.peek(Journal.erased)]
-        current, is_open = [], False
-        for message, previous in zip(said, [None, *said], strict=False):
+
+        def is_still_there(message: Message) -> bool:
             # An erasure cannot look into a message that was never kept, so any may be about it.
-            is_gone = message.id in were_kept or any(at > message.at for at in erased_at)
-            holds = stale.status(message, previous) == "current" and (not is_gone or store.conversations.has(message))
-            is_open = is_open if message.speaker == ASSISTANT else holds
-            current += [message] if holds and is_open else []
-        return current
+            may_be_gone = message.id in were_kept or any(at > message.at for at in erased_at)
+            return not may_be_gone or store.conversations.has(message)
+
+        return self._wiring.recall.stale().still_holding(said, is_still_there)
 
     def record_exchange(
         self, heard: Message, reply: Message, earlier: Sequence[Line], facts_shown: Sequence[Fact]

@@ -30,10 +30,8 @@ def _nestings(tokens: Sequence[Token]) -> Iterator[int]:
 def _nodes(parent: SyntaxTreeNode) -> Iterator[Node]:
     for node in parent.children:
         if node.type == "text":
-            is_in_a_cell = parent.parent and parent.parent.type in (
-                "td",
-                "th",
-            )  # which has no other way to break a line
+            # A table's cell has no other way to break a line.
+            is_in_a_cell = parent.parent and parent.parent.type in ("td", "th")
             yield re.sub("<br ?/?>", "\n", node.content) if is_in_a_cell else node.content
         elif node.type in ("softbreak", "hardbreak"):
             yield "\n"

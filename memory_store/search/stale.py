@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from datetime import date, datetime, time, timedelta
 from functools import cache, cached_property, lru_cache
@@ -128,6 +128,17 @@ class StaleMessages:
     def without_forgotten(self, conversation: Sequence[Message]) -> list[Message]:
         pairs = zip(conversation, [None, *conversation], strict=False)
         return [message for message, previous in pairs if self.status(message, previous) != "forgotten"]
+
+    def still_holding(
+        self, conversation: Sequence[Message], also: Callable[[Message], bool] = lambda _: True
+    ) -> list[Message]:
+        """The current messages for which `also` is true. A reply goes with the message that it answers."""
+        holding, is_open = [], False
+        for message, previous in zip(conversation, [None, *conversation], strict=False):
+            holds = self.status(message, previous) == "current" and also(message)
+            is_open = is_open if message.speaker == ASSISTANT else holds
+            holding += [message] if holds and is_open else []
+        return holding
 
     def _retire(
         self, text: str, successor: str, status: Staleness, at: datetime, said: str | None, source: str | None

@@ -79,9 +79,9 @@ export async function followChat(revision) {
     chat.revision = revision;
     return;
   }
+  if (chat.isReplying) return;
   const state = () => JSON.stringify([open === chat, chat.isReplying, chat.turns.map((turn) => turn.lines.map((line) => line.id))]);
   const before = state();
-  if (chat.isReplying) return;
   const known = chat.turns.flatMap((turn) => turn.lines.filter((line) => line.kept).map((line) => line.id));
   const page = await memories.own.ask("chat/changes", { session: chat.session, known });
   if (state() !== before) return;
