@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ltm.background import Background
     from ltm.memory_store.search.recall import Recall
     from ltm.memory_store.search.source import FactSource
+    from ltm.memory_store.search.standing import Standing
     from ltm.models.registry import Models
     from ltm.prompts import Prompts
     from ltm.roles.role import Role
@@ -152,6 +153,13 @@ class Wiring:
     @cached_property
     def spaces(self) -> dict[str, Space]:
         return {name: self.resources.space(name, self.notify) for name in self.settings.spaces}
+
+    @cached_property
+    def standing(self) -> Standing:
+        """Kept, so that a listing does not judge every fact anew. That of search would load NumPy."""
+        from ltm.memory_store.search.standing import Standing
+
+        return self.base.standing if self.base else Standing()
 
     @cached_property
     def own_recall(self) -> Recall:

@@ -119,10 +119,8 @@ class FactApi(Api):
 
     def standing(self) -> list[Fact]:
         """Its own facts that go with every chat turn: pinned ones, then names, allergies, medication and so on."""
-        from ltm.memory_store.search.standing import Standing
-
         facts, pins = self._wiring.store.storage.read(lambda journal, facts: (facts, journal.pins()))
-        return Standing().among(self._for_the_caller(fact for fact in facts if not fact.has_expired()), pins)
+        return self._wiring.standing.among(self._for_the_caller(f for f in facts if not f.has_expired()), pins)
 
     def pin(self, id_or_text: str) -> Fact:
         """Make a fact a standing one."""

@@ -60,13 +60,13 @@ class Standing:
 
         A name or an allergy in a space is not the reader's.
         """
-        known = self._kinds
+        known, own = self._kinds, [fact for fact in facts if fact.space is None]
         kinds = self._kinds = {
-            fact.text: known[fact.text] if fact.text in known else _kind_or_medication(fact.text) for fact in facts
+            fact.text: known[fact.text] if fact.text in known else _kind_or_medication(fact.text) for fact in own
         }
         by_kind: list[list[Fact]] = [[] for _ in range(OTHERS_ALLERGY + 1)]
-        for fact in reversed(facts):
-            if (kind := kinds[fact.text]) is not None and fact.id not in pins and fact.space is None:
+        for fact in reversed(own):
+            if (kind := kinds[fact.text]) is not None and fact.id not in pins:
                 by_kind[kind].append(fact)
         del by_kind[OTHERS_ALLERGY][_OTHERS_KEPT:], by_kind[_MEDICATION][_MEDICATIONS_KEPT:]
         return [fact for fact in facts if pins.get(fact.id)] + [fact for found in by_kind for fact in found]
